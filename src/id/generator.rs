@@ -1,0 +1,138 @@
+//! The lock-free word that every ID passes through.
+//!
+//! The word holds the last ID, worker bits included, and an ID is issued only by swapping it for a
+//! higher one. So IDs rise and never repeat while the word lives, even if callers disagree about
+//! the worker ID. What survives the word is the business of [`super::horizon`].
+
+#[cfg(feature = "loom")]
+use loom::sync::atomic::AtomicI64;
+#[cfg(not(feature = "loom"))]
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use super::host::Settings;
+use super::rule::{self, Early, Source, Used};
+
+/// One session's right to issue IDs without a lock, up to a time.
+#[derive(Clone, Copy, Debug)]
+pub struct Permit {
+    pub(super) settings: Settings,
+    pub(super) worker: i32,
+    /// Times before this are covered by the state file, the database and the lease.
+    pub(super) until: i64,
+    pub(super) generation: i64,
+}
+
+/// The outcome of [`Generator::attempt`].
+#[derive(Clone, Copy, Debug)]
+pub enum Attempt {
+    /// The new ID.
+    Issued(i64),
+    /// The tick is full or the clock is behind.
+    Early(Early),
+    /// The permit is revoked or used up.
+    Uncovered,
+}
+
+/// A statistic. It orders nothing, so the loom models leave it out.
+#[derive(Debug, Default)]
+#[repr(transparent)]
+pub struct Counter(std::sync::atomic::AtomicI64);
+
+impl Counter {
+    /// Adds one.
+    #[inline]
+    pub fn count(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    /// The count since the server started.
+    pub fn get(&self) -> i64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// The shared word and the counters, together on one cache line.
+#[derive(Debug, Default)]
+#[repr(C, align(64))]
+pub struct Generator {
+    last: AtomicI64,
+    generation: AtomicI64,
+    /// IDs returned.
+    pub issued: Counter,
+    /// Calls refused.
+    pub errors: Counter,
+    /// Calls that waited for a clock that was behind.
+    pub clock_waits: Counter,
+    /// Calls that waited for the next tick.
+    pub sequence_waits: Counter,
+}
+
+#[cfg(not(feature = "loom"))]
+const _: () = assert!(size_of::<Generator>() == 64);
+
+impl Generator {
+    /// Issues an ID if that takes no lock and no wait. Never panics.
+    #[inline(always)]
+    pub fn attempt(&self, permit: &Permit, now_us: impl Fn() -> i64) -> Attempt {
+        let Settings { layout, max_lead, .. } = &permit.settings;
+        let mut last = self.last.load(Acquire);
+        loop {
+            // After a reset, `last` may belong to another layout.
+            if self.generation.load(Relaxed) != permit.generation {
+                return Attempt::Uncovered;
+            }
+            // The clock is read second, or another session's newer ID would make it look behind.
+            let now_us = now_us();
+            let now = now_us.div_euclid(1000);
+            let next = match rule::successor(layout, permit.worker, last, now) {
+                Some(next) if next.time < permit.until => next,
+                _ => return Attempt::Uncovered,
+            };
+            if next.time - now > *max_lead {
+                let used = Used { time: layout.split(last).time, source: Source::LastId };
+                return Attempt::Early(Early { due: next.time, used, now_us });
+            }
+            match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
+                // `revoke` may have missed this ID, so it becomes a gap.
+                Ok(_) if self.generation.load(Relaxed) != permit.generation => {
+                    return Attempt::Uncovered;
+                }
+                Ok(_) => {
+                    self.issued.count();
+                    return Attempt::Issued(next.id);
+                }
+                Err(newer) => last = newer,
+            }
+        }
+    }
+
+    pub(super) fn last(&self) -> i64 {
+        self.last.load(Acquire)
+    }
+
+    pub(super) fn generation(&self) -> i64 {
+        self.generation.load(Relaxed)
+    }
+
+    /// Makes all later IDs higher than `id`.
+    pub(super) fn raise(&self, id: i64) {
+        self.last.fetch_max(id, AcqRel);
+    }
+
+    /// Ends all permits. The caller holds the state lock, under which permits are made, so until it
+    /// lets go no ID above [`Generator::last`] is returned.
+    ///
+    /// The empty addition takes a place in the word's order of writes. A swap before it is seen by
+    /// `last`, and a swap after it sees the new generation.
+    pub(super) fn revoke(&self) {
+        self.generation.fetch_add(1, Relaxed);
+        self.last.fetch_add(0, AcqRel);
+    }
+
+    /// Ends all permits and forgets the last ID.
+    pub(super) fn clear(&self) {
+        self.revoke();
+        self.last.swap(0, Release);
+    }
+}

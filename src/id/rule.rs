@@ -1,0 +1,126 @@
+//! Which ID comes next, and the one rule for time.
+//!
+//! An ID whose tick is at most `max_lead` ahead of the clock is issued. If the clock is at most
+//! `max_wait` short of that, the call waits. Otherwise it fails.
+
+use super::error::{Error, Kind, Result, instant, length};
+use super::host::Settings;
+use super::layout::{Layout, Parts};
+
+/// The ID that would be issued next.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate {
+    /// Always above the last ID.
+    pub id: i64,
+    /// The start of its tick.
+    pub time: i64,
+}
+
+/// The lowest ID above `last` that `worker` may use at `now`, or `None` outside the layout's span.
+#[inline]
+pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Candidate> {
+    let before = layout.split(last);
+    let tick_end = before.time.saturating_add(layout.unit);
+    if now < layout.epoch {
+        None
+    } else if now < tick_end && before.worker == worker && before.sequence < layout.max_sequence() {
+        Some(Candidate { id: layout.increment(last), time: before.time })
+    } else {
+        // Starting each tick at 0 would give all IDs of a quiet server the same low bits. Carrying
+        // on within the lowest quarter spreads them, and a full tick still wraps to 0.
+        let sequence = before.sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
+        let id = layout.join(Parts { time: now.max(tick_end), worker, sequence })?;
+        Some(Candidate { id, time: layout.split(id).time })
+    }
+}
+
+/// The error for a clock at which [`successor`] finds no ID.
+pub fn out_of_span(layout: &Layout, now: i64) -> Error {
+    let (place, hint) = if now < layout.epoch {
+        ("before the epoch", "Correct the clock, or choose an earlier epoch.")
+    } else {
+        ("past the end", "Correct the clock. If it is right, this layout has no IDs left.")
+    };
+    Kind::OutOfSpan
+        .error(format!("the clock, at {}, is {place} of layout \"{layout}\"", instant(now)))
+        .detail(layout.describe_span())
+        .hint(hint)
+}
+
+/// What says that a time has been used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The last ID since the server started.
+    LastId,
+    /// The state file.
+    Server,
+    /// A horizon that came with the database.
+    Database,
+    /// The previous holder of the worker ID.
+    Registry,
+}
+
+/// The latest time that is known to have been used.
+#[derive(Clone, Copy, Debug)]
+pub struct Used {
+    /// Time that was only reserved is left out, so that it does not count against `max_wait`.
+    pub time: i64,
+    /// Who knows it.
+    pub source: Source,
+}
+
+impl Used {
+    /// How long the clock needs to come within `max_lead` of this time.
+    pub fn shortfall(&self, settings: &Settings, now: i64) -> i64 {
+        self.time.saturating_sub(now).saturating_sub(settings.max_lead)
+    }
+
+    /// Fails if the clock is too far behind to wait for.
+    pub fn check(&self, settings: &Settings, now: i64) -> Result<()> {
+        if self.shortfall(settings, now) > settings.max_wait {
+            return Err(self.behind(settings, now));
+        }
+        Ok(())
+    }
+
+    pub(super) fn behind(&self, settings: &Settings, now: i64) -> Error {
+        let (what, cause) = match self.source {
+            Source::LastId => ("the last ID", "IDs were drawn while it ran ahead"),
+            Source::Server => ("this server's horizon", "IDs were drawn while it ran ahead"),
+            Source::Database => (
+                "this database's horizon",
+                "this database was last used under a clock that ran ahead",
+            ),
+            Source::Registry => (
+                "the time granted to the previous holder of this worker ID",
+                "that holder's ran ahead",
+            ),
+        };
+        let gap = length(self.time.saturating_sub(now));
+        Kind::NotReady
+            .error(format!("the clock is {gap} behind {what}"))
+            .detail(format!(
+                "The clock reads {}, and time is used up to {}. max_lead is {} and max_wait is {}.",
+                instant(now),
+                instant(self.time),
+                length(settings.max_lead),
+                length(settings.max_wait),
+            ))
+            .hint(format!(
+                "Correct the clock, wait for it, or raise snowflake_id.max_lead to let IDs run \
+                 ahead of it. If the clock is right and {cause}, set a fresh \
+                 snowflake_id.worker_id and call snowflake_reset() in this database."
+            ))
+    }
+}
+
+/// A candidate that is more than `max_lead` ahead of the clock.
+#[derive(Clone, Copy, Debug)]
+pub struct Early {
+    /// The candidate's time.
+    pub due: i64,
+    /// Why it is no earlier.
+    pub used: Used,
+    /// The clock, in microseconds, as read after the last ID was.
+    pub now_us: i64,
+}

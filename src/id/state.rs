@@ -1,0 +1,146 @@
+//! What a server remembers under its lock.
+//!
+//! This lives in shared memory, so it holds no pointer and has a fixed (`repr(C)`) shape.
+
+use std::io;
+
+use super::error::{Kind, Result};
+use super::host::{Host, Settings, Stored};
+use super::layout::Layout;
+use super::lease::Tenure;
+use super::state_file::{self, Contents};
+
+/// The server-wide state. It starts afresh whenever shared memory does.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct State {
+    /// What the state file is known to cover, once `loaded`.
+    pub(super) file: Contents,
+    /// The file's horizon when it was loaded. Earlier times may have been used before a restart.
+    pub(super) floor: i64,
+    /// Random, and new after each restart and reset.
+    pub(super) nonce: i64,
+    /// The newest settings that any process has read, and when (monotonic microseconds).
+    settings: Settings,
+    settings_at: u64,
+    /// The lease on the worker ID, if a registry is set.
+    pub tenure: Tenure,
+    /// The `errno` of the last write if it failed, else 0.
+    pub(super) write_errno: i32,
+    pub(super) loaded: bool,
+}
+
+impl State {
+    /// Reads the state file, once. A server must not do this before its recovery has ended.
+    pub(super) fn load(&mut self, host: &impl Host) -> Result<()> {
+        if !self.loaded {
+            self.file = match host.read_file() {
+                Ok(bytes) => Contents::decode(&bytes)?,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Contents::default(),
+                Err(error) => return Err(state_file::io_error("read", &error)),
+            };
+            self.start(host);
+        }
+        Ok(())
+    }
+
+    /// Takes everything before the file's horizon as used, by someone else.
+    pub(super) fn start(&mut self, host: &impl Host) {
+        self.floor = self.file.horizon;
+        self.nonce = host.random();
+        self.loaded = true;
+    }
+
+    /// Writes the state file. Memory follows only once the disk has it, so a failure or a crash
+    /// here leaves at worst a horizon on disk that nothing was issued under.
+    pub(super) fn save(&mut self, host: &impl Host, contents: Contents) -> Result<()> {
+        if let Err(error) = host.write_file(&contents.encode()) {
+            self.write_errno = error.raw_os_error().unwrap_or(0);
+            return Err(state_file::io_error("write", &error));
+        }
+        self.write_errno = 0;
+        self.file = contents;
+        Ok(())
+    }
+
+    /// The value that marks `horizon` as this server's own.
+    ///
+    /// Every ID under an own horizon has passed through the running generator, so the rest of its
+    /// time is still free. Any other horizon has to be passed before the first ID.
+    pub fn seal(&self, horizon: i64) -> i64 {
+        self.nonce ^ horizon
+    }
+
+    pub(super) fn wrote(&self, stored: &Stored) -> bool {
+        stored.seal == self.seal(stored.horizon)
+    }
+
+    /// The time of every ID that this server has issued is before this.
+    pub fn used_until(&mut self, host: &impl Host) -> Result<i64> {
+        self.load(host)?;
+        let last = Layout::unpack(self.file.layout).map(|at| at.split(host.generator().last()));
+        Ok(last.map_or(0, |last| last.time.saturating_add(1)).max(self.floor))
+    }
+
+    /// The settings to generate by.
+    ///
+    /// A statement that is running during a reload cannot read the new values itself, so it follows
+    /// the processes that have.
+    pub(super) fn settings(&mut self, host: &impl Host) -> Result<Settings> {
+        let reading = host.settings()?;
+        let at = reading.at.as_micros() as u64;
+        if at > self.settings_at {
+            if reading.settings != self.settings {
+                host.generator().revoke();
+            }
+            (self.settings, self.settings_at) = (reading.settings, at);
+        }
+        Ok(if reading.outdated { self.settings } else { reading.settings })
+    }
+
+    /// The worker ID to generate under.
+    pub(super) fn worker(&self, settings: &Settings) -> Result<i32> {
+        let worker = if settings.leased { self.tenure.held()?.worker } else { settings.worker };
+        if worker < 0 {
+            return Err(Kind::NotReady.error("snowflake_id.worker_id is not set").hint(format!(
+                "Pick a number from 0 to {} that no other server uses, and run as a superuser: \
+                 LOAD 'snowflake_id'; ALTER SYSTEM SET snowflake_id.worker_id = {}; \
+                 SELECT pg_reload_conf();",
+                settings.layout.max_worker(),
+                settings.layout.max_worker().min(1),
+            )));
+        }
+        check_worker(&settings.layout, worker)?;
+        Ok(worker)
+    }
+
+    /// Loads the state file, and fails if this server or database has IDs of another layout.
+    pub(super) fn open(&mut self, host: &impl Host, stored: &Stored, now: &Layout) -> Result<()> {
+        self.load(host)?;
+        for (owner, pinned) in [("server", self.file.layout), ("database", stored.layout)] {
+            if pinned != 0 && pinned != now.pack() {
+                let before = Layout::unpack(pinned)
+                    .map_or_else(|| format!("unreadable ({pinned})"), |layout| layout.to_string());
+                return Err(Kind::NotReady
+                    .error(format!(
+                        "layout is \"{now}\", but this {owner} has issued IDs under \"{before}\""
+                    ))
+                    .hint(format!(
+                        "Set snowflake_id.layout to '{before}'. To change the layout on purpose, \
+                         call snowflake_reset(); new IDs may then repeat or sort below old ones."
+                    )));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_worker(layout: &Layout, worker: i32) -> Result<()> {
+    let max = layout.max_worker();
+    if worker > max {
+        return Err(Kind::NotReady
+            .error(format!("worker ID {worker} is too wide for layout \"{layout}\""))
+            .hint(format!("Set snowflake_id.worker_id to a number from 0 to {max}, and reload.")));
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The state file's format and errors. See "Stored formats" in docs/guarantees.md.
+
+use std::io;
+
+use super::error::{Error, Kind, Result};
+use super::layout::Layout;
+
+/// The file's name in the data directory.
+pub const NAME: &str = "snowflake_id.state";
+
+const MAGIC: &[u8; 8] = b"SNOWFLID";
+const VERSION: u32 = 1;
+
+/// Far below a disk sector, so that an overwrite in place is all or nothing.
+pub const SIZE: usize = 32;
+
+/// What the file holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Contents {
+    /// The packed layout of this server's IDs, or 0.
+    pub layout: i64,
+    /// The time of every ID that this server issued is before this.
+    pub horizon: i64,
+}
+
+impl Contents {
+    /// The bytes of the file.
+    pub fn encode(&self) -> Vec<u8> {
+        let (layout, horizon) = (self.layout.to_le_bytes(), self.horizon.to_le_bytes());
+        let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &layout, &horizon].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// Reads the bytes of the file.
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        fn field<const N: usize>(bytes: &[u8], at: usize) -> Result<[u8; N]> {
+            let field = bytes.get(at..).and_then(<[u8]>::first_chunk).copied();
+            field.ok_or_else(|| damaged(&format!("It has {} bytes, not {SIZE}.", bytes.len())))
+        }
+
+        if field(bytes, 0)? != *MAGIC {
+            return Err(damaged("It does not start as a state file does."));
+        }
+        let version = u32::from_le_bytes(field(bytes, 8)?);
+        if version > VERSION {
+            return Err(Kind::Damaged
+                .error(format!("state file \"{NAME}\" has the newer format version {version}"))
+                .detail(format!("This library reads version {VERSION}."))
+                .hint(format!("Install the snowflake_id release that wrote it. {START_OVER}")));
+        }
+        let checksum = u32::from_le_bytes(field(bytes, SIZE - 4)?);
+        if bytes.len() > SIZE {
+            return Err(damaged(&format!("It has more than {SIZE} bytes.")));
+        }
+        if checksum != crc32fast::hash(&bytes[..SIZE - 4]) {
+            return Err(damaged("Its checksum does not match."));
+        }
+        let layout = i64::from_le_bytes(field(bytes, 12)?);
+        let horizon = i64::from_le_bytes(field(bytes, 20)?);
+        if version != VERSION || horizon < 0 || (layout != 0 && Layout::unpack(layout).is_none()) {
+            return Err(damaged("It holds an impossible value."));
+        }
+        Ok(Self { layout, horizon })
+    }
+}
+
+const START_OVER: &str = "To do without the file, make sure that the clock is past the last ID \
+    that this server issued, then move the file out of the data directory. No restart is needed.";
+
+fn damaged(detail: &str) -> Error {
+    Kind::Damaged.error(format!("state file \"{NAME}\" is damaged")).detail(detail).hint(START_OVER)
+}
+
+/// The error for a failure to `verb` the file.
+pub fn io_error(verb: &str, error: &io::Error) -> Error {
+    let (kind, hint) = match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            (Kind::DiskFull, "Free some space on the data directory's disk, then try again.")
+        }
+        _ => (
+            Kind::Io,
+            "Let the server's user read and write this file in the data directory, and check the \
+             disk. Then try again.",
+        ),
+    };
+    kind.error(format!("could not {verb} state file \"{NAME}\": {error}")).hint(hint)
+}

@@ -1,0 +1,57 @@
+//! What `snowflake_status` shows. Nothing here writes or waits.
+
+use std::io;
+
+use super::error::Result;
+use super::horizon;
+use super::host::Host;
+use super::layout::Layout;
+use super::state_file;
+
+/// The server as one session finds it.
+#[derive(Debug, Default)]
+pub struct Status {
+    /// What stops the next ID, or soon will.
+    pub problem: Option<String>,
+    /// The configured or leased worker ID.
+    pub worker: Option<i32>,
+    /// The configured layout, if it is valid.
+    pub layout: Option<Layout>,
+    /// How many milliseconds the used and inherited time is ahead of the clock.
+    pub lead: i64,
+    /// The end of the time that the registry has granted.
+    pub lease_end: Option<i64>,
+}
+
+/// Inspects the server. `primary` is an error on a standby, which must not load the state file.
+pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
+    let mut status = Status::default();
+    let trouble = host.with_state(|state| {
+        let settings = state.settings(host)?;
+        let lease = state.tenure.held().ok();
+        let configured = (!settings.leased && settings.worker >= 0).then_some(settings.worker);
+        status.layout = Some(settings.layout);
+        status.worker = lease.map(|lease| lease.worker).or(configured);
+        status.lease_end = lease.map(|lease| lease.until);
+        Ok(state.tenure.trouble())
+    });
+    let ready = primary.and_then(|()| {
+        host.with_database(|stored| {
+            host.with_state(|state| {
+                if let Ok(used) = state.used_until(host) {
+                    let used = used.max(horizon::floor(state, stored).0) - 1;
+                    status.lead = used.saturating_sub(host.now()).max(0);
+                }
+                horizon::outlook(host, state, stored)?;
+                match state.write_errno {
+                    0 => Ok(()),
+                    errno => {
+                        Err(state_file::io_error("write", &io::Error::from_raw_os_error(errno)))
+                    }
+                }
+            })
+        })
+    });
+    status.problem = ready.and(trouble).unwrap_or_else(|error| Some(error.message));
+    status
+}

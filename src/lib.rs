@@ -1,0 +1,30 @@
+//! Time-ordered 64-bit IDs for PostgreSQL that never repeat.
+//!
+//! Imports run one way: `api` and `lease` use `server`, which uses `id`. Only `server` has `unsafe`.
+
+#![deny(unsafe_code)]
+
+#[cfg(feature = "server")]
+mod api;
+pub mod id;
+#[cfg(feature = "server")]
+mod lease;
+#[cfg(feature = "server")]
+#[allow(unsafe_code)]
+mod server;
+
+#[cfg(feature = "server")]
+#[allow(unsafe_code, missing_docs, reason = "the symbols that PostgreSQL looks for")]
+mod entry {
+    use pgrx::pg_guard;
+
+    use crate::{lease, server};
+
+    pgrx::pg_module_magic!();
+
+    #[pg_guard]
+    pub extern "C-unwind" fn _PG_init() {
+        server::init();
+        lease::init();
+    }
+}
