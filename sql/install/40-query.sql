@@ -1,0 +1,58 @@
+
+-- Finding IDs by time.
+
+CREATE FUNCTION snowflake_min(at timestamptz) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_min';
+COMMENT ON FUNCTION snowflake_min(timestamptz) IS 'the lowest ID of the tick at a time';
+
+CREATE FUNCTION snowflake_min(at timestamptz, layout text) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_min';
+COMMENT ON FUNCTION snowflake_min(timestamptz, text) IS
+    'the lowest ID of the tick at a time, in the given layout';
+
+CREATE FUNCTION snowflake_max(at timestamptz) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_max';
+COMMENT ON FUNCTION snowflake_max(timestamptz) IS 'the highest ID of the tick at a time';
+
+CREATE FUNCTION snowflake_max(at timestamptz, layout text) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_max';
+COMMENT ON FUNCTION snowflake_max(timestamptz, text) IS
+    'the highest ID of the tick at a time, in the given layout';
+
+-- The planner turns snowflake_within into `id >= first_id(...) AND id <= last_id(...)`.
+CREATE FUNCTION snowflake_id_internal.first_id(during tstzrange) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_first_id';
+COMMENT ON FUNCTION snowflake_id_internal.first_id(tstzrange) IS
+    'the lowest ID in a time range, or 1 if it has none';
+
+CREATE FUNCTION snowflake_id_internal.first_id(during tstzrange, layout text) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_first_id';
+COMMENT ON FUNCTION snowflake_id_internal.first_id(tstzrange, text) IS
+    'the lowest ID in a time range, or 1 if it has none, in the given layout';
+
+CREATE FUNCTION snowflake_id_internal.last_id(during tstzrange) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_last_id';
+COMMENT ON FUNCTION snowflake_id_internal.last_id(tstzrange) IS
+    'the highest ID in a time range, or 0 if it has none';
+
+CREATE FUNCTION snowflake_id_internal.last_id(during tstzrange, layout text) RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_last_id';
+COMMENT ON FUNCTION snowflake_id_internal.last_id(tstzrange, text) IS
+    'the highest ID in a time range, or 0 if it has none, in the given layout';
+
+CREATE FUNCTION snowflake_id_internal.within_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_within_support';
+COMMENT ON FUNCTION snowflake_id_internal.within_support(internal) IS
+    'planner support for snowflake_within()';
+
+CREATE FUNCTION snowflake_within(id bigint, during tstzrange) RETURNS boolean
+    STABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.within_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_within';
+COMMENT ON FUNCTION snowflake_within(bigint, tstzrange) IS
+    'whether an ID was generated in a time range';
+
+CREATE FUNCTION snowflake_within(id bigint, during tstzrange, layout text) RETURNS boolean
+    IMMUTABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.within_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_within';
+COMMENT ON FUNCTION snowflake_within(bigint, tstzrange, text) IS
+    'whether an ID was generated in a time range, in the given layout';

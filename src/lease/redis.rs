@@ -1,0 +1,92 @@
+//! A registry in one Redis hash.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::address::{bad_url, causes, unavailable};
+use crate::id::error::quoted;
+use crate::id::registry::{Pool, Record, Registry, Trouble};
+
+const KEY: &str = "snowflake_id:leases";
+
+/// Notes when this Redis process was first seen with this hash. One that has restarted or failed
+/// over may have lost writes even if it is not empty.
+const READ: &str = "
+    local time = redis.call('TIME')
+    local now = string.format('%.0f', time[1] * 1000 + math.floor(time[2] / 1000))
+    local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+    if redis.call('HGET', KEYS[1], 'run_id') ~= run then
+        redis.call('HSET', KEYS[1], 'run_id', run, 'restarted_ms', now)
+    end
+    return {now, redis.call('HGETALL', KEYS[1])}";
+
+/// A hash without `run_id` has been flushed since it was read.
+const SWAP: &str = "
+    if redis.call('HEXISTS', KEYS[1], 'run_id') == 0
+        or (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then
+        return 0
+    end
+    redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
+    return 1";
+
+/// A connection to the Redis server that has the hash.
+pub struct Hash(redis::Connection);
+
+impl Hash {
+    /// Connects. `rediss://` checks the certificate against the system's roots.
+    pub fn connect(url: &str, timeout: Duration) -> Result<Self, Trouble> {
+        let client = redis::Client::open(url).map_err(|error| bad_url(&causes(&error)))?;
+        let connection = client.get_connection_with_timeout(timeout).map_err(failed)?;
+        connection.set_read_timeout(Some(timeout)).map_err(failed)?;
+        connection.set_write_timeout(Some(timeout)).map_err(failed)?;
+        Ok(Self(connection))
+    }
+}
+
+fn failed(error: redis::RedisError) -> Trouble {
+    unavailable(&error)
+}
+
+fn script(source: &str) -> redis::Cmd {
+    let mut command = redis::cmd("EVAL");
+    command.arg(source).arg(1).arg(KEY);
+    command
+}
+
+fn encode(Record { holder, from, until, expires }: &Record) -> String {
+    format!("{from} {until} {expires} {holder}")
+}
+
+/// Reads only what [`encode`] writes, since a swap compares the text.
+fn decode(text: &str) -> Option<Record> {
+    let mut words = text.splitn(4, ' ');
+    let mut number = || words.next()?.parse().ok();
+    let (from, until, expires) = (number()?, number()?, number()?);
+    Some(Record { holder: words.next()?.into(), from, until, expires })
+        .filter(|it| encode(it) == text)
+}
+
+impl Registry for Hash {
+    fn read(&mut self) -> Result<Pool, Trouble> {
+        let (now, fields): (i64, BTreeMap<String, String>) =
+            script(READ).query(&mut self.0).map_err(failed)?;
+        let mut pool = Pool { now, ..Pool::default() };
+        for (field, value) in &fields {
+            let unreadable = || {
+                let (field, value) = (quoted(field), quoted(value));
+                Trouble::Refused(format!("field {field} of {KEY} has the unreadable value {value}"))
+            };
+            if field == "restarted_ms" {
+                pool.restarted = Some(value.parse().map_err(|_| unreadable())?);
+            } else if let Ok(worker) = field.parse() {
+                pool.records.insert(worker, decode(value).ok_or_else(unreadable)?);
+            }
+        }
+        Ok(pool)
+    }
+
+    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
+        let old = old.map(encode).unwrap_or_default();
+        script(SWAP).arg(worker).arg(old).arg(encode(new)).query(&mut self.0).map_err(failed)
+    }
+}

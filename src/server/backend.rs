@@ -1,0 +1,151 @@
+//! This process as the generator's [`Host`], and the session's permit and last ID.
+
+use std::io;
+use std::time::Duration;
+
+use pgrx::pg_sys;
+
+use super::{Local, database, file, settings, shared};
+use crate::id::error::{Kind, Result};
+use crate::id::generator::{Attempt, Generator, Permit};
+use crate::id::host::{Host, Reading, Stored};
+use crate::id::session;
+use crate::id::state::State;
+
+static PERMIT: Local<Option<Permit>> = Local::new(None);
+static LAST_ID: Local<Option<i64>> = Local::new(None);
+
+/// The current process.
+pub struct Backend;
+
+#[inline(always)]
+fn clock_us(clock: libc::clockid_t) -> i64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable. The call cannot fail for the two clocks that we pass.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec * 1_000_000 + time.tv_nsec / 1000
+}
+
+impl Host for Backend {
+    #[inline(always)]
+    fn now_us(&self) -> i64 {
+        clock_us(libc::CLOCK_REALTIME)
+    }
+
+    fn monotonic(&self) -> Duration {
+        Duration::from_micros(clock_us(libc::CLOCK_MONOTONIC) as u64)
+    }
+
+    fn sleep(&self, time: Duration) -> Result<()> {
+        if time < Duration::from_millis(2) {
+            // A latch counts whole milliseconds, which would waste most of the next tick.
+            std::thread::sleep(time);
+        } else {
+            let events = pg_sys::WL_LATCH_SET | pg_sys::WL_TIMEOUT | pg_sys::WL_EXIT_ON_PM_DEATH;
+            let ms = time.as_millis() as libc::c_long;
+            // SAFETY: every backend and background worker owns `MyLatch`.
+            unsafe {
+                pg_sys::WaitLatch(pg_sys::MyLatch, events as i32, ms, pg_sys::PG_WAIT_EXTENSION);
+                pg_sys::ResetLatch(pg_sys::MyLatch);
+            }
+        }
+        pgrx::check_for_interrupts!();
+        Ok(())
+    }
+
+    fn random(&self) -> i64 {
+        getrandom::u64().expect("the operating system provides random numbers") as i64
+    }
+
+    fn settings(&self) -> Result<Reading> {
+        settings::reading()
+    }
+
+    fn generator(&self) -> &Generator {
+        &shared::get().generator
+    }
+
+    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        shared::get().with_state(f)
+    }
+
+    fn with_database<T>(&self, f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
+        database::with_stored(f)
+    }
+
+    fn read_file(&self) -> io::Result<Vec<u8>> {
+        file::read()
+    }
+
+    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+        file::write(contents)
+    }
+}
+
+fn read_only() -> bool {
+    // SAFETY: a plain global, read on the main thread. It is always set on a standby.
+    unsafe { pg_sys::XactReadOnly }
+}
+
+/// The next ID, if it takes no lock, wait or call into PostgreSQL. Never panics.
+#[inline(always)]
+pub fn try_next() -> Option<i64> {
+    // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
+    let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| !read_only())?;
+    match shared::attached()?.generator.attempt(permit, || Backend.now_us()) {
+        Attempt::Issued(id) => {
+            LAST_ID.set(Some(id));
+            Some(id)
+        }
+        Attempt::Early(_) | Attempt::Uncovered => None,
+    }
+}
+
+/// The next ID.
+pub fn next() -> Result<i64> {
+    check_writable("generate an ID")
+        .and_then(|()| session::next(&Backend, &PERMIT))
+        .inspect(|&id| LAST_ID.set(Some(id)))
+        .inspect_err(|_| Backend.generator().errors.count())
+}
+
+/// This session's latest ID.
+pub fn last_id() -> Option<i64> {
+    LAST_ID.get()
+}
+
+/// Sends the next call down the slow path.
+pub(super) fn drop_permit() {
+    PERMIT.set(None);
+}
+
+/// Fails on a standby.
+pub fn check_primary(action: &str) -> Result<()> {
+    // SAFETY: callable in any process that has shared memory.
+    if unsafe { pg_sys::RecoveryInProgress() } {
+        return Err(Kind::ReadOnly
+            .error(format!("cannot {action} on a standby"))
+            .hint("Connect to the primary."));
+    }
+    Ok(())
+}
+
+fn check_writable(action: &str) -> Result<()> {
+    if read_only() {
+        check_primary(action)?;
+        return Err(Kind::ReadOnly.error(format!("cannot {action} in a read-only transaction")));
+    }
+    Ok(())
+}
+
+/// Runs a superuser's change to the horizons, and makes it durable whatever the transaction does.
+pub fn operate<T>(function: &str, f: impl FnOnce(&Backend) -> Result<T>) -> Result<T> {
+    // SAFETY: we are in a transaction.
+    if !unsafe { pg_sys::superuser() } {
+        return Err(Kind::Forbidden.error(format!("must be superuser to call {function}")));
+    }
+    check_writable(&format!("call {function}"))?;
+    let result = f(&Backend)?;
+    database::flush();
+    Ok(result)
+}

@@ -1,0 +1,120 @@
+//! A database's horizon, kept in three ordinary sequences.
+//!
+//! `setval` is not undone by a rollback, and its WAL record comes before that of any row with an ID
+//! that it covers. So standbys, backups and dumps never have such a row without the horizon.
+
+use std::ffi::CStr;
+
+use pgrx::{IntoDatum, direct_function_call, pg_sys};
+
+use super::{INTERNAL_SCHEMA, Local, backend};
+use crate::id::error::{Kind, Result};
+use crate::id::host::Stored;
+
+/// The horizon sequence that this session's permit rests on.
+static HORIZON: Local<pg_sys::Oid> = Local::new(pg_sys::InvalidOid);
+
+/// Drops the session's permit whenever the extension is dropped, or its creation rolled back.
+pub fn watch() {
+    extern "C-unwind" fn changed(_: pg_sys::Datum, relation: pg_sys::Oid) {
+        if relation == pg_sys::InvalidOid || relation == HORIZON.get() {
+            backend::drop_permit();
+        }
+    }
+
+    // SAFETY: the callback only writes process-local cells, and libraries are never unloaded.
+    unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(changed), pg_sys::Datum::null()) }
+}
+
+/// Runs `f` under the database's lock, and stores what it changed.
+pub fn with_stored<T>(f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
+    as_superuser(|| {
+        // These locks last until the transaction ends, like nextval's, and block only DDL. They come
+        // first, so that the short lock below is never held while waiting for one.
+        let sequences = [open(c"layout")?, open(c"horizon")?, open(c"seal")?];
+        HORIZON.set(sequences[1]);
+        exclusively(sequences[1], || {
+            let before = sequences.map(read);
+            let mut stored = Stored { layout: before[0], horizon: before[1], seal: before[2] };
+            let result = f(&mut stored)?;
+            let after = [stored.layout, stored.horizon, stored.seal];
+            for ((sequence, old), new) in sequences.into_iter().zip(before).zip(after) {
+                if new != old {
+                    write(sequence, new);
+                }
+            }
+            Ok(result)
+        })
+    })
+}
+
+/// Flushes this transaction's WAL, so that a change to the sequences outlives a crash before commit.
+pub fn flush() {
+    // SAFETY: flushing up to our own last record is valid anywhere in a transaction.
+    unsafe { pg_sys::XLogFlush(pg_sys::XactLastRecEnd) }
+}
+
+/// Callers need no right on the sequences. No code of theirs runs inside `f`.
+fn as_superuser<T>(f: impl FnOnce() -> T) -> T {
+    let (mut user, mut context) = (pg_sys::InvalidOid, 0);
+    // SAFETY: the identity is put back below, or by the abort that follows an error.
+    unsafe {
+        pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
+        let local = context | pg_sys::SECURITY_LOCAL_USERID_CHANGE as i32;
+        pg_sys::SetUserIdAndSecContext(pg_sys::BOOTSTRAP_SUPERUSERID.into(), local);
+        let result = f();
+        pg_sys::SetUserIdAndSecContext(user, context);
+        result
+    }
+}
+
+/// Keeps two sessions from lowering each other's horizon. An object lock conflicts with no lock on
+/// the relation itself.
+fn exclusively<T>(horizon: pg_sys::Oid, f: impl FnOnce() -> T) -> T {
+    let (class, mode) = (pg_sys::RelationRelationId, pg_sys::ExclusiveLock as pg_sys::LOCKMODE);
+    // SAFETY: we are in a transaction; the lock is released below, or by the abort after an error.
+    unsafe {
+        pg_sys::LockDatabaseObject(class, horizon, 0, mode);
+        let result = f();
+        pg_sys::UnlockDatabaseObject(class, horizon, 0, mode);
+        result
+    }
+}
+
+fn open(name: &CStr) -> Result<pg_sys::Oid> {
+    let relation = pg_sys::RangeVar {
+        type_: pg_sys::NodeTag::T_RangeVar,
+        schemaname: INTERNAL_SCHEMA.as_ptr().cast_mut(),
+        relname: name.as_ptr().cast_mut(),
+        ..Default::default()
+    };
+    // SAFETY: we are in a transaction, and the lookup only reads the names.
+    let oid = unsafe {
+        pg_sys::RangeVarGetRelidExtended(
+            &relation,
+            pg_sys::RowExclusiveLock as pg_sys::LOCKMODE,
+            pg_sys::RVROption::RVR_MISSING_OK,
+            None,
+            std::ptr::null_mut(),
+        )
+    };
+    if oid == pg_sys::InvalidOid {
+        let (schema, name) = (INTERNAL_SCHEMA.to_string_lossy(), name.to_string_lossy());
+        return Err(Kind::NotReady
+            .error(format!("sequence {schema}.{name} is missing"))
+            .hint("Give it its name back if it was renamed, or create the extension again."));
+    }
+    Ok(oid)
+}
+
+fn read(sequence: pg_sys::Oid) -> i64 {
+    // SAFETY: the function takes a regclass and returns a bigint, or NULL if it was never set.
+    unsafe { direct_function_call(pg_sys::pg_sequence_last_value, &[sequence.into_datum()]) }
+        .unwrap_or(0)
+}
+
+fn write(sequence: pg_sys::Oid, value: i64) {
+    let arguments = [sequence.into_datum(), value.into_datum()];
+    // SAFETY: the function takes a regclass and a bigint, and returns a bigint.
+    unsafe { direct_function_call::<i64>(pg_sys::setval_oid, &arguments) };
+}

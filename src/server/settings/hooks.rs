@@ -1,0 +1,70 @@
+//! What PostgreSQL calls when it checks, assigns or shows a setting.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use pgrx::pg_guard;
+use pgrx::pg_sys::{self, AsPgCStr};
+
+use crate::id::layout::Layout;
+use crate::server::report;
+
+pub extern "C-unwind" fn assign_integer(_: c_int, _: *mut c_void) {
+    super::changed();
+}
+
+pub extern "C-unwind" fn assign_string(_: *const c_char, _: *mut c_void) {
+    super::changed();
+}
+
+/// Refuses a bad layout in `ALTER SYSTEM`, and accepts it everywhere else.
+///
+/// PostgreSQL answers a refusal from the configuration file by using the default, and IDs of the
+/// wrong layout are worse than an error at first use.
+#[pg_guard]
+pub unsafe extern "C-unwind" fn check_layout(
+    value: *mut *mut c_char,
+    _extra: *mut *mut c_void,
+    _source: pg_sys::GucSource::Type,
+) -> bool {
+    // SAFETY: the active portal, if any, is alive, and PostgreSQL passes a C string or null.
+    unsafe {
+        let altering = (pg_sys::ActivePortal.as_ref())
+            .is_some_and(|portal| portal.commandTag == pg_sys::CommandTag::CMDTAG_ALTER_SYSTEM);
+        if altering
+            && !(*value).is_null()
+            && let Err(error) = CStr::from_ptr(*value).to_string_lossy().parse::<Layout>()
+        {
+            report::raise(error);
+        }
+    }
+    true
+}
+
+/// Shows the registry to superusers alone, who are fewer than `GUC_SUPERUSER_ONLY` admits, and its
+/// password to nobody.
+#[pg_guard]
+pub extern "C-unwind" fn show_registry() -> *const c_char {
+    // SAFETY: `superuser` reads the catalog, which a transaction allows.
+    let superuser = unsafe { pg_sys::IsTransactionState() && pg_sys::superuser() };
+    match super::registry_url() {
+        Some(url) if superuser => without_password(&url).as_pg_cstr(),
+        Some(_) => c"***".as_ptr(),
+        None => c"".as_ptr(),
+    }
+}
+
+/// Cuts generously, because a mistyped URL holds the password too.
+fn without_password(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains(':'))
+    else {
+        return "***".into();
+    };
+    let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let (place, options) = place.split_once('?').unwrap_or((place, ""));
+    if login.contains('?') {
+        return format!("{scheme}://***");
+    }
+    let login = if login.is_empty() { "" } else { "***@" };
+    let options = if options.is_empty() { "" } else { "?***" };
+    format!("{scheme}://{login}{place}{options}")
+}

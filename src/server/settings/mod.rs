@@ -1,0 +1,146 @@
+//! The `snowflake_id.*` settings.
+
+mod hooks;
+mod placeholder;
+
+use std::ffi::{CStr, CString};
+use std::time::Duration;
+
+use pgrx::GucContext::{Postmaster, Sighup};
+use pgrx::{GucFlags, GucRegistry, GucSetting, pg_sys};
+
+use super::Local;
+use super::backend::{self, Backend};
+use crate::id::error::{Kind, Result};
+use crate::id::host::{Host, Reading, Settings};
+use crate::id::layout::Layout;
+
+static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
+static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));
+static MAX_WAIT: GucSetting<i32> = GucSetting::<i32>::new(2000);
+static MAX_LEAD: GucSetting<i32> = GucSetting::<i32>::new(0);
+static REGISTRY: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
+static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
+
+const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
+
+static PRELOADED: Local<bool> = Local::new(false);
+static CHANGED_AT: Local<Duration> = Local::new(Duration::ZERO);
+static PARSED_LAYOUT: Local<Option<Layout>> = Local::new(None);
+
+/// Defines the settings. No role, database or connection can set any of them.
+pub(super) fn define(preloading: bool) {
+    PRELOADED.set(preloading);
+    // Defining a restart-only setting in a running server would end the session.
+    let at_start = || if preloading { Postmaster } else { Sighup };
+    let none = GucFlags::empty();
+
+    let integer = |name, purpose, setting, min, context, flags| {
+        // SAFETY: the hook cannot panic.
+        placeholder::replace(name, || unsafe {
+            let assign = Some(hooks::assign_integer as _);
+            GucRegistry::define_int_guc_with_hooks(
+                name,
+                purpose,
+                c"",
+                setting,
+                min,
+                i32::MAX,
+                context,
+                flags,
+                None,
+                assign,
+                None,
+            );
+        });
+    };
+    let purpose = c"This server's worker ID, or -1 for none.";
+    integer(c"snowflake_id.worker_id", purpose, &WORKER_ID, -1, Sighup, none);
+    let purpose = c"Longest time that a call waits for a clock that is behind.";
+    integer(c"snowflake_id.max_wait", purpose, &MAX_WAIT, 0, Sighup, GucFlags::UNIT_MS);
+    let purpose = c"How far IDs may run ahead of the clock instead of waiting.";
+    integer(c"snowflake_id.max_lead", purpose, &MAX_LEAD, 0, Sighup, GucFlags::UNIT_MS);
+    let purpose = c"Length of a lease on the worker ID.";
+    integer(c"snowflake_id.lease_ttl", purpose, &LEASE_TTL, 1, at_start(), GucFlags::UNIT_S);
+
+    let string = |name, purpose, setting, context, flags, check, show| {
+        // SAFETY: the hooks that can panic are guarded.
+        placeholder::replace(name, || unsafe {
+            let assign = Some(hooks::assign_string as _);
+            GucRegistry::define_string_guc_with_hooks(
+                name, purpose, c"", setting, context, flags, check, assign, show,
+            );
+        });
+    };
+    let purpose = c"Bit layout and epoch of IDs.";
+    string(LAYOUT_NAME, purpose, &LAYOUT, Sighup, none, Some(hooks::check_layout as _), None);
+    // pg_settings would show the password in `reset_val`, which no hook can mask.
+    let secret = GucFlags::SUPERUSER_ONLY | GucFlags::NO_SHOW_ALL;
+    let purpose = c"URL of the PostgreSQL or Redis server that leases worker IDs.";
+    let show = Some(hooks::show_registry as _);
+    string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, show);
+
+    placeholder::finish();
+}
+
+/// Notes that a value is about to be assigned.
+fn changed() {
+    CHANGED_AT.set(Backend.monotonic());
+    PARSED_LAYOUT.set(None);
+    backend::drop_permit();
+}
+
+fn text(setting: &GucSetting<Option<CString>>) -> String {
+    setting.get().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The configured layout.
+#[inline]
+pub fn layout() -> Result<Layout> {
+    PARSED_LAYOUT.get().map_or_else(parse_layout, Ok)
+}
+
+#[cold]
+fn parse_layout() -> Result<Layout> {
+    placeholder::check(|name| name == LAYOUT_NAME)?;
+    let layout = text(&LAYOUT).parse::<Layout>().map_err(|error| {
+        error.detail("This is the value of snowflake_id.layout. Correct it and reload.")
+    })?;
+    PARSED_LAYOUT.set(Some(layout));
+    Ok(layout)
+}
+
+/// The registry's URL and the length of a lease, if the library was preloaded to use one.
+pub fn registry() -> Option<(String, Duration)> {
+    let ttl = Duration::from_secs(LEASE_TTL.get() as u64);
+    registry_url().filter(|_| PRELOADED.get()).map(|url| (url, ttl))
+}
+
+fn registry_url() -> Option<String> {
+    Some(text(&REGISTRY).trim().to_owned()).filter(|url| !url.is_empty())
+}
+
+/// Whether a reload has been signalled and not yet applied.
+pub(super) fn reload_pending() -> bool {
+    // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
+    unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
+}
+
+/// All that generating depends on.
+pub(super) fn reading() -> Result<Reading> {
+    placeholder::check(|_| true)?;
+    let leased = registry_url().is_some();
+    if leased && !PRELOADED.get() {
+        return Err(Kind::NotReady
+            .error("snowflake_id.registry is set, but the library is not preloaded")
+            .hint("Add snowflake_id to shared_preload_libraries, and restart the server."));
+    }
+    let settings = Settings {
+        layout: layout()?,
+        max_wait: MAX_WAIT.get().into(),
+        max_lead: MAX_LEAD.get().into(),
+        worker: WORKER_ID.get(),
+        leased,
+    };
+    Ok(Reading { settings, at: CHANGED_AT.get(), outdated: reload_pending() })
+}

@@ -1,0 +1,162 @@
+//! The server's one block of shared memory.
+//!
+//! - It is made at first use, from the spare room that PostgreSQL always leaves, so no restart is
+//!   needed. A preloaded library asks for the room and takes it at start.
+//! - The generator is atomics only. The state is touched only under `lock`.
+//! - Lock order: the database's lock (see `database`), then `lock`. Nothing sleeps under `lock` and
+//!   nothing under it can raise a PostgreSQL error; the state file is flushed under it.
+
+use std::cell::UnsafeCell;
+use std::ffi::CStr;
+
+use pgrx::{pg_guard, pg_sys};
+
+use super::{Local, report};
+use crate::id::error::Kind;
+use crate::id::generator::Generator;
+use crate::id::state::State;
+
+const NAME: &CStr = c"snowflake_id";
+
+/// Raise this with any change to the shape of [`Shared`]. A package upgrade lets new sessions load
+/// a new library beside old sessions, and they must not misread each other's memory.
+const SHAPE: u64 = 1;
+
+/// Fixed, so that every release finds the same block and can check its shape.
+const BYTES: usize = 2048;
+
+/// `AddinShmemInitLock`'s place among the built-in locks, the same in PostgreSQL 14 to 18.
+const ADDIN_SHMEM_INIT_LOCK: usize = 21;
+
+/// The block.
+#[repr(C)]
+pub struct Shared {
+    shape: u64,
+    lock: UnsafeCell<pg_sys::LWLock>,
+    /// Lock-free.
+    pub generator: Generator,
+    state: UnsafeCell<State>,
+}
+
+// PostgreSQL aligns each allocation to 128 bytes.
+const _: () = assert!(size_of::<Shared>() <= BYTES && align_of::<Shared>() <= 128);
+
+static ATTACHED: Local<Option<&'static Shared>> = Local::new(None);
+
+/// The block, if this process has used it.
+#[inline(always)]
+pub fn attached() -> Option<&'static Shared> {
+    ATTACHED.get()
+}
+
+/// The block, made if need be. Not for the postmaster, which outlives its shared memory.
+pub fn get() -> &'static Shared {
+    attached().unwrap_or_else(|| {
+        let block = find_or_create();
+        // SAFETY: every release starts the block with `shape`, which never changes once set.
+        if unsafe { block.cast::<u64>().read() } != SHAPE {
+            report::raise(
+                Kind::NotReady
+                    .error("another version of snowflake_id is in use in this server")
+                    .hint("Restart the server to finish the upgrade."),
+            );
+        }
+        // SAFETY: the block is an initialised `Shared` and stays mapped for the life of the process.
+        // The tranche's name is static.
+        let shared = unsafe {
+            let tranche = (*(*block).lock.get()).tranche;
+            pg_sys::LWLockRegisterTranche(tranche.into(), NAME.as_ptr());
+            &*block
+        };
+        ATTACHED.set(Some(shared));
+        shared
+    })
+}
+
+fn find_or_create() -> *mut Shared {
+    // SAFETY: this is PostgreSQL's protocol for add-in memory. Under its lock, only the creator sees
+    // the block before it is initialised; size and alignment are asserted above.
+    unsafe {
+        let init_lock = &raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock;
+        pg_sys::LWLockAcquire(init_lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
+        let mut found = false;
+        let block = pg_sys::ShmemInitStruct(NAME.as_ptr(), BYTES, &mut found).cast::<Shared>();
+        if !found {
+            block.write(Shared {
+                shape: SHAPE,
+                lock: UnsafeCell::default(),
+                generator: Generator::default(),
+                state: UnsafeCell::default(),
+            });
+            pg_sys::LWLockInitialize((*block).lock.get(), pg_sys::LWLockNewTrancheId());
+        }
+        pg_sys::LWLockRelease(init_lock);
+        block
+    }
+}
+
+impl Shared {
+    /// Runs `f` under the lock. If `f` panics, the transaction's abort releases it.
+    pub fn with_state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
+        // SAFETY: the lock is initialised, and holding it exclusively makes this the only reference
+        // to the state in any process.
+        unsafe {
+            pg_sys::LWLockAcquire(self.lock.get(), pg_sys::LWLockMode::LW_EXCLUSIVE);
+            let result = f(&mut *self.state.get());
+            pg_sys::LWLockRelease(self.lock.get());
+            result
+        }
+    }
+}
+
+type Hook = Option<unsafe extern "C-unwind" fn()>;
+
+/// Calls the hook that one of ours replaced.
+fn chain(previous: Hook) {
+    if let Some(hook) = previous {
+        // SAFETY: PostgreSQL would have called it at this point; the boundary catches its errors.
+        unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| hook()) }
+    }
+}
+
+/// Has a preloading postmaster make the block with the rest of its shared memory.
+pub fn reserve() {
+    static PREVIOUS: Local<Hook> = Local::new(None);
+
+    #[pg_guard]
+    extern "C-unwind" fn startup() {
+        chain(PREVIOUS.get());
+        find_or_create();
+    }
+
+    request_room();
+    // SAFETY: hooks are set on the main thread, while libraries are preloaded.
+    unsafe {
+        PREVIOUS.set(pg_sys::shmem_startup_hook);
+        pg_sys::shmem_startup_hook = Some(startup);
+    }
+}
+
+#[cfg(feature = "pg14")]
+fn request_room() {
+    // SAFETY: PostgreSQL 14 takes requests while libraries are preloaded.
+    unsafe { pg_sys::RequestAddinShmemSpace(BYTES) }
+}
+
+#[cfg(not(feature = "pg14"))]
+fn request_room() {
+    static PREVIOUS: Local<Hook> = Local::new(None);
+
+    #[pg_guard]
+    extern "C-unwind" fn request() {
+        chain(PREVIOUS.get());
+        // SAFETY: this hook is where PostgreSQL takes requests.
+        unsafe { pg_sys::RequestAddinShmemSpace(BYTES) }
+    }
+
+    // SAFETY: hooks are set on the main thread, while libraries are preloaded.
+    unsafe {
+        PREVIOUS.set(pg_sys::shmem_request_hook);
+        pg_sys::shmem_request_hook = Some(request);
+    }
+}

@@ -1,0 +1,40 @@
+//! Between `timestamptz` and the generator's Unix milliseconds.
+
+use crate::id::error::{Kind, Result, instant};
+
+/// PostgreSQL counts from 2000-01-01.
+const POSTGRES_EPOCH: i64 = 946_684_800_000;
+
+/// The first value past the last finite `timestamptz`, in the year 294277.
+const END: i64 = 9_223_371_331_200_000_000;
+
+/// A `timestamptz`: microseconds, with the infinities at the ends of the type.
+#[derive(Clone, Copy)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// `infinity`.
+    pub const INFINITY: Self = Self(i64::MAX);
+
+    /// The timestamp of a time that is not before 1970.
+    #[inline]
+    pub fn from_unix(ms: i64) -> Result<Self> {
+        match (ms - POSTGRES_EPOCH).checked_mul(1000) {
+            Some(us) if us < END => Ok(Self(us)),
+            _ => Err(Kind::Invalid.error(format!("time {} does not fit timestamptz", instant(ms)))),
+        }
+    }
+
+    /// The millisecond that holds this time. The infinities stay at the ends of the type.
+    pub fn floor(self) -> i64 {
+        match self.0 {
+            i64::MIN | i64::MAX => self.0,
+            us => us.div_euclid(1000) + POSTGRES_EPOCH,
+        }
+    }
+
+    /// The first whole millisecond after this time, or at it if `or_at`.
+    pub fn next_millisecond(self, or_at: bool) -> i64 {
+        self.floor().saturating_add((!or_at || self.0 % 1000 != 0).into())
+    }
+}

@@ -1,0 +1,94 @@
+//! The life of a background worker: start, signals, threads and exit.
+
+use std::ffi::{CStr, c_int};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, SignalWakeFlags};
+use pgrx::{pg_guard, pg_sys};
+
+use super::{Local, settings};
+
+type Main = Box<dyn FnOnce()>;
+
+/// Set in the postmaster, so each worker that it forks finds it afresh.
+static MAIN: Local<Option<Main>> = Local::new(None);
+
+/// Has the postmaster run `main` once recovery has ended, and again whenever it exits.
+pub fn register(name: &str, main: impl FnOnce() + 'static) {
+    MAIN.set(Some(Box::new(main)));
+    BackgroundWorkerBuilder::new(name)
+        .set_library("snowflake_id")
+        .set_function("snowflake_id_worker_main")
+        .enable_spi_access()
+        .set_restart_time(Some(Duration::from_secs(1)))
+        .load();
+}
+
+#[pg_guard]
+#[unsafe(no_mangle)]
+extern "C-unwind" fn snowflake_id_worker_main(_argument: pg_sys::Datum) {
+    /// The C library's exit handlers would tear down OpenSSL under a thread that still uses it.
+    extern "C-unwind" fn skip_exit_handlers(code: c_int, _: pg_sys::Datum) {
+        // SAFETY: PostgreSQL has left shared memory cleanly by the time it calls this.
+        unsafe { libc::_exit(code) }
+    }
+
+    // SAFETY: the callback has the signature that PostgreSQL expects.
+    unsafe { pg_sys::on_proc_exit(Some(skip_exit_handlers), pg_sys::Datum::null()) };
+    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM);
+    // Connecting to no database is enough to be listed in pg_stat_activity.
+    BackgroundWorker::connect_worker_to_spi(None, None);
+    if let Some(main) = MAIN.take() {
+        main();
+    }
+    // SAFETY: nothing is left to drop. After status 0 the worker would not be restarted.
+    unsafe { pg_sys::proc_exit(1) }
+}
+
+/// Whether the worker has been told to stop.
+pub fn stopping() -> bool {
+    // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
+    unsafe { (&raw const pg_sys::ShutdownRequestPending).read_volatile() != 0 }
+}
+
+/// Applies a pending reload of the configuration, and says whether there was one.
+pub fn reload() -> bool {
+    let pending = settings::reload_pending();
+    if pending {
+        // SAFETY: this is how every worker reloads, outside any transaction.
+        unsafe {
+            (&raw mut pg_sys::ConfigReloadPending).write_volatile(0);
+            pg_sys::ProcessConfigFile(pg_sys::GucContext::PGC_SIGHUP);
+        }
+    }
+    pending
+}
+
+/// Starts a thread that takes no signals, since their handlers belong on the main thread.
+///
+/// `f` must not call PostgreSQL or anything in `server`.
+pub fn spawn<T: Send + 'static>(
+    f: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    // SAFETY: both signal sets are initialised before they are read. A thread inherits the mask.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = std::thread::Builder::new().spawn(f);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        thread
+    }
+}
+
+/// This server's `host:port`.
+pub fn address() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the length leaves the last byte a terminator. The port is a plain global.
+    let port = unsafe {
+        libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1);
+        pg_sys::PostPortNumber
+    };
+    format!("{}:{port}", CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy())
+}
