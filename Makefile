@@ -1,0 +1,70 @@
+# `make help` lists the targets. PG_CONFIG names the server to build for; PG=18 picks one by version.
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: help build install uninstall package demo psql test test-core test-cluster test-clients \
+	test-all simulate soak bench lint clean
+
+export PG PG_CONFIG DESTDIR
+
+MAJORS := 14 15 16 17 18
+SCHEDULES := 1000000
+KILLS := 100
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+
+build: ## build the extension
+	@scripts/build
+
+install: ## build, and install into the PG_CONFIG server
+	@scripts/install
+
+uninstall: ## remove the files that install wrote
+	@scripts/uninstall
+
+package: ## write a .deb and a tarball into dist/
+	@scripts/package
+
+demo: ## insert and decode rows on a throwaway cluster
+	@scripts/sandbox scripts/throwaway --echo-queries --quiet --file examples/demo.sql
+
+psql: ## open a prompt on a throwaway cluster
+	@scripts/sandbox scripts/throwaway
+
+test: test-core test-cluster test-clients ## run every test, on one PostgreSQL version
+
+test-core: ## the tests that need no server: properties, simulation, loom
+	@scripts/need compiler
+	cargo test --locked --release --lib
+	cargo test --locked --release --lib --features loom loom
+
+test-cluster: ## the tests on real servers; ONLY=word picks some by name
+	@scripts/need tests
+	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- $(ONLY)
+
+test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer
+	@scripts/need clients
+	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- $(ONLY)
+
+test-all: ## every test on PostgreSQL 14 to 18, and pg_upgrade from 14 to 18
+	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done
+	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
+
+simulate: ## run SCHEDULES simulated schedules, or the one with SEED=n
+	@scripts/need compiler
+	SCHEDULES=$(SCHEDULES) SEED=$(SEED) cargo test --locked --release --lib simulation
+
+soak: ## kill a loaded server KILLS times, then check every ID
+	@scripts/need tests
+	@scripts/sandbox cargo run --locked -p cluster-tests --bin soak -- $(KILLS) $(SEED)
+
+bench: ## compare with bigserial and others; ONLY=word picks some rows
+	@scripts/sandbox cargo run --locked -p bench -- $(ONLY)
+
+lint: ## rustfmt, clippy, shellcheck, actionlint and mypy
+	@scripts/lint
+
+clean: ## remove build output and the private PostgreSQL copies
+	cargo clean
+	@. scripts/common.sh && rm -rf dist "$$WORK"

@@ -1,0 +1,52 @@
+# Shared by the scripts: where things are, and which PostgreSQL to use. Sourced from the top folder.
+# shellcheck shell=sh disable=SC2034
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "error: $*"; exit 1; }
+
+VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
+TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+
+# Outside the checkout, because a server that root starts runs as another user and must read it.
+WORK=${SNOWFLAKE_ID_WORK:-/var/tmp/snowflake_id-$(id -u)}
+umask 022
+mkdir -p "$WORK"
+[ "$(find "$WORK" -maxdepth 0 -type d -user "$(id -u)")" ] ||
+    die "$WORK is not a folder of yours; set SNOWFLAKE_ID_WORK to one that is"
+
+# The version of a pg_config, such as 15.
+major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
+
+# Sets PG_CONFIG to a full path, and MAJOR. Unless the user named a server, it is installed if missing.
+find_postgres() {
+    [ -n "${PG_CONFIG:-}" ] || PG_CONFIG=$(scripts/find-postgres "${PG:-}") || exit
+    found=$(command -v "$PG_CONFIG") || die "PG_CONFIG names $PG_CONFIG, which is not a program"
+    PG_CONFIG=$found
+    MAJOR=$(major_of "$PG_CONFIG")
+    case $MAJOR in
+    1[4-8]) ;;
+    *) die "$PG_CONFIG is PostgreSQL $MAJOR, and snowflake_id needs 14 to 18" ;;
+    esac
+    export PG_CONFIG
+}
+
+# Sets what cargo needs to build against PG_CONFIG.
+use_postgres() {
+    scripts/need compiler
+    find_postgres
+    scripts/need headers
+    export PGRX_PG_CONFIG_PATH="$PG_CONFIG"
+}
+
+# Makes the folders, and sets SUDO to what it takes to write in them.
+elevate_for() {
+    SUDO=
+    for folder; do
+        if ! mkdir -p "$folder" 2>/dev/null || [ ! -w "$folder" ]; then
+            command -v sudo >/dev/null || die "cannot write to $folder; run this as its owner"
+            say "Using sudo to write to $folder"
+            SUDO=sudo
+            sudo mkdir -p "$folder"
+        fi
+    done
+}
