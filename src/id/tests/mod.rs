@@ -1,1 +1,27 @@
+//! Tests that need no server.
 
+#[cfg(feature = "loom")]
+mod loom;
+#[cfg(not(feature = "loom"))]
+mod simulation;
+#[cfg(not(feature = "loom"))]
+mod timing;
+
+mod codes;
+mod fake;
+mod layouts;
+#[cfg(not(feature = "loom"))]
+mod leases;
+mod state_file;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests draw the same cases in every run.
+fn seeded() -> Config {
+    Config {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

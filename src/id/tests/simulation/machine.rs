@@ -1,0 +1,166 @@
+//! A simulated server: what survives a crash, what does not, and a session as a [`Host`].
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::world::World;
+use crate::id::error::{Error, Kind, Result};
+use crate::id::generator::{Generator, Permit};
+use crate::id::host::{Host, Reading, Settings, Stored};
+use crate::id::state::State;
+
+/// A database after one WAL record: its sequences, and the highest ID in its rows.
+#[derive(Clone, Copy, Default)]
+pub struct Snapshot {
+    pub stored: Stored,
+    pub highest: i64,
+}
+
+pub struct Database {
+    pub wal: RefCell<Vec<Snapshot>>,
+    lock: RefCell<()>,
+}
+
+impl Database {
+    pub fn from(snapshot: Snapshot) -> Rc<Self> {
+        Rc::new(Self { wal: RefCell::new(vec![snapshot]), lock: RefCell::default() })
+    }
+
+    pub fn now(&self) -> Snapshot {
+        *self.wal.borrow().last().unwrap()
+    }
+
+    pub fn write(&self, change: impl FnOnce(&mut Snapshot)) {
+        let mut snapshot = self.now();
+        change(&mut snapshot);
+        self.wal.borrow_mut().push(snapshot);
+    }
+}
+
+/// Shared memory.
+#[derive(Default)]
+pub struct Memory {
+    generator: Generator,
+    state: RefCell<State>,
+    pub dead: Cell<bool>,
+}
+
+/// What a crash leaves.
+#[derive(Default)]
+pub struct Server {
+    pub file: RefCell<Option<Vec<u8>>>,
+    pub clock_offset_us: Cell<i64>,
+    pub settings: Cell<Settings>,
+    pub holder: Cell<u64>,
+    /// The highest ID returned from this data directory.
+    pub highest: Cell<i64>,
+}
+
+/// A process.
+pub struct Session {
+    pub server: Rc<Server>,
+    pub memory: Rc<Memory>,
+    pub database: Rc<Database>,
+    pub permit: Cell<Option<Permit>>,
+    pub settings: Cell<(Settings, Duration)>,
+    pub busy: Cell<bool>,
+}
+
+/// A session in the middle of a call.
+pub struct Running<'a> {
+    pub world: &'a World,
+    pub session: &'a Session,
+    pub latest_reading_us: Cell<i64>,
+}
+
+/// A call that would block on a lock, or whose server has died, gives up as if cancelled.
+fn cancelled() -> Error {
+    Kind::NotReady.error("cancelled")
+}
+
+impl Running<'_> {
+    pub fn pause(&self) -> Result<()> {
+        self.world.meddle();
+        if self.session.memory.dead.get() { Err(cancelled()) } else { Ok(()) }
+    }
+}
+
+impl Host for Running<'_> {
+    fn now_us(&self) -> i64 {
+        self.world.meddle();
+        let now = self.world.time_us.get() + self.session.server.clock_offset_us.get();
+        self.latest_reading_us.set(self.latest_reading_us.get().max(now));
+        self.world.meddle();
+        now
+    }
+
+    fn monotonic(&self) -> Duration {
+        Duration::from_micros(self.world.time_us.get() as u64)
+    }
+
+    fn sleep(&self, time: Duration) -> Result<()> {
+        // Oversleeping keeps long waits cheap, and is allowed of any process.
+        self.world.pass(time.as_micros() as i64 * self.world.pick(1..8));
+        self.pause()
+    }
+
+    fn random(&self) -> i64 {
+        self.world.pick(i64::MIN..i64::MAX)
+    }
+
+    fn settings(&self) -> Result<Reading> {
+        let (settings, at) = self.session.settings.get();
+        Ok(Reading { settings, at, outdated: settings != self.session.server.settings.get() })
+    }
+
+    fn generator(&self) -> &Generator {
+        &self.session.memory.generator
+    }
+
+    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        self.pause()?;
+        f(&mut *self.session.memory.state.try_borrow_mut().map_err(|_| cancelled())?)
+    }
+
+    fn with_database<T>(&self, f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
+        let database = &self.session.database;
+        let _lock = database.lock.try_borrow_mut().map_err(|_| cancelled())?;
+        let mut new = database.now().stored;
+        let result = f(&mut new)?;
+        if new != database.now().stored {
+            let steps: [&dyn Fn(&mut Snapshot); 3] = [
+                &|it| it.stored.layout = new.layout,
+                &|it| it.stored.horizon = new.horizon,
+                &|it| it.stored.seal = new.seal,
+            ];
+            for step in steps {
+                self.pause()?;
+                if self.world.fault(40) {
+                    return Err(cancelled());
+                }
+                database.write(step);
+            }
+        }
+        Ok(result)
+    }
+
+    fn read_file(&self) -> io::Result<Vec<u8>> {
+        if self.world.fault(20) {
+            return Err(io::ErrorKind::Other.into());
+        }
+        self.session.server.file.borrow().clone().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+        if self.pause().is_err() || self.world.fault(15) {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.session.server.file.replace(Some(contents.to_vec()));
+        if self.pause().is_err() || self.world.fault(30) {
+            return Err(io::ErrorKind::Other.into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,270 @@
+//! The schedule, and the promises that are checked at every ID.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::machine::{Database, Memory, Running, Server, Session, Snapshot};
+use super::registry::Store;
+use crate::id::error::Result;
+use crate::id::host::{Host, Settings};
+use crate::id::registry::Claimant;
+use crate::id::tests::fake::START;
+use crate::id::{operator, session};
+
+const EVENTS: usize = 120;
+const TTL: i64 = 3000;
+
+/// Each server has two sessions in each of two databases, and then its lease worker.
+const LEASE_WORKER: usize = 4;
+
+pub struct World {
+    rng: RefCell<fastrand::Rng>,
+    pub time_us: Cell<i64>,
+    pub registry: RefCell<Store>,
+    sessions: [RefCell<Vec<Rc<Session>>>; 2],
+    leased: bool,
+    calm: Cell<bool>,
+    depth: Cell<u32>,
+    /// A source of worker IDs and holders that nobody has used.
+    fresh: Cell<i32>,
+    issued: RefCell<HashSet<i64>>,
+}
+
+impl World {
+    /// Runs one schedule, and returns how many IDs were issued under faults.
+    pub fn run(seed: u64) -> u64 {
+        let world = Self {
+            rng: RefCell::new(fastrand::Rng::with_seed(seed)),
+            time_us: Cell::new(START * 1000),
+            registry: RefCell::default(),
+            sessions: Default::default(),
+            leased: seed % 2 == 1,
+            calm: Cell::new(false),
+            depth: Cell::new(0),
+            fresh: Cell::new(0),
+            issued: RefCell::default(),
+        };
+        let fields = world.one_of(["worker=12 sequence=2", "sequence=3 worker=12"]);
+        let unit = world.one_of(["1ms", "1ms", "10ms", "1s"]);
+        let layout = format!("epoch=0 time=42 {fields} unit={unit}").parse().unwrap();
+        for n in 0..2 {
+            let server = Rc::new(Server::default());
+            let (max_wait, max_lead) = (world.one_of([0, 2000]), world.one_of([0, 0, 50, 20_000]));
+            server.settings.set(Settings {
+                layout,
+                max_wait,
+                max_lead,
+                worker: 0,
+                leased: world.leased,
+            });
+            world.change_worker(&server);
+            world.boot(n, server, [Snapshot::default(); 2], true);
+        }
+        for _ in 0..EVENTS {
+            world.event();
+        }
+        let issued = world.issued.borrow().len() as u64;
+        world.check_recovery();
+        issued
+    }
+
+    pub fn pick(&self, range: Range<i64>) -> i64 {
+        self.rng.borrow_mut().i64(range)
+    }
+
+    fn one_of<T: Copy, const N: usize>(&self, choices: [T; N]) -> T {
+        choices[self.pick(0..N as i64) as usize]
+    }
+
+    /// True one time in `odds`.
+    pub fn fault(&self, odds: i64) -> bool {
+        !self.calm.get() && self.pick(0..odds) == 0
+    }
+
+    pub fn pass(&self, us: i64) {
+        self.time_us.set(self.time_us.get() + us);
+    }
+
+    /// Lets anything at all happen in the middle of a call.
+    pub fn meddle(&self) {
+        self.pass(self.pick(0..30));
+        while self.depth.get() < 3 && self.fault(10) {
+            self.event();
+        }
+    }
+
+    fn event(&self) {
+        self.depth.set(self.depth.get() + 1);
+        let (n, slot) = (self.one_of([0, 0, 1]), self.pick(0..4) as usize);
+        let session = self.session(n, slot);
+        let server = session.server.clone();
+        let scale_us = self.one_of([500, 20_000, 1_500_000, 8_000_000]);
+        match self.pick(0..100) {
+            0..50 => _ = self.draw(&session),
+            50..62 => self.pass(self.pick(0..scale_us)),
+            62..70 => {
+                let offset = &server.clock_offset_us;
+                offset.set(self.one_of([0, offset.get()]) + self.pick(-scale_us..scale_us));
+            }
+            70..74 => {
+                let databases = [self.any_moment(n, 0), self.any_moment(n, 1)];
+                self.boot(n, server, databases, self.fault(2));
+            }
+            74..76 => self.change_worker(&server),
+            76..78 => self.advance(&session, scale_us),
+            78..80 => self.restore(n, slot % 2),
+            80 => self.clone_other(n),
+            81..83 => self.registry.borrow_mut().deliver_late(),
+            83..86 => self.lease(n, false),
+            _ => self.lease(n, true),
+        }
+        self.depth.set(self.depth.get() - 1);
+    }
+
+    fn session(&self, n: usize, slot: usize) -> Rc<Session> {
+        self.sessions[n].borrow()[slot].clone()
+    }
+
+    /// A database as some prefix of its WAL leaves it.
+    fn any_moment(&self, n: usize, database: usize) -> Snapshot {
+        let session = self.session(n, database);
+        let wal = session.database.wal.borrow();
+        let last = wal.len() as i64 - 1;
+        wal[self.one_of([last, self.pick(0..last + 1)]) as usize]
+    }
+
+    fn next_fresh(&self) -> i32 {
+        self.fresh.replace(self.fresh.get() + 1)
+    }
+
+    fn change_worker(&self, server: &Server) {
+        let worker =
+            if self.leased { self.one_of([0, 0, 1, -1]) } else { 4095 - self.next_fresh() };
+        server.settings.set(Settings { worker, ..server.settings.get() });
+    }
+
+    fn connect(
+        &self,
+        server: &Rc<Server>,
+        memory: &Rc<Memory>,
+        database: &Rc<Database>,
+    ) -> Rc<Session> {
+        Rc::new(Session {
+            server: server.clone(),
+            memory: memory.clone(),
+            database: database.clone(),
+            permit: Cell::new(None),
+            settings: Cell::new((server.settings.get(), Duration::from_micros(1))),
+            busy: Cell::new(false),
+        })
+    }
+
+    /// Kills whatever runs as server `n`, and starts `server` there.
+    fn boot(&self, n: usize, server: Rc<Server>, databases: [Snapshot; 2], new_postmaster: bool) {
+        if let Some(session) = self.sessions[n].borrow().first() {
+            session.memory.dead.set(true);
+        }
+        if new_postmaster {
+            server.holder.set(self.next_fresh() as u64);
+        }
+        let (memory, databases) = (Rc::default(), databases.map(Database::from));
+        let sessions =
+            (0..=LEASE_WORKER).map(|slot| self.connect(&server, &memory, &databases[slot % 2]));
+        self.sessions[n].replace(sessions.collect());
+    }
+
+    /// Replaces one database of the running server `n` with a dump from either server.
+    fn restore(&self, n: usize, database: usize) {
+        let dump = Database::from(self.any_moment(self.one_of([0, 1]), self.one_of([0, 1])));
+        for slot in [database, database + 2] {
+            let old = self.session(n, slot);
+            self.sessions[n].borrow_mut()[slot] = self.connect(&old.server, &old.memory, &dump);
+        }
+    }
+
+    /// Replaces server `n` with a copy of the other, with or without its state file.
+    fn clone_other(&self, n: usize) {
+        let (original, copy) = (self.session(1 - n, 0).server.clone(), Rc::new(Server::default()));
+        copy.file.replace(original.file.borrow().clone().filter(|_| self.fault(2)));
+        copy.clock_offset_us.set(self.pick(-5_000_000..1_000_000));
+        copy.settings.set(original.settings.get());
+        if !self.leased {
+            self.change_worker(&copy);
+        }
+        self.boot(n, copy, [self.any_moment(1 - n, 0), self.any_moment(1 - n, 1)], true);
+    }
+
+    /// Runs a call in an idle session. Its result counts only if the server is still up.
+    fn call<T>(&self, session: &Session, f: impl FnOnce(&Running) -> Result<T>) -> Option<T> {
+        if session.busy.replace(true) {
+            return None;
+        }
+        let host = Running { world: self, session, latest_reading_us: Cell::new(0) };
+        let settings = session.server.settings.get();
+        if session.settings.get().0 != settings && !self.fault(2) {
+            session.settings.set((settings, host.monotonic()));
+            session.permit.set(None);
+        }
+        let result = f(&host);
+        session.busy.set(false);
+        result.ok().filter(|_| !session.memory.dead.get())
+    }
+
+    fn draw(&self, session: &Session) -> Option<i64> {
+        let (on_server, in_database) =
+            (session.server.highest.get(), session.database.now().highest);
+        let (id, clock_us) = self.call(session, |host| {
+            Ok((session::next(host, &session.permit)?, host.latest_reading_us.get()))
+        })?;
+        let Settings { layout, max_lead, .. } = session.server.settings.get();
+        assert!(id > on_server, "{id} is not above the server's {on_server}");
+        assert!(id > in_database, "{id} is not above the database's {in_database}");
+        assert!(self.issued.borrow_mut().insert(id), "{id} was issued twice");
+        assert!(layout.split(id).time <= clock_us / 1000 + max_lead, "{id} is from the future");
+        self.record(session, id);
+        Some(id)
+    }
+
+    fn record(&self, session: &Session, id: i64) {
+        session.server.highest.set(session.server.highest.get().max(id));
+        session.database.write(|it| it.highest = it.highest.max(id));
+    }
+
+    fn advance(&self, session: &Session, scale_us: i64) {
+        let time = (self.time_us.get() + self.pick(-scale_us..scale_us)) / 1000;
+        let ids = session.server.settings.get().layout.ids_at(time);
+        let id = self.pick(*ids.start()..*ids.end() + 1);
+        if self.call(session, |host| operator::advance(host, id)).is_some() {
+            self.record(session, id);
+        }
+    }
+
+    /// Has the lease worker renew, or release as at a shutdown while sessions are still drawing.
+    fn lease(&self, n: usize, renew: bool) {
+        let session = self.session(n, LEASE_WORKER);
+        let claimant = Claimant { holder: session.server.holder.get().to_string(), ttl: TTL };
+        self.call(&session, |mut host| {
+            if self.leased && renew {
+                let _ = claimant.renew(host, &mut { host });
+            } else if let Some(lease) = host.with_state(|state| Ok(state.surrender(host)))? {
+                let _ = claimant.release(&mut host, lease);
+            }
+            Ok(())
+        });
+    }
+
+    /// Once the faults stop and time has passed, every session gets an ID without an operator.
+    fn check_recovery(&self) {
+        self.calm.set(true);
+        for n in 0..2 {
+            self.pass(3_600_000_000);
+            self.lease(n, true);
+            for slot in 0..LEASE_WORKER {
+                assert!(self.draw(&self.session(n, slot)).is_some(), "server {n} did not recover");
+            }
+        }
+    }
+}

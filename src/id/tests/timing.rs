@@ -1,0 +1,77 @@
+//! The rule for time and the cost of the horizon, to the millisecond.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::fake::{Fake, START};
+use crate::id::error::{Kind, Result};
+use crate::id::host::{Host, Settings};
+use crate::id::session;
+
+fn server(max_wait: i64, max_lead: i64) -> Fake {
+    Fake::new(Settings { max_wait, max_lead, worker: 1, ..Settings::default() })
+}
+
+/// One call in a new session, after a step of the clock. Returns the milliseconds waited.
+fn call_after_step(host: &Fake, step: i64) -> Result<i64> {
+    host.clock_us.fetch_add(step * 1000, Relaxed);
+    let before = host.monotonic();
+    session::next(host, &Cell::new(None))?;
+    Ok((host.monotonic() - before).as_millis() as i64)
+}
+
+#[test]
+fn a_clock_behind_is_led_then_waited_for_then_refused() {
+    for (behind, expected) in
+        [(500, Ok(0)), (501, Ok(1)), (2500, Ok(2000)), (2501, Err(Kind::NotReady))]
+    {
+        let host = server(2000, 500);
+        call_after_step(&host, 0).unwrap();
+        assert_eq!(call_after_step(&host, -behind).map_err(|error| error.kind), expected);
+        assert_eq!(host.generator.clock_waits.get(), expected.is_ok_and(|ms| ms > 0).into());
+    }
+}
+
+#[test]
+fn full_ticks_are_used_whole_and_do_not_count_against_max_wait() {
+    let (host, permit) = (server(0, 0), Cell::new(None));
+    let ids: Vec<i64> = (0..4096 * 4).map(|_| session::next(&host, &permit).unwrap()).collect();
+    let in_tick =
+        |time| ids.iter().filter(|&&id| host.settings.layout.split(id).time == time).count();
+    assert_eq!([START + 1, START + 2, START + 3].map(in_tick), [4096; 3]);
+    assert_eq!((host.generator.sequence_waits.get(), host.generator.clock_waits.get()), (4, 0));
+}
+
+#[test]
+fn the_reserved_second_does_not_count_against_max_wait() {
+    for (behind, expected) in [(0, Ok(1000)), (1, Err(Kind::NotReady))] {
+        let before = server(0, 0);
+        call_after_step(&before, 0).unwrap();
+        let after = Fake { file: before.file, ..server(0, 0) };
+        assert_eq!(call_after_step(&after, -behind).map_err(|error| error.kind), expected);
+    }
+}
+
+#[test]
+fn a_clock_that_stands_still_ends_the_wait() {
+    let host = Fake { clock_is_stuck: true, ..server(2000, 0) };
+    call_after_step(&host, 0).unwrap();
+    assert_eq!(call_after_step(&host, -1000).unwrap_err().kind, Kind::NotReady);
+    assert!((2000..2200).contains(&host.monotonic().as_millis()));
+}
+
+#[test]
+fn the_file_is_written_once_a_second_however_many_sessions_come() {
+    let host = server(0, 0);
+    for _ in 0..1000 {
+        assert_eq!(call_after_step(&host, 10), Ok(0));
+    }
+    assert_eq!(host.file.lock().unwrap().len(), 10);
+}
+
+#[test]
+fn a_write_slower_than_the_reserve_still_yields_an_id() {
+    let host = Fake { write_takes_us: 5_000_000, ..server(0, 0) };
+    call_after_step(&host, 0).unwrap();
+    assert_eq!(host.file.lock().unwrap().len(), 1);
+}
