@@ -26,6 +26,8 @@ pub struct Record {
     pub until: i64,
     /// When others may take over, on the registry's clock.
     pub expires: i64,
+    /// One more with each write. Were a record ever stored twice, a late swap could land on it.
+    pub version: i64,
 }
 
 /// A registry's contents.
@@ -88,8 +90,10 @@ impl Claimant {
             let lease = host.with_state(|state| Ok(self.propose(host, state, &pool)))??;
             let Lease { worker, from, until } = lease;
             let expires = pool.now + self.ttl;
-            let record = Record { holder: self.holder.clone(), from, until, expires };
-            if registry.swap(worker, pool.records.get(&worker), &record)? {
+            let old = pool.records.get(&worker);
+            let version = old.map_or(1, |old| old.version + 1);
+            let record = Record { holder: self.holder.clone(), from, until, expires, version };
+            if registry.swap(worker, old, &record)? {
                 if let Some(old) = host.with_state(|state| Ok(state.accept(host, lease)))? {
                     self.release(registry, old)?;
                 }
@@ -103,8 +107,8 @@ impl Claimant {
     pub fn release(&self, registry: &mut impl Registry, lease: Lease) -> Result<(), Trouble> {
         let pool = registry.read()?;
         if let Some(old) = pool.records.get(&lease.worker).filter(|old| old.holder == self.holder) {
-            let (from, until) = (old.from, lease.until.max(old.from));
-            let released = Record { holder: String::new(), from, until, expires: 0 };
+            let (from, until, version) = (old.from, lease.until.max(old.from), old.version + 1);
+            let released = Record { holder: String::new(), from, until, expires: 0, version };
             registry.swap(lease.worker, Some(old), &released)?;
         }
         Ok(())

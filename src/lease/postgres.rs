@@ -5,6 +5,7 @@ use std::time::Duration;
 use native_tls::{Certificate, TlsConnector};
 use postgres::config::SslMode;
 use postgres::error::SqlState;
+use postgres::types::ToSql;
 use postgres::{Client, Config, Row};
 use postgres_native_tls::MakeTlsConnector;
 
@@ -19,19 +20,22 @@ const CREATE: &str = "
         holder text NOT NULL,
         from_ms bigint NOT NULL,
         until_ms bigint NOT NULL,
-        expires_ms bigint NOT NULL
+        expires_ms bigint NOT NULL,
+        version bigint NOT NULL
     )";
 
-const READ: &str =
-    "SELECT worker_id, holder, from_ms, until_ms, expires_ms FROM public.snowflake_id_leases";
+const READ: &str = "
+    SELECT worker_id, holder, from_ms, until_ms, expires_ms, version
+    FROM public.snowflake_id_leases";
 
 const INSERT: &str = "
-    INSERT INTO public.snowflake_id_leases (worker_id, holder, from_ms, until_ms, expires_ms)
-    VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
+    INSERT INTO public.snowflake_id_leases (worker_id, holder, from_ms, until_ms, expires_ms, version)
+    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
 
 const UPDATE: &str = "
-    UPDATE public.snowflake_id_leases SET holder = $2, from_ms = $3, until_ms = $4, expires_ms = $5
-    WHERE (worker_id, holder, from_ms, until_ms, expires_ms) = ($1, $6, $7, $8, $9)";
+    UPDATE public.snowflake_id_leases
+    SET holder = $2, from_ms = $3, until_ms = $4, expires_ms = $5, version = $6
+    WHERE worker_id = $1 AND version = $7";
 
 /// A connection to the database that has the table.
 pub struct Table(Client);
@@ -104,7 +108,8 @@ fn failed(error: postgres::Error) -> Trouble {
 
 fn record(row: &Row) -> Result<(i32, Record), postgres::Error> {
     let (holder, from, until) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-    Ok((row.try_get(0)?, Record { holder, from, until, expires: row.try_get(4)? }))
+    let (expires, version) = (row.try_get(4)?, row.try_get(5)?);
+    Ok((row.try_get(0)?, Record { holder, from, until, expires, version }))
 }
 
 impl Registry for Table {
@@ -121,9 +126,11 @@ impl Registry for Table {
     }
 
     fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
-        let mut values: Vec<&(dyn postgres::types::ToSql + Sync)> = vec![&worker];
-        for Record { holder, from, until, expires } in std::iter::once(new).chain(old) {
-            values.extend_from_slice(&[holder, from, until, expires]);
+        let Record { holder, from, until, expires, version } = new;
+        let mut values: Vec<&(dyn ToSql + Sync)> =
+            vec![&worker, holder, from, until, expires, version];
+        if let Some(old) = old {
+            values.push(&old.version);
         }
         let statement = if old.is_some() { UPDATE } else { INSERT };
         Ok(self.0.execute(statement, &values).map_err(failed)? == 1)

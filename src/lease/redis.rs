@@ -53,16 +53,16 @@ fn script(source: &str) -> redis::Cmd {
     command
 }
 
-fn encode(Record { holder, from, until, expires }: &Record) -> String {
-    format!("{from} {until} {expires} {holder}")
+fn encode(Record { holder, from, until, expires, version }: &Record) -> String {
+    format!("{version} {from} {until} {expires} {holder}")
 }
 
 /// Reads only what [`encode`] writes, since a swap compares the text.
 fn decode(text: &str) -> Option<Record> {
-    let mut words = text.splitn(4, ' ');
+    let mut words = text.splitn(5, ' ');
     let mut number = || words.next()?.parse().ok();
-    let (from, until, expires) = (number()?, number()?, number()?);
-    Some(Record { holder: words.next()?.into(), from, until, expires })
+    let (version, from, until, expires) = (number()?, number()?, number()?, number()?);
+    Some(Record { holder: words.next()?.into(), from, until, expires, version })
         .filter(|it| encode(it) == text)
 }
 
