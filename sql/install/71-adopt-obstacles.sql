@@ -51,6 +51,14 @@ CREATE FUNCTION snowflake_id_internal.column_obstacles(tbl regclass, col name) R
     JOIN pg_class ON pg_class.oid = attrelid AND relkind IN ('r', 'p', 'm')
 
     UNION
+    SELECT format('foreign key %I on %s leads straight to partition %s',
+                  conname, conrelid::regclass, rel)
+    FROM narrow
+    JOIN pg_constraint ON confrelid = rel AND num = ANY (confkey) AND conparentid = 0
+    -- ALTER TABLE cannot rebuild the partition's share of an index under such a key.
+    JOIN pg_class ON pg_class.oid = conindid AND relispartition
+
+    UNION
     SELECT format('%s uses identity sequence %s', other_user, seq)
     FROM snowflake_id_internal.key_sequences(tbl, col) WHERE is_identity AND other_user IS NOT NULL
 

@@ -170,7 +170,15 @@ BEGIN
     FOREACH statement IN ARRAY ARRAY(SELECT snowflake_id_internal.adopt_ddl(tbl, col, NOT adopted))
     LOOP
         IF NOT dry_run THEN
-            EXECUTE statement;
+            BEGIN
+                EXECUTE statement;
+            -- The catalog does not show that a view or index calls a function that takes no bigint.
+            EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
+                RAISE USING ERRCODE = SQLSTATE,
+                    MESSAGE = format('cannot adopt column %I of table %s: %s failed: %s',
+                                     col, tbl, split_part(statement, E'\n', 1), SQLERRM),
+                    HINT = 'Nothing was changed. Make it work with a bigint, and try again.';
+            END;
         END IF;
         RETURN NEXT statement || ';';
     END LOOP;

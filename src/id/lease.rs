@@ -63,7 +63,7 @@ impl Tenure {
     }
 
     fn refusal(&self, what: &str) -> Error {
-        let why = self.trouble().unwrap_or_else(|| "the registry has not answered yet".into());
+        let why = self.trouble().unwrap_or_else(|| "waiting for the registry".into());
         Kind::NotReady.error(format!("{what}: {why}")).hint(
             "Generating resumes by itself once the registry grants a lease. Check \
              snowflake_id.registry, and give each running server its own snowflake_id.worker_id, \

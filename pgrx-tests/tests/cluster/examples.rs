@@ -1,0 +1,79 @@
+//! The single-server files in `examples/`.
+
+use std::thread;
+
+use cluster_tests::cluster::Cluster;
+
+#[test]
+fn demo() {
+    assert!(Cluster::ready("").example("demo.sql", &[]).contains("\n3\nt|1|twitter|3|2080-07-10"));
+}
+
+#[test]
+fn timeline() {
+    let cluster = Cluster::ready("");
+    cluster.example("timeline.sql", &[]);
+    let mut db = cluster.session();
+    let home = |paging: &str| format!("SELECT body FROM home_timeline(user_id('reader'){paging})");
+    db.expect(&home(""), "bring an umbrella\nrain at noon\ngood morning");
+    db.expect("SELECT DISTINCT handle FROM inbox JOIN users ON users.id = author", "friend");
+    db.expect(
+        "SELECT body FROM user_timeline(user_id('friend'))",
+        "bring an umbrella\ngood morning",
+    );
+
+    let rain = db.number("SELECT id FROM tweets WHERE body = 'rain at noon'");
+    db.expect(&home(", page => 2"), "bring an umbrella\nrain at noon");
+    db.expect(&home(&format!(", max_id => {rain} - 1")), "good morning");
+    db.expect(&home(&format!(", since_id => {rain}")), "bring an umbrella");
+
+    db.run("UPDATE users SET followers = 1000 WHERE handle = 'friend'");
+    db.expect(&home(""), "bring an umbrella\nrain at noon\ngood morning");
+}
+
+#[test]
+fn link_shortener() {
+    let cluster = Cluster::ready("");
+    cluster.example("link_shortener.sql", &[]);
+    let mut db = cluster.session();
+    db.run("CREATE ROLE app LOGIN; SELECT setval('link_counter', 14776336 - 3001)");
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            let mut app = cluster.session_with("user=app");
+            scope.spawn(move || {
+                app.run(
+                    "SELECT shorten('https://example.com/' || n) FROM generate_series(1, 1000) n",
+                );
+                app.fails("TABLE link_key", "42501", "link_key");
+            });
+        }
+    });
+    db.expect("SELECT length(code), count(*) FROM links GROUP BY 1 ORDER BY 1", "4|3002\n5|1000");
+}
+
+#[test]
+fn monthly_partitions() {
+    let cluster = Cluster::ready("timezone = 'Pacific/Auckland'");
+    assert!(
+        cluster
+            .example("monthly_partitions.sql", &[])
+            .starts_with("first of February\n2024-02-01 13:00")
+    );
+    cluster.session().expect("SELECT what FROM events ORDER BY id", "first of February\ntoday");
+}
+
+#[test]
+fn backfill() {
+    let cluster = Cluster::ready("");
+    assert_eq!(
+        cluster.example("backfill.sql", &[]).trim(),
+        "2019-01-01 00:00:00+00|1\n2021-03-04 05:06:07.008+00|4096\n\
+         2021-03-04 05:06:07.009+00|4096\n2021-03-04 05:06:07.01+00|1809"
+    );
+    cluster.session().expect(
+        "INSERT INTO posts (created_at) VALUES (now());
+         SELECT array_agg(old_id ORDER BY id) = array_agg(old_id ORDER BY created_at, old_id),
+                array_agg(DISTINCT snowflake_worker_id(id)) FROM posts",
+        "t|{1,1023}",
+    );
+}
