@@ -1,0 +1,134 @@
+//! Filling tables whose key is left to its default.
+
+use std::fs;
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::process::{run, write_for_server};
+use cluster_tests::repository;
+use cluster_tests::session::Session;
+
+use crate::contenders::Contender;
+use crate::measure::{Samples, interleave, seconds, table};
+use crate::{Bench, chart};
+
+const ROWS: u32 = 1_000_000;
+const MB: f64 = 1_000_000.0;
+
+fn fresh_table(db: &mut Session, contender: &Contender) {
+    db.run(&format!(
+        "DROP TABLE IF EXISTS t; CREATE TABLE t (id {} PRIMARY KEY, n int)",
+        contender.column
+    ));
+    db.run("CHECKPOINT");
+}
+
+/// Times one statement that loads [`ROWS`] rows, and returns each contender's speed.
+fn bulk(Bench { db, contenders, .. }: &mut Bench, title: &str, sql: &str) -> Vec<Samples> {
+    let results = interleave(title, 7, contenders, |contender| {
+        fresh_table(db, contender);
+        let start = db.run("SELECT pg_current_wal_insert_lsn()");
+        let time = seconds(db, sql);
+        let wal = db.number(&format!("SELECT pg_current_wal_insert_lsn() - '{start}'"));
+        let index = db.number("SELECT pg_relation_size('t_pkey')");
+        [f64::from(ROWS) / time / 1000.0, wal as f64 / MB, index as f64 / MB]
+    });
+    table(
+        &format!("{title}, 1 million rows"),
+        "key | thousand rows a second | relative to `bigserial` | WAL, MB | index, MB",
+    );
+    for (contender, [speed, wal, index]) in contenders.iter().zip(&results) {
+        let (name, relative) = (contender.name, speed.over(&results[1][0]));
+        println!(
+            "| {name} | {} | {relative} | {:.1} | {:.1} |",
+            speed.show(0),
+            wal.median(),
+            index.median()
+        );
+    }
+    results.into_iter().map(|[speed, ..]| speed).collect()
+}
+
+pub fn insert_select(bench: &mut Bench) {
+    let speeds = bulk(
+        bench,
+        "INSERT … SELECT",
+        &format!("INSERT INTO t (n) SELECT generate_series(1, {ROWS})"),
+    );
+    let bars: Vec<_> =
+        bench.contenders.iter().zip(speeds).map(|(it, speed)| (it.name, speed.median())).collect();
+    let path = repository("dist/inserts.svg");
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, chart::bars("INSERT … SELECT, thousand rows a second", &bars)).unwrap();
+    eprintln!("wrote dist/inserts.svg");
+}
+
+pub fn copy(bench: &mut Bench) {
+    let file = bench.cluster.home().join("rows");
+    write_for_server(&file, (0..ROWS).map(|n| format!("{n}\n")).collect::<String>());
+    bulk(bench, "COPY", &format!("COPY t (n) FROM '{}'", file.display()));
+}
+
+/// Runs a script with 8 clients. Returns transactions a second and the p99 in milliseconds.
+fn pgbench(cluster: &Cluster, script: &str) -> [f64; 2] {
+    const SECONDS: u32 = 3;
+    write_for_server(&cluster.home().join("script"), script);
+    let options = format!("-n -M prepared -c 8 -T {SECONDS} -f script --log --log-prefix latency");
+    run(cluster.tool("pgbench").args(options.split(' ')));
+
+    let mut files = fs::read_dir(cluster.home()).unwrap().flatten();
+    let log =
+        files.find(|it| it.file_name().to_string_lossy().starts_with("latency")).unwrap().path();
+    let microseconds = |line: &str| line.split(' ').nth(2).unwrap().parse::<u32>().unwrap();
+    let mut latencies: Vec<_> =
+        fs::read_to_string(&log).unwrap().lines().map(microseconds).collect();
+    fs::remove_file(log).unwrap();
+    latencies.sort_unstable();
+    let p99 = latencies[latencies.len() * 99 / 100];
+    [latencies.len() as f64 / f64::from(SECONDS), f64::from(p99) / 1000.0]
+}
+
+pub fn single_rows(Bench { cluster, db, contenders }: &mut Bench) {
+    let results = interleave("pgbench", 11, contenders, |contender| {
+        fresh_table(db, contender);
+        pgbench(cluster, "INSERT INTO t (n) VALUES (1)")
+    });
+    table(
+        "Single-row inserts, 8 clients",
+        "key | a second | relative to `bigserial` | p99, ms | p99 relative",
+    );
+    let [base_rate, base_p99] = &results[1];
+    for (contender, [rate, p99]) in contenders.iter().zip(&results) {
+        let figures = [rate.show(0), rate.over(base_rate), p99.show(2), p99.over(base_p99)];
+        println!("| {} | {} |", contender.name, figures.join(" | "));
+    }
+}
+
+pub fn timeline(Bench { cluster, db, contenders }: &mut Bench) {
+    cluster.example("timeline.sql", &[]);
+    db.run(
+        "INSERT INTO users (id, handle) SELECT n, 'user' || n FROM generate_series(0, 9999) n;
+         SELECT count(follow((n + k * 37) % 10000, n)) FROM generate_series(0, 9999) n, generate_series(1, 10) k;
+         ANALYZE users, follows",
+    );
+    let results = interleave("timeline", 7, &contenders[..2], |contender| {
+        db.run(&format!(
+            "TRUNCATE tweets, inbox; ALTER TABLE tweets ALTER id SET DEFAULT {}",
+            contender.call
+        ));
+        db.run("CHECKPOINT");
+        pgbench(cluster, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
+    });
+    table(
+        "The timeline example, fan-out of 10, 8 clients",
+        "key | tweets a second | relative to `bigserial` | servers for 6,000 a second",
+    );
+    for (contender, [rate, _]) in contenders.iter().zip(&results) {
+        let servers = (6000.0 / rate.median()).ceil();
+        println!(
+            "| {} | {} | {} | {servers} |",
+            contender.name,
+            rate.show(0),
+            rate.over(&results[1][0])
+        );
+    }
+}

@@ -1,0 +1,71 @@
+//! Measures `snowflake_next()` beside its alternatives on one throwaway cluster.
+//!
+//! Usage: `bench [WORD...]`, where the words pick workloads by name. Progress goes to standard
+//! error and Markdown to standard output. A run that includes the inserts also draws the chart.
+
+mod chart;
+mod contenders;
+mod generating;
+mod inserting;
+mod measure;
+mod reading;
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::session::Session;
+
+use crate::contenders::Contender;
+
+/// What every workload works with.
+struct Bench {
+    cluster: Cluster,
+    db: Session,
+    /// Ours first, then `bigserial`, then the rest.
+    contenders: Vec<Contender>,
+}
+
+/// Durability is on, as in production. Background work is put off so that it hits no one round.
+const SETTINGS: &str = "
+    fsync = on
+    shared_buffers = 2GB
+    max_wal_size = 20GB
+    checkpoint_timeout = 1h
+    autovacuum = off
+    jit = off
+    max_parallel_workers_per_gather = 0";
+
+type Workload = fn(&mut Bench);
+
+const WORKLOADS: [(&str, Workload); 8] = [
+    ("call", generating::call),
+    ("sustained", generating::sustained),
+    ("batch", generating::batch),
+    ("insert", inserting::insert_select),
+    ("copy", inserting::copy),
+    ("pgbench", inserting::single_rows),
+    ("timeline", inserting::timeline),
+    ("decode", reading::decode),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names = WORKLOADS.map(|(name, _)| name);
+    for word in &wanted {
+        assert!(
+            names.contains(&word.as_str()),
+            "no workload is called {word}; there are {names:?}"
+        );
+    }
+
+    let cluster = Cluster::ready(SETTINGS);
+    let mut db = cluster.session();
+    let contenders = contenders::install(&mut db);
+    println!("{}", db.run("SELECT version()"));
+    println!("Medians of interleaved rounds, with the lowest and highest in brackets.");
+
+    let mut bench = Bench { cluster, db, contenders };
+    for (name, workload) in WORKLOADS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            workload(&mut bench);
+        }
+    }
+}
