@@ -1,5 +1,7 @@
 //! The ways of making a key that are compared.
 
+use cluster_tests::cluster::Cluster;
+use cluster_tests::process::Signal;
 use cluster_tests::session::Session;
 
 /// One way of making a key.
@@ -22,6 +24,18 @@ const OTHERS: [(&str, &str, &str); 2] = [
     ),
     ("pg_snowid", "CREATE EXTENSION pg_snowid", "snowid_generate(1)"),
 ];
+
+/// Restarts with `pg_snowid` preloaded, as it must be, if it is installed.
+pub fn preload(cluster: &mut Cluster) {
+    if cluster
+        .session()
+        .number("SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_snowid'")
+        > 0
+    {
+        cluster.configure("shared_preload_libraries = 'pg_snowid'");
+        cluster.restart(Signal::SIGINT);
+    }
+}
 
 /// Creates what the contenders need, and lists those that this server has.
 pub fn install(db: &mut Session) -> Vec<Contender> {

@@ -12,10 +12,10 @@ fn repeated(call: &str, times: u32) -> String {
 }
 
 pub fn call(Bench { db, contenders, .. }: &mut Bench) {
-    const CALLS: u32 = 2_000_000;
+    const CALLS: u32 = 500_000;
     db.configure("max_lead", "1h");
     let calls: Vec<_> = contenders.iter().map(|it| it.call).chain(["1"]).collect();
-    let results = interleave("call", 9, &calls, |call| {
+    let results = interleave("call", 31, &calls, |call| {
         [seconds(db, &repeated(call, CALLS)) * 1e9 / f64::from(CALLS)]
     });
     db.run("SELECT snowflake_reset()");

@@ -24,7 +24,7 @@ fn fresh_table(db: &mut Session, contender: &Contender) {
 
 /// Times one statement that loads [`ROWS`] rows, and returns each contender's speed.
 fn bulk(Bench { db, contenders, .. }: &mut Bench, title: &str, sql: &str) -> Vec<Samples> {
-    let results = interleave(title, 7, contenders, |contender| {
+    let results = interleave(title, 11, contenders, |contender| {
         fresh_table(db, contender);
         let start = db.run("SELECT pg_current_wal_insert_lsn()");
         let time = seconds(db, sql);
@@ -70,7 +70,7 @@ pub fn copy(bench: &mut Bench) {
 
 /// Runs a script with 8 clients. Returns transactions a second and the p99 in milliseconds.
 fn pgbench(cluster: &Cluster, script: &str) -> [f64; 2] {
-    const SECONDS: u32 = 3;
+    const SECONDS: u32 = 2;
     write_for_server(&cluster.home().join("script"), script);
     let options = format!("-n -M prepared -c 8 -T {SECONDS} -f script --log --log-prefix latency");
     run(cluster.tool("pgbench").args(options.split(' ')));
@@ -88,7 +88,7 @@ fn pgbench(cluster: &Cluster, script: &str) -> [f64; 2] {
 }
 
 pub fn single_rows(Bench { cluster, db, contenders }: &mut Bench) {
-    let results = interleave("pgbench", 11, contenders, |contender| {
+    let results = interleave("pgbench", 15, contenders, |contender| {
         fresh_table(db, contender);
         pgbench(cluster, "INSERT INTO t (n) VALUES (1)")
     });

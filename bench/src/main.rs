@@ -56,7 +56,8 @@ fn main() {
         );
     }
 
-    let cluster = Cluster::ready(SETTINGS);
+    let mut cluster = Cluster::ready(SETTINGS);
+    contenders::preload(&mut cluster);
     let mut db = cluster.session();
     let contenders = contenders::install(&mut db);
     println!("{}", db.run("SELECT version()"));

@@ -74,7 +74,7 @@ const _: () = assert!(size_of::<Generator>() == 64);
 impl Generator {
     /// Issues an ID if that takes no lock and no wait. Never panics.
     #[inline(always)]
-    pub fn attempt(&self, permit: &Permit, now_us: impl Fn() -> i64) -> Attempt {
+    pub fn attempt(&self, permit: &Permit, clock: impl Fn() -> i64) -> Attempt {
         let Settings { layout, max_lead, .. } = &permit.settings;
         let mut last = self.last.load(Acquire);
         loop {
@@ -83,15 +83,14 @@ impl Generator {
                 return Attempt::Uncovered;
             }
             // The clock is read second, or another session's newer ID would make it look behind.
-            let now_us = now_us();
-            let now = now_us.div_euclid(1000);
+            let now = clock();
             let next = match rule::successor(layout, permit.worker, last, now) {
                 Some(next) if next.time < permit.until => next,
                 _ => return Attempt::Uncovered,
             };
             if next.time - now > *max_lead {
                 let used = Used { time: layout.split(last).time, source: Source::LastId };
-                return Attempt::Early(Early { due: next.time, used, now_us });
+                return Attempt::Early(Early { due: next.time, used, now });
             }
             match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
                 // `revoke` may have missed this ID, so it becomes a gap.

@@ -36,7 +36,7 @@ pub(super) struct Outlook {
     floor_id: i64,
     next: Candidate,
     used: Used,
-    now_us: i64,
+    now: i64,
 }
 
 /// The highest floor, and whose it is.
@@ -70,8 +70,7 @@ pub(super) fn outlook(host: &impl Host, state: &mut State, stored: &Stored) -> R
         Used { time: last_time, source: Source::LastId }
     };
 
-    let now_us = host.now_us();
-    let now = now_us.div_euclid(1000);
+    let now = host.now();
     if !layout.span().contains(&now) {
         return Err(rule::out_of_span(layout, now));
     }
@@ -81,17 +80,17 @@ pub(super) fn outlook(host: &impl Host, state: &mut State, stored: &Stored) -> R
     if settings.leased {
         state.tenure.check_covers(next.time.min(now + settings.max_lead))?;
     }
-    Ok(Outlook { settings, worker, floor_id, next, used, now_us })
+    Ok(Outlook { settings, worker, floor_id, next, used, now })
 }
 
 /// Covers the next ID, moving the horizons if it is past them.
 pub fn permit(host: &impl Host) -> Result<Answer> {
     host.with_database(|stored| {
         host.with_state(|state| {
-            let Outlook { settings, worker, floor_id, next, used, now_us } =
+            let Outlook { settings, worker, floor_id, next, used, now } =
                 outlook(host, state, stored)?;
-            if next.time - now_us.div_euclid(1000) > settings.max_lead {
-                return Ok(Answer::Early(settings, Early { due: next.time, used, now_us }));
+            if next.time - now > settings.max_lead {
+                return Ok(Answer::Early(settings, Early { due: next.time, used, now }));
             }
 
             let layout = settings.layout.pack();

@@ -17,7 +17,7 @@ pub struct Candidate {
 }
 
 /// The lowest ID above `last` that `worker` may use at `now`, or `None` outside the layout's span.
-#[inline]
+#[inline(always)]
 pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Candidate> {
     let before = layout.split(last);
     let tick_end = before.time.saturating_add(layout.unit);
@@ -26,12 +26,17 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
     } else if now < tick_end && before.worker == worker && before.sequence < layout.max_sequence() {
         Some(Candidate { id: layout.increment(last), time: before.time })
     } else {
-        // Starting each tick at 0 would give all IDs of a quiet server the same low bits. Carrying
-        // on within the lowest quarter spreads them, and a full tick still wraps to 0.
-        let sequence = before.sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
-        let id = layout.join(Parts { time: now.max(tick_end), worker, sequence })?;
-        Some(Candidate { id, time: layout.split(id).time })
+        open_tick(layout, now.max(tick_end), worker, before.sequence)
     }
+}
+
+/// Starting each tick at 0 would give all IDs of a quiet server the same low bits. Carrying on within
+/// the lowest quarter spreads them, and a full tick still wraps to 0.
+#[cold]
+fn open_tick(layout: &Layout, time: i64, worker: i32, last_sequence: i32) -> Option<Candidate> {
+    let sequence = last_sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
+    let id = layout.join(Parts { time, worker, sequence })?;
+    Some(Candidate { id, time: layout.split(id).time })
 }
 
 /// The error for a clock at which [`successor`] finds no ID.
@@ -121,6 +126,6 @@ pub struct Early {
     pub due: i64,
     /// Why it is no earlier.
     pub used: Used,
-    /// The clock, in microseconds, as read after the last ID was.
-    pub now_us: i64,
+    /// The clock, as read after the last ID was.
+    pub now: i64,
 }

@@ -15,11 +15,11 @@ const POLL: Duration = Duration::from_millis(50);
 /// Issues an ID, keeping the session's permit in `cache`.
 pub fn next(host: &impl Host, cache: &Cell<Option<Permit>>) -> Result<i64> {
     let mut wait = Wait::default();
-    let mut latest_us = i64::MAX;
+    let mut latest = i64::MAX;
     loop {
         if let Some(permit) = cache.get() {
-            let cap = std::mem::replace(&mut latest_us, i64::MAX);
-            match host.generator().attempt(&permit, || host.now_us().min(cap)) {
+            let cap = std::mem::replace(&mut latest, i64::MAX);
+            match host.generator().attempt(&permit, || host.now().min(cap)) {
                 Attempt::Issued(id) => return Ok(id),
                 Attempt::Early(early) => {
                     wait.sleep(host, &permit.settings, early)?;
@@ -32,7 +32,7 @@ pub fn next(host: &impl Host, cache: &Cell<Option<Permit>>) -> Result<i64> {
             Answer::Permit(permit) => {
                 // If the fsync took longer than the time it reserved, use the last of that time.
                 // Asking again could go on for as long as the disk is slow.
-                latest_us = permit.until.saturating_mul(1000) - 1;
+                latest = permit.until - 1;
                 cache.set(Some(permit));
             }
             Answer::Early(settings, early) => wait.sleep(host, &settings, early)?,
@@ -49,8 +49,7 @@ struct Wait {
 
 impl Wait {
     fn sleep(&mut self, host: &impl Host, settings: &Settings, early: Early) -> Result<()> {
-        let Early { due, used, now_us } = early;
-        let now = now_us.div_euclid(1000);
+        let Early { due, used, now } = early;
         used.check(settings, now)?;
 
         if self.goal.is_none() {
@@ -75,7 +74,7 @@ impl Wait {
                 self.goal = Some((due, host.monotonic() + allowed + POLL));
             }
         }
-        let left_us = (due - settings.max_lead) * 1000 - now_us;
-        host.sleep(Duration::from_micros(left_us as u64).min(POLL))
+        let left_us = (due - settings.max_lead) * 1000 - host.now_us();
+        host.sleep(Duration::from_micros(left_us.max(0) as u64).min(POLL))
     }
 }

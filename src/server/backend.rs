@@ -18,22 +18,28 @@ static LAST_ID: Local<Option<i64>> = Local::new(None);
 /// The current process.
 pub struct Backend;
 
+/// Reads a clock, in units of which a second has `PER_SECOND`.
 #[inline(always)]
-fn clock_us(clock: libc::clockid_t) -> i64 {
+fn clock<const PER_SECOND: u32>(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable. The call cannot fail for the two clocks that we pass.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec * 1_000_000 + time.tv_nsec / 1000
+    time.tv_sec * i64::from(PER_SECOND)
+        + i64::from(time.tv_nsec as u32 / (1_000_000_000 / PER_SECOND))
 }
 
 impl Host for Backend {
-    #[inline(always)]
     fn now_us(&self) -> i64 {
-        clock_us(libc::CLOCK_REALTIME)
+        clock::<1_000_000>(libc::CLOCK_REALTIME)
+    }
+
+    #[inline(always)]
+    fn now(&self) -> i64 {
+        clock::<1000>(libc::CLOCK_REALTIME)
     }
 
     fn monotonic(&self) -> Duration {
-        Duration::from_micros(clock_us(libc::CLOCK_MONOTONIC) as u64)
+        Duration::from_micros(clock::<1_000_000>(libc::CLOCK_MONOTONIC) as u64)
     }
 
     fn sleep(&self, time: Duration) -> Result<()> {
@@ -92,7 +98,7 @@ fn read_only() -> bool {
 pub fn try_next() -> Option<i64> {
     // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
     let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| !read_only())?;
-    match shared::attached()?.generator.attempt(permit, || Backend.now_us()) {
+    match shared::attached()?.generator.attempt(permit, || Backend.now()) {
         Attempt::Issued(id) => {
             LAST_ID.set(Some(id));
             Some(id)

@@ -25,7 +25,7 @@ fn permit(host: &Fake) -> Permit {
 /// Starts a thread that makes `count` lock-free attempts, and returns the IDs that it gets.
 fn draw(host: &Arc<Fake>, permit: Permit, count: usize) -> thread::JoinHandle<Vec<i64>> {
     let host = host.clone();
-    let attempt = move |_| match host.generator.attempt(&permit, || host.now_us()) {
+    let attempt = move |_| match host.generator.attempt(&permit, || host.now()) {
         Attempt::Issued(id) => Some(id),
         _ => None,
     };
