@@ -41,7 +41,7 @@ test-core: ## the tests that need no server: properties, simulation, loom
 
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
-	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- $(ONLY)
+	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- --test-threads 4 $(ONLY)
 
 test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer
 	@scripts/need clients

@@ -3,6 +3,7 @@
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::read;
 
 #[test]
 fn demo() {
@@ -76,4 +77,25 @@ fn backfill() {
                 array_agg(DISTINCT snowflake_worker_id(id)) FROM posts",
         "t|{1,1023}",
     );
+}
+
+#[test]
+fn monitoring() {
+    let collector = read("examples/monitoring/collector.yml");
+    let query = collector.split("query: |").nth(1).unwrap().split("\nmetrics:").next().unwrap();
+    let cluster = Cluster::ready("");
+    cluster.session().run("CREATE ROLE exporter LOGIN; SELECT snowflake_batch(3)");
+    let mut db = cluster.session_with("user=exporter");
+    db.expect(
+        &format!("SELECT healthy, ids_issued, lease_left FROM ({query}) metrics"),
+        "1|3|Infinity",
+    );
+    for rest in collector.split("values: [").skip(1) {
+        let column = rest.split(']').next().unwrap();
+        db.expect(&format!("SELECT {column} >= 0 FROM ({query}) metrics"), "t");
+    }
+    for rest in read("examples/monitoring/alerts.yml").split("snowflake_id_").skip(1) {
+        let name = rest.split([' ', '[']).next().unwrap();
+        assert!(collector.contains(&format!("metric_name: snowflake_id_{name},")), "{name}");
+    }
 }

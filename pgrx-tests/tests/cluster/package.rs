@@ -1,1 +1,80 @@
+//! Each way of installing, into a copy of PostgreSQL that does not have the extension.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::process::{self, run};
+use cluster_tests::repository;
+
+use crate::fill_orders;
+
+fn command(program: &str, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    // The outer make's variables are not ours.
+    command.current_dir(folder).env_remove("MAKEFLAGS");
+    command
+}
+
+/// Has `install` put the extension below a root, inserts through the default, and uninstalls.
+fn assert_installs(install: impl FnOnce(&Path)) {
+    let (root, top) = (process::scratch(), repository(""));
+    run(command("sh", &top).args(["-c", "scripts/mirror \"$0\""]).arg(root.path()));
+    let bin = run(Command::new(process::sandbox("PG_CONFIG")).arg("--bindir"));
+    let cluster = Cluster::blank_of(root.path().join(&bin.trim()[1..])).started("");
+    let mut db = cluster.session();
+    let available = "SELECT count(*) FROM pg_available_extensions WHERE name = 'snowflake_id'";
+    db.expect(available, "0");
+
+    install(root.path());
+    fs::set_permissions(root.path(), Permissions::from_mode(0o755)).unwrap();
+    db.run("CREATE EXTENSION snowflake_id");
+    assert!(fill_orders(&mut db) > 1 << 60);
+
+    run(command("make", &top).arg("uninstall").env("DESTDIR", root.path()));
+    db.expect(available, "0");
+    assert_eq!(
+        run(command("find", root.path()).args(["-name", "snowflake_id*", "-type", "f"])),
+        ""
+    );
+}
+
+/// One test, because each route builds into the same folder.
+#[test]
+fn the_packages_and_a_git_clone() {
+    let (outside, top) = (process::scratch(), repository(""));
+    run(command("make", &top).arg("package").env("DIST", outside.path()));
+    let built = |ending: &str| -> PathBuf {
+        let mut paths = fs::read_dir(outside.path()).unwrap().map(|it| it.unwrap().path());
+        paths.find(|path| path.to_string_lossy().ends_with(ending)).unwrap()
+    };
+    assert!(
+        run(Command::new("dpkg-deb").arg("--field").arg(built(".deb")).arg("Depends"))
+            .contains("libssl")
+    );
+    assert_installs(|root| {
+        _ = run(Command::new("dpkg-deb").arg("--extract").arg(built(".deb")).arg(root))
+    });
+
+    run(command("tar", outside.path())
+        .arg("-xf")
+        .arg(built(".tar.gz"))
+        .arg("--one-top-level=unpacked")
+        .arg("--strip-components=1"));
+    assert_installs(|root| {
+        _ = run(command("sh", &outside.path().join("unpacked"))
+            .arg("install.sh")
+            .env("DESTDIR", root))
+    });
+
+    let url = format!("file://{}", top.canonicalize().unwrap().display());
+    run(command("git", outside.path()).args(["clone", "--quiet", &url, "clone"]));
+    // Sharing the dependencies' build output saves minutes. The clone's own code is built afresh.
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or(top.join("target"), PathBuf::from);
+    assert_installs(|root| {
+        let mut make = command("make", &outside.path().join("clone"));
+        run(make.arg("install").env("DESTDIR", root).env("CARGO_TARGET_DIR", target));
+    });
+}

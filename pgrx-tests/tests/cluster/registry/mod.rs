@@ -116,7 +116,7 @@ fn restart_lease_worker(db: &mut Session) {
 }
 
 #[track_caller]
-fn wait_for_problem(db: &mut Session, text: &str) {
+pub fn wait_for_problem(db: &mut Session, text: &str) {
     wait_for(text, || db.run("SELECT problem FROM snowflake_status").contains(text));
 }
 

@@ -1,0 +1,37 @@
+const assert = require("node:assert/strict");
+const pg = require("pg");
+const recipe = require("../../../examples/clients/with_node.cjs");
+
+async function asText(client) {
+  const id = await recipe.addOrder(client, "new");
+  assert.match(id, /^\d{19}$/);
+  assert.deepEqual(await recipe.orderAsJson(client, id), { id, note: "new" });
+
+  for (const known of ["653247040368672768", "653247040368672769"]) {
+    await client.query("INSERT INTO orders VALUES ($1, 'known')", [known]);
+    const json = JSON.stringify(await recipe.orderAsJson(client, known));
+    assert.equal(json, `{"id":"${known}","note":"known"}`);
+    const uncast = await client.query("SELECT to_json($1::bigint) AS id", [known]);
+    assert.notEqual(JSON.stringify(uncast.rows[0].id), known);
+  }
+}
+
+async function asNumbers(client) {
+  recipe.readBigintAsNumber(client);
+  const { rows } = await client.query("SELECT id, id::text AS text FROM snowflake_batch(1000) id");
+  assert.equal(new Set(rows.map((row) => row.id)).size, 1000);
+  for (const { id, text } of rows) {
+    assert.ok(Number.isSafeInteger(id));
+    assert.equal(JSON.stringify(id), text);
+  }
+}
+
+async function main() {
+  const client = new pg.Client();
+  await client.connect();
+  await (process.argv[2] === "js53" ? asNumbers : asText)(client);
+  await client.end();
+  console.log("checked");
+}
+
+main();
