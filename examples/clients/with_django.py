@@ -1,6 +1,6 @@
 """Snowflake keys with Django 5.2."""
 
-from django.db import models
+from django.db import connection, models
 
 
 class SnowflakeNext(models.Func):
@@ -9,8 +9,19 @@ class SnowflakeNext(models.Func):
 
 
 class Order(models.Model):
-    id = models.BigIntegerField(primary_key=True, db_default=SnowflakeNext(), editable=False)
-    note = models.TextField()
+    id: "models.BigIntegerField[int, int]" = models.BigIntegerField(
+        primary_key=True, db_default=SnowflakeNext(), editable=False
+    )
+    note: "models.TextField[str, str]" = models.TextField()
 
     class Meta:
         app_label = "shop"
+
+
+def create_in_bulk(orders: list[Order]) -> None:
+    """Hands out the keys first, so that each object knows its own."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT snowflake_batch(%s)", [len(orders)])
+        for order, (key,) in zip(orders, cursor.fetchall(), strict=True):
+            order.id = key
+    Order.objects.bulk_create(orders)

@@ -6,18 +6,23 @@ from django.test.utils import CaptureQueriesContext
 settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.postgresql", "NAME": "postgres"}})
 django.setup()
 
-from with_django import Order
+from with_django import Order, create_in_bulk
 
 with connection.schema_editor() as editor:
     editor.create_model(Order)
 
 single = Order.objects.create(note="single")
+bulk = [Order(note=str(n)) for n in range(100)]
 with CaptureQueriesContext(connection) as queries:
-    bulk = Order.objects.bulk_create(Order(note=str(n)) for n in range(100))
+    create_in_bulk(bulk)
 assert sum(query["sql"].startswith("INSERT") for query in queries) == 1
 
 stored = dict(Order.objects.values_list("id", "note"))
 assert stored == {order.id: order.note for order in [single, *bulk]}
 assert len(stored) == 101 and min(stored) > 2**60
+
+# What the recipe is for: a plain bulk_create stores a key, and does not tell the object.
+[plain] = Order.objects.bulk_create([Order(note="plain")])
+assert Order.objects.get(note="plain").id > max(stored) and not isinstance(plain.id, int)
 
 print("checked")

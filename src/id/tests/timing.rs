@@ -28,7 +28,7 @@ fn a_clock_behind_is_led_then_waited_for_then_refused() {
         let host = server(2000, 500);
         call_after_step(&host, 0).unwrap();
         assert_eq!(call_after_step(&host, -behind).map_err(|error| error.kind), expected);
-        assert_eq!(host.generator.clock_waits.get(), expected.is_ok_and(|ms| ms > 0).into());
+        assert_eq!(host.generator.clock_waits.get(), i64::from(expected.is_ok_and(|ms| ms > 0)));
     }
 }
 
