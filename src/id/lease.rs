@@ -78,18 +78,13 @@ impl Tenure {
         (!text.is_empty()).then_some(text)
     }
 
-    /// Records why a renewal failed, or with an empty text that it worked.
-    pub fn set_trouble(&mut self, text: &str) {
-        self.trouble.fill(0);
-        for (slot, c) in self.trouble.iter_mut().zip(text.chars()) {
-            *slot = if c.is_ascii_graphic() {
-                c as u8
-            } else if c.is_whitespace() {
-                b' '
-            } else {
-                b'?'
-            };
+    /// Records why a renewal failed, or with an empty text that it worked. Says whether that is new.
+    pub fn set_trouble(&mut self, text: &str) -> bool {
+        let before = std::mem::replace(&mut self.trouble, [0; TROUBLE_BYTES]);
+        for (slot, byte) in self.trouble.iter_mut().zip(text.bytes()) {
+            *slot = if byte.is_ascii_graphic() { byte } else { b' ' };
         }
+        self.trouble != before
     }
 
     /// Forgets the time of earlier holders if it reaches past `now`.

@@ -105,11 +105,15 @@ impl Claimant {
 
     /// Gives back a lease that came from [`State::surrender`].
     pub fn release(&self, registry: &mut impl Registry, lease: Lease) -> Result<(), Trouble> {
-        let pool = registry.read()?;
-        if let Some(old) = pool.records.get(&lease.worker).filter(|old| old.holder == self.holder) {
+        // A renewal that was abandoned may land in between, and make the swap miss.
+        while let Some(old) = registry.read()?.records.get(&lease.worker)
+            && old.holder == self.holder
+        {
             let (from, until, version) = (old.from, lease.until.max(old.from), old.version + 1);
             let released = Record { holder: String::new(), from, until, expires: 0, version };
-            registry.swap(lease.worker, Some(old), &released)?;
+            if registry.swap(lease.worker, Some(old), &released)? {
+                break;
+            }
         }
         Ok(())
     }

@@ -13,7 +13,6 @@ use std::time::Duration;
 use self::remote::Remote;
 use crate::id::host::Host;
 use crate::id::registry::{Claimant, Trouble};
-use crate::id::state::State;
 use crate::server::backend::Backend;
 use crate::server::{settings, worker};
 
@@ -23,74 +22,106 @@ const POLL: Duration = Duration::from_millis(250);
 /// The longest pause between attempts while there is trouble.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// The longest that a shutdown waits for each of the two requests that release the lease.
-const RELEASE_TIMEOUT: Duration = Duration::from_millis(250);
+/// The least time that a request is given.
+const MIN_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// The most time that a request is given.
+const MAX_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Registers the worker if a registry is set.
 pub fn init() {
     if let Some((url, ttl)) = settings::registry() {
         // Made in the postmaster: a restarted worker keeps it, and a copied data directory cannot.
         let holder = format!("{}/{:016x}", worker::address(), Backend.random());
-        let claimant = Claimant { holder, ttl: ttl.as_millis() as i64 };
-        worker::register("snowflake_id lease", move || run(&claimant, Remote::new(url), ttl));
+        let keeper = Keeper {
+            claimant: Claimant { holder, ttl: ttl.as_millis() as i64 },
+            registry: Remote::new(url),
+            ttl,
+            outcome: None,
+            took: Duration::ZERO,
+        };
+        worker::register("snowflake_id lease", || keeper.run());
     }
 }
 
-fn run(claimant: &Claimant, mut registry: Remote, ttl: Duration) {
-    let timeout = (ttl / 6).clamp(Duration::from_millis(250), Duration::from_secs(5));
-    let mut due = Duration::ZERO;
-    let mut trouble: Option<Trouble> = None;
-    let mut held = None;
+/// The worker's own state.
+struct Keeper {
+    claimant: Claimant,
+    registry: Remote,
+    ttl: Duration,
+    /// The worker ID that the last renewal got, or why it got none.
+    outcome: Option<Result<i32, Trouble>>,
+    /// How long the last renewal took.
+    took: Duration,
+}
 
-    while !worker::stopping() && !registry.is_clogged() {
-        let now = Backend.monotonic();
-        let short = |state: &mut State| state.lease_runs_short(&Backend, claimant.ttl);
-        if worker::reload()
-            || now >= due
-            || (trouble.is_none() && Backend.with_state(short) == Ok(true))
-        {
-            let outcome = registry.visit(timeout, |registry| claimant.renew(&Backend, registry));
-            if worker::stopping() {
-                break;
+impl Keeper {
+    fn run(mut self) {
+        let mut due = Duration::ZERO;
+        while !worker::stopping() {
+            if self.registry.is_clogged() {
+                return;
             }
-            due = now + if outcome.is_ok() { ttl / 3 } else { RETRY.min(ttl / 3) };
-            if let Ok(lease) = &outcome
-                && (held.replace(lease.worker) != Some(lease.worker) || trouble.is_some())
-            {
-                pgrx::log!(
-                    "snowflake_id: leased worker ID {} as \"{}\"",
-                    lease.worker,
-                    claimant.holder
-                );
+            let now = Backend.monotonic();
+            if worker::reload() || now >= due || self.runs_short() {
+                self.renew();
+                due = now + if self.renewed() { self.ttl / 3 } else { RETRY.min(self.ttl / 3) };
             }
-            publish(trouble.as_ref(), outcome.as_ref().err());
-            trouble = outcome.err();
+            if !worker::stopping() {
+                let _ = Backend.sleep(due.saturating_sub(Backend.monotonic()).min(POLL));
+            }
         }
-        let _ = Backend.sleep(due.saturating_sub(Backend.monotonic()).min(POLL));
+        self.release();
     }
 
-    // A registry that is known to be away is not waited for. The lease then ends by itself.
-    if worker::stopping()
-        && !matches!(trouble, Some(Trouble::Unavailable(_)))
-        && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.surrender(&Backend)))
-        && let Err(trouble) = registry.visit(RELEASE_TIMEOUT, |it| claimant.release(it, lease))
-    {
-        pgrx::log!("snowflake_id: could not release worker ID {}: {trouble}", lease.worker);
+    fn renewed(&self) -> bool {
+        matches!(self.outcome, Some(Ok(_)))
     }
-}
 
-/// Shows trouble in `snowflake_status`, and logs it when it starts or changes its kind.
-fn publish(before: Option<&Trouble>, now: Option<&Trouble>) {
-    let text = now.map(Trouble::to_string).unwrap_or_default();
-    let shown = Backend.with_state(|state| {
-        let shown = state.tenure.trouble();
-        state.tenure.set_trouble(&text);
-        Ok(shown)
-    });
-    // A restarted worker has no `before`, but finds what its predecessor logged.
-    let repeated = before.map(discriminant) == now.map(discriminant)
-        || shown.is_ok_and(|shown| shown.as_ref() == Some(&text));
-    if now.is_some() && !repeated {
-        pgrx::warning!("snowflake_id: could not lease a worker ID: {text}");
+    fn runs_short(&self) -> bool {
+        let ttl = self.claimant.ttl;
+        self.renewed() && Backend.with_state(|it| it.lease_runs_short(&Backend, ttl)) == Ok(true)
+    }
+
+    fn renew(&mut self) {
+        let (start, timeout) =
+            (Backend.monotonic(), (self.ttl / 6).clamp(MIN_TIMEOUT, MAX_TIMEOUT));
+        let lease = self.registry.visit(timeout, |it| self.claimant.renew(&Backend, it));
+        // A request that was cut short by a shutdown says nothing of the registry.
+        if !worker::stopping() {
+            self.took = Backend.monotonic() - start;
+            self.report(lease.map(|lease| lease.worker));
+        }
+    }
+
+    /// Shows trouble in `snowflake_status`, and logs an outcome only if it is news.
+    fn report(&mut self, outcome: Result<i32, Trouble>) {
+        let text = outcome.as_ref().err().map(Trouble::to_string).unwrap_or_default();
+        // A restarted worker has no last outcome, but finds what its predecessor showed.
+        let changed = Backend.with_state(|state| Ok(state.tenure.set_trouble(&text))) == Ok(true);
+        match (&self.outcome, &outcome) {
+            (Some(Ok(before)), Ok(worker)) if before == worker => {}
+            (_, Ok(worker)) => {
+                let holder = &self.claimant.holder;
+                pgrx::log!("snowflake_id: leased worker ID {worker} as \"{holder}\"");
+            }
+            (Some(Err(before)), Err(now)) if discriminant(before) == discriminant(now) => {}
+            _ if changed => pgrx::warning!("snowflake_id: could not lease a worker ID: {text}"),
+            _ => {}
+        }
+        self.outcome = Some(outcome);
+    }
+
+    /// A registry that is known to be away is not waited for, and any other only for a few times as
+    /// long as it usually takes. A lease that is not released ends by itself.
+    fn release(&mut self) {
+        let timeout = (self.took * 3).clamp(MIN_TIMEOUT, MAX_TIMEOUT);
+        if !matches!(self.outcome, Some(Err(Trouble::Unavailable(_))))
+            && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.surrender(&Backend)))
+            && let Err(trouble) =
+                self.registry.visit(timeout, |it| self.claimant.release(it, lease))
+        {
+            pgrx::log!("snowflake_id: could not release worker ID {}: {trouble}", lease.worker);
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The manual's code runs, and its links lead somewhere.
 //!
 //! A page's `sql` blocks run in order on a fresh server, unless a comment before one says
-//! `<!-- not run: why -->`. A block after `<!-- from PATH -->` must be part of that tested file.
+//! `<!-- not run: why -->`. A block after `<!-- from PATH -->` must be part of that tested file, and
+//! one after `<!-- given PATH -->` has that file run first.
 
 use std::fs;
 
@@ -27,17 +28,21 @@ fn blocks(page: &str) -> Vec<(String, String, String)> {
     parts.as_chunks().0.iter().map(block).collect()
 }
 
+/// The path in a comment such as `<!-- from PATH -->`.
+fn marked<'a>(line: &'a str, word: &str) -> Option<&'a str> {
+    line.strip_prefix(&format!("<!-- {word} "))?.strip_suffix(" -->")
+}
+
 #[test]
 fn the_sql_of_every_page_runs() {
     let mut ran = 0;
     for page in pages() {
         let mut script = String::new();
         for (before, language, code) in blocks(&page) {
-            if let Some(path) =
-                before.strip_prefix("<!-- from ").and_then(|it| it.strip_suffix(" -->"))
-            {
+            if let Some(path) = marked(&before, "from") {
                 assert!(read(path).contains(&code), "{page} misquotes {path}:\n{code}");
             } else if language == "sql" && !before.starts_with("<!-- not run: ") {
+                script += &marked(&before, "given").map(read).unwrap_or_default();
                 // A reload is only a signal, and a script is quicker than a reader.
                 script += &code.replace("pg_reload_conf();", "pg_reload_conf();\n\\! sleep 1\n");
                 ran += 1;
