@@ -11,13 +11,13 @@ use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{Signal, write_for_server};
 use cluster_tests::{duplicates, rising, sleep, wait_for};
 
-/// pgbench cannot print a result, so a shell command does, once the client has it. The table has no
-/// unique index, which would hide a duplicate from the client.
+/// pgbench does not print results, but its debug output has each statement that it is about to send,
+/// and so the IDs that it received. A unique index would hide a duplicate from the client.
 const SCRIPT: &str = r"
 BEGIN;
 WITH new AS (INSERT INTO soak SELECT FROM generate_series(1, 100) RETURNING id)
 SELECT string_agg(id::text, ',') AS ids FROM new \gset
-\shell echo :client_id :ids
+SELECT 'received :client_id :ids';
 \if random(1, 4) = 1
 ROLLBACK;
 \else
@@ -25,20 +25,20 @@ COMMIT;
 \endif
 ";
 
+const RECEIPT: &str = "sending SELECT 'received ";
 const CLIENTS: usize = 4;
 const LIMIT_PER_KILL: Duration = Duration::from_secs(15);
 
 /// Runs pgbench until the server is killed. Returns each client's IDs.
 fn round(cluster: &mut Cluster, rng: &mut fastrand::Rng, offset: &mut i64) -> Vec<Vec<i64>> {
     let output = cluster.home().join("received");
-    fs::write(&output, "").unwrap();
     let mut pgbench = cluster.tool("pgbench");
-    pgbench.args(["-n", "-f", "script", "-T", "30", "-c", &CLIENTS.to_string()]);
-    let sink = File::options().append(true).open(&output).unwrap();
-    let mut pgbench = pgbench.stdout(sink).stderr(Stdio::null()).spawn().unwrap();
+    pgbench.args(["--debug", "-n", "-f", "script", "-T", "30", "-c", &CLIENTS.to_string()]);
+    let sink = File::create(&output).unwrap();
+    let mut pgbench = pgbench.stdout(Stdio::null()).stderr(sink).spawn().unwrap();
     let mut victim = cluster.session();
 
-    wait_for("the first ID", || fs::metadata(&output).unwrap().len() > 0);
+    wait_for("the first ID", || fs::read_to_string(&output).unwrap().contains(RECEIPT));
     for _ in 0..rng.usize(1..4) {
         sleep(rng.u64(50..500));
         *offset += if rng.usize(..20) == 0 { -rng.i64(3000..5000) } else { rng.i64(-400..1500) };
@@ -59,12 +59,13 @@ fn round(cluster: &mut Cluster, rng: &mut fastrand::Rng, offset: &mut i64) -> Ve
 
     let mut received = vec![Vec::new(); CLIENTS];
     for line in fs::read_to_string(output).unwrap().lines() {
-        if let Some((client, ids)) = line.split_once(' ')
-            && let Ok(client) = client.parse::<usize>()
-        {
-            received[client].extend(ids.split(',').map(|id| id.parse::<i64>().unwrap()));
+        if let Some((_, receipt)) = line.split_once(RECEIPT) {
+            let (client, ids) = receipt.trim_end_matches("';").split_once(' ').unwrap();
+            let ids = ids.split(',').map(|id| id.parse::<i64>().unwrap());
+            received[client.parse::<usize>().unwrap()].extend(ids);
         }
     }
+    assert!(received.iter().any(|ids| !ids.is_empty()), "pgbench received nothing");
     received
 }
 
