@@ -41,7 +41,7 @@ fn assert_installs(install: impl FnOnce(&Path)) {
     );
 }
 
-/// One test, because each route builds into the same folder.
+/// One test, so that the two builds do not run at once.
 #[test]
 fn the_packages_and_a_git_clone() {
     let (outside, top) = (process::scratch(), repository(""));
@@ -71,8 +71,12 @@ fn the_packages_and_a_git_clone() {
 
     let url = format!("file://{}", top.canonicalize().unwrap().display());
     run(command("git", outside.path()).args(["clone", "--quiet", &url, "clone"]));
-    // Sharing the dependencies' build output saves minutes. The clone's own code is built afresh.
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or(top.join("target"), PathBuf::from);
+    // A copy of our build output saves minutes on the dependencies. In the original, the clone's
+    // library would pass for a build of this checkout.
+    let ours = std::env::var_os("CARGO_TARGET_DIR").map_or(top.join("target"), PathBuf::from);
+    let target = outside.path().join("target");
+    fs::create_dir(&target).unwrap();
+    run(command("cp", &top).arg("-a").arg(ours.join("release")).arg(&target));
     assert_installs(|root| {
         let mut make = command("make", &outside.path().join("clone"));
         run(make.arg("install").env("DESTDIR", root).env("CARGO_TARGET_DIR", target));
