@@ -8,11 +8,12 @@ VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 
 # Outside the checkout, because a server that root starts runs as another user and must read it.
-WORK=${SNOWFLAKE_ID_WORK:-/var/tmp/snowflake_id-$(id -u)}
+# Always a folder of our own, because the scripts and `make clean` delete what is in it.
+WORK=${SNOWFLAKE_ID_TMPDIR:-/var/tmp}/snowflake_id-$(id -u)
 umask 022
 mkdir -p "$WORK"
 [ "$(find "$WORK" -maxdepth 0 -type d -user "$(id -u)")" ] ||
-    die "$WORK is not a folder of yours; set SNOWFLAKE_ID_WORK to one that is"
+    die "$WORK is not a folder of yours; set SNOWFLAKE_ID_TMPDIR to work somewhere else"
 
 # The version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }

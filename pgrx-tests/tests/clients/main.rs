@@ -13,7 +13,7 @@ const ORDERS: &str =
 
 /// Runs one of the checks in this folder against `cluster`.
 fn check(cluster: &Cluster, file: &str, arguments: &[&str]) {
-    let (work, recipes) = (process::sandbox("SNOWFLAKE_ID_WORK"), repository("examples/clients"));
+    let (work, recipes) = (process::sandbox("SANDBOX_WORK"), repository("examples/clients"));
     let program =
         if file.ends_with(".py") { work.join("python/bin/python") } else { "node".into() };
     let mut command = Command::new(program);
