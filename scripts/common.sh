@@ -39,10 +39,13 @@ use_postgres() {
     export PGRX_PG_CONFIG_PATH="$PG_CONFIG"
 }
 
-# Makes the folders, and sets SUDO to what it takes to write in them.
-elevate_for() {
+# Makes the folders that we install into, LIBRARY and EXTENSION, and sets SUDO to what it takes to
+# write in them.
+open_destination() {
+    LIBRARY=${DESTDIR:-}$("$PG_CONFIG" --pkglibdir)
+    EXTENSION=${DESTDIR:-}$("$PG_CONFIG" --sharedir)/extension
     SUDO=
-    for folder; do
+    for folder in "$LIBRARY" "$EXTENSION"; do
         if ! mkdir -p "$folder" 2>/dev/null || [ ! -w "$folder" ]; then
             command -v sudo >/dev/null || die "cannot write to $folder; run this as its owner"
             say "Using sudo to write to $folder"

@@ -10,6 +10,10 @@ pub mod session;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+/// The table from the README.
+pub const ORDERS: &str =
+    "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_next(), note text)";
+
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)

@@ -6,10 +6,7 @@ use std::thread;
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{self, Daemon, run, server_command, write_for_server};
 use cluster_tests::session::Session;
-use cluster_tests::{duplicates, eventually, read, repository, rising};
-
-const ORDERS: &str =
-    "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_next(), note text)";
+use cluster_tests::{ORDERS, duplicates, eventually, read, repository, rising};
 
 /// Runs one of the checks in this folder against `cluster`.
 fn check(cluster: &Cluster, file: &str, arguments: &[&str]) {

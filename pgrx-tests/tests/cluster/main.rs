@@ -22,10 +22,7 @@ mod state_file;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
-use cluster_tests::time_of;
-
-const ORDERS: &str =
-    "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_next(), note text)";
+use cluster_tests::{ORDERS, time_of};
 
 const YEAR: i64 = 365 * 86_400_000;
 
