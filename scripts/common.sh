@@ -15,6 +15,22 @@ mkdir -p "$WORK"
 [ "$(find "$WORK" -maxdepth 0 -type d -user "$(id -u)")" ] ||
     die "$WORK is not a folder of yours; set SNOWFLAKE_ID_TMPDIR to work somewhere else"
 
+# Programs that scripts/unpack brought come after the system's own.
+use_unpacked() { for folder in "$WORK"/*/wrappers; do PATH=$PATH:$folder; done; }
+use_unpacked
+
+# The folders of shared libraries below a folder that scripts/unpack filled, as a search path.
+libraries_in() { echo "$1/usr/lib/$(uname -m)-linux-gnu:$1/lib/$(uname -m)-linux-gnu:$1/usr/lib"; }
+
+has_headers() { [ -e "$("$PG_CONFIG" --includedir-server)/postgres.h" ]; }
+
+has_libclang() {
+    for file in "${LIBCLANG_PATH:-}" /usr/lib*/libclang.so* /usr/lib/llvm-*/lib/libclang.so; do
+        [ ! -e "$file" ] || return 0
+    done
+    return 1
+}
+
 # The version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
 
@@ -37,6 +53,11 @@ use_postgres() {
     find_postgres
     scripts/need headers
     export PGRX_PG_CONFIG_PATH="$PG_CONFIG"
+    has_headers || export PGRX_INCLUDEDIR_SERVER="$WORK/headers-$MAJOR/usr/include/postgresql/$MAJOR/server"
+    if ! has_libclang; then
+        LIBCLANG_PATH=$WORK/clang/usr/lib/$(uname -m)-linux-gnu
+        export LIBCLANG_PATH LD_LIBRARY_PATH="$LIBCLANG_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+    fi
 }
 
 # Makes the folders that we install into, LIBRARY and EXTENSION, and sets SUDO to what it takes to

@@ -102,8 +102,9 @@ impl Cluster {
 
     /// Puts the server under libfaketime from its next start.
     pub fn with_fake_clock(mut self) -> Self {
-        let folders = fs::read_dir("/usr/lib").unwrap().flatten().map(|entry| entry.path());
-        let mut libraries = folders.chain(["/usr/lib".into(), "/usr/lib64".into()]);
+        let system = format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+        let unpacked = process::sandbox("SANDBOX_WORK").join("faketime").join(system);
+        let mut libraries = [unpacked, "/usr/lib".into(), "/usr/lib64".into()].into_iter();
         let library = libraries
             .find_map(|it| Some(it.join("faketime/libfaketimeMT.so.1")).filter(|it| it.exists()));
         self.environment.extend([

@@ -56,7 +56,10 @@ pub fn free_port() -> u16 {
 /// A command that runs as the servers' user, with none of our environment but the search path.
 pub fn server_command(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(folder).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin");
+    let unpacked = fs::read_dir(sandbox("SANDBOX_WORK")).unwrap().flatten();
+    let system = ["/usr/local/bin", "/usr/bin", "/usr/sbin", "/bin"].map(PathBuf::from);
+    let path = system.into_iter().chain(unpacked.map(|it| it.path().join("wrappers")));
+    command.current_dir(folder).env_clear().env("PATH", std::env::join_paths(path).unwrap());
     if let Some(user) = server_user() {
         command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
     }
