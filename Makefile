@@ -2,8 +2,8 @@
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help build install uninstall package demo psql test test-core test-cluster test-clients \
-	test-all simulate soak bench lint clean
+.PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
+	test-failover test-citus test-monitoring test-live-upgrade test-all simulate soak bench lint clean
 
 export PG PG_CONFIG DESTDIR
 
@@ -12,7 +12,9 @@ SCHEDULES := 1000000
 KILLS := 100
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 19
+
+all: build ## the same as build; pgxn asks for it
 
 build: ## build the extension
 	@scripts/build
@@ -47,9 +49,25 @@ test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer
 	@scripts/need clients
 	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- $(ONLY)
 
-test-all: ## every test on PostgreSQL 14 to 18, and pg_upgrade from 14 to 18
+test-failover: ## automatic failover under load
+	@scripts/need-failover
+	@scripts/sandbox cargo test --locked -p cluster-tests --test failover -- $(ONLY)
+
+test-citus: ## distributed tables; the PG_CONFIG server must have Citus
+	@scripts/need tests
+	@scripts/sandbox cargo test --locked -p cluster-tests --test citus -- $(ONLY)
+
+test-monitoring: ## the monitoring examples, with the real programs
+	@scripts/need-monitoring
+	@scripts/sandbox cargo test --locked -p cluster-tests --test monitoring -- $(ONLY)
+
+test-live-upgrade: ## replace the last release's library under a loaded server
+	@scripts/test-live-upgrade
+
+test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
 	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done
 	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
+	@$(MAKE) test-monitoring test-live-upgrade
 
 simulate: ## run SCHEDULES simulated schedules, or the one with SEED=n
 	@scripts/need compiler
