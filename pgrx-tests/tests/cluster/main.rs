@@ -15,6 +15,7 @@ mod operator;
 mod package;
 mod query;
 mod read;
+mod recipes;
 mod registry;
 mod settings;
 mod sharding;
