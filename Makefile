@@ -3,7 +3,7 @@
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
-	test-failover test-citus test-monitoring test-live-upgrade test-all simulate soak bench lint clean
+	test-failover test-citus test-monitoring test-live-upgrade test-setup test-all simulate soak bench lint clean
 
 export PG PG_CONFIG DESTDIR
 
@@ -34,7 +34,9 @@ demo: ## insert and decode rows on a throwaway cluster
 psql: ## open a prompt on a throwaway cluster
 	@scripts/sandbox scripts/throwaway
 
-test: test-core test-cluster test-clients ## run every test, on one PostgreSQL version
+test: ## run every test, on one PostgreSQL version
+	@scripts/need tests clients
+	@$(MAKE) --no-print-directory test-core test-cluster test-clients
 
 test-core: ## the tests that need no server: properties, simulation, loom
 	@scripts/need compiler
@@ -63,6 +65,9 @@ test-monitoring: ## the monitoring examples, with the real programs
 
 test-live-upgrade: ## replace the last release's library under a loaded server
 	@scripts/test-live-upgrade
+
+test-setup: ## as root: prove in a chroot that no target changes the system
+	@scripts/test-setup
 
 test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
 	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done

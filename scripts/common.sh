@@ -4,6 +4,12 @@
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
+# Stops for Debian packages that only the user may install, since that can upgrade others.
+ask_for() {
+    command -v apt-get >/dev/null || die "please install your system's equivalent of these Debian packages: $*"
+    die "please run this as root, and try again: apt-get install --no-install-recommends $*"
+}
+
 VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 
@@ -16,13 +22,19 @@ mkdir -p "$WORK"
     die "$WORK is not a folder of yours; set SNOWFLAKE_ID_TMPDIR to work somewhere else"
 
 # Programs that scripts/unpack brought come after the system's own.
-use_unpacked() { for folder in "$WORK"/*/wrappers; do PATH=$PATH:$folder; done; }
+use_unpacked() {
+    for folder in "$WORK"/*/wrappers; do
+        case :$PATH: in *:"$folder":*) ;; *) PATH=$PATH:$folder ;; esac
+    done
+}
 use_unpacked
 
 # The folders of shared libraries below a folder that scripts/unpack filled, as a search path.
 libraries_in() { echo "$1/usr/lib/$(uname -m)-linux-gnu:$1/lib/$(uname -m)-linux-gnu:$1/usr/lib"; }
 
 has_headers() { [ -e "$("$PG_CONFIG" --includedir-server)/postgres.h" ]; }
+
+has_openssl() { [ -n "${OPENSSL_DIR:-}${OPENSSL_LIB_DIR:-}" ] || pkg-config --exists openssl 2>/dev/null; }
 
 has_libclang() {
     for file in "${LIBCLANG_PATH:-}" /usr/lib*/libclang.so* /usr/lib/llvm-*/lib/libclang.so; do
@@ -34,7 +46,8 @@ has_libclang() {
 # The version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
 
-# Sets PG_CONFIG to a full path, and MAJOR. Unless the user named a server, it is installed if missing.
+# Sets PG_CONFIG to a full path, and MAJOR. Unless the user named a server, a private one stands in for
+# a missing one.
 find_postgres() {
     [ -n "${PG_CONFIG:-}" ] || PG_CONFIG=$(scripts/find-postgres "${PG:-}") || exit
     found=$(command -v "$PG_CONFIG") || die "PG_CONFIG names $PG_CONFIG, which is not a program"
@@ -54,6 +67,10 @@ use_postgres() {
     scripts/need headers
     export PGRX_PG_CONFIG_PATH="$PG_CONFIG"
     has_headers || export PGRX_INCLUDEDIR_SERVER="$WORK/headers-$MAJOR/usr/include/postgresql/$MAJOR/server"
+    if ! has_openssl; then
+        OPENSSL_LIB_DIR=$WORK/libssl/usr/lib/$(uname -m)-linux-gnu
+        export OPENSSL_LIB_DIR OPENSSL_INCLUDE_DIR="$WORK/libssl/usr/include"
+    fi
     if ! has_libclang; then
         LIBCLANG_PATH=$WORK/clang/usr/lib/$(uname -m)-linux-gnu
         export LIBCLANG_PATH LD_LIBRARY_PATH="$LIBCLANG_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU16, Ordering};
 
+use nix::sys::signal::SigHandler;
 pub use nix::sys::signal::Signal;
 use nix::unistd::{Pid, Uid, User};
 use tempfile::TempDir;
@@ -56,10 +57,8 @@ pub fn free_port() -> u16 {
 /// A command that runs as the servers' user, with none of our environment but the search path.
 pub fn server_command(program: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    let unpacked = fs::read_dir(sandbox("SANDBOX_WORK")).unwrap().flatten();
-    let system = ["/usr/local/bin", "/usr/bin", "/usr/sbin", "/bin"].map(PathBuf::from);
-    let path = system.into_iter().chain(unpacked.map(|it| it.path().join("wrappers")));
-    command.current_dir(folder).env_clear().env("PATH", std::env::join_paths(path).unwrap());
+    let path = format!("/usr/local/bin:/usr/bin:/usr/sbin:/bin:{}", sandbox("PATH").display());
+    command.current_dir(folder).env_clear().env("PATH", path);
     if let Some(user) = server_user() {
         command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
     }
@@ -98,6 +97,17 @@ impl Daemon {
     pub fn start(command: &mut Command, log: &Path) -> Self {
         let log = File::options().create(true).append(true).open(log).unwrap();
         let command = command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        // A script's background job ignores these signals, and a server that inherited that could
+        // not be stopped.
+        // SAFETY: `signal` is async-signal-safe, and this installs no handler.
+        unsafe {
+            command.pre_exec(|| {
+                for ignored in [Signal::SIGINT, Signal::SIGQUIT] {
+                    nix::sys::signal::signal(ignored, SigHandler::SigDfl)?;
+                }
+                Ok(())
+            });
+        }
         Self(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
     }
 

@@ -18,12 +18,20 @@ fn command(program: &str, folder: &Path) -> Command {
     command
 }
 
+fn pg_config(option: &str) -> String {
+    run(Command::new(process::sandbox("PG_CONFIG")).arg(option)).trim().into()
+}
+
+/// One of the server's folders, in its copy below `root`.
+fn below(root: &Path, option: &str) -> PathBuf {
+    root.join(&pg_config(option)[1..])
+}
+
 /// Has `install` put the extension below a root, inserts through the default, and uninstalls.
 fn assert_installs(install: impl FnOnce(&Path)) {
     let (root, top) = (process::scratch(), repository(""));
     run(command("sh", &top).args(["-c", "scripts/mirror \"$0\""]).arg(root.path()));
-    let bin = run(Command::new(process::sandbox("PG_CONFIG")).arg("--bindir"));
-    let cluster = Cluster::blank_of(root.path().join(&bin.trim()[1..])).started("");
+    let cluster = Cluster::blank_of(below(root.path(), "--bindir")).started("");
     let mut db = cluster.session();
     let available = "SELECT count(*) FROM pg_available_extensions WHERE name = 'snowflake_id'";
     db.expect(available, "0");
@@ -55,7 +63,15 @@ fn the_packages_and_a_git_clone() {
             .contains("libssl")
     );
     assert_installs(|root| {
-        _ = run(Command::new("dpkg-deb").arg("--extract").arg(built(".deb")).arg(root))
+        run(command("dpkg-deb", outside.path()).arg("--extract").arg(built(".deb")).arg("deb"));
+        // The package has Debian's folders, and this server may have others.
+        let major = &pg_config("--version")["PostgreSQL ".len()..][..2];
+        for (debian, ours) in [
+            (format!("deb/usr/lib/postgresql/{major}/lib/."), "--pkglibdir"),
+            (format!("deb/usr/share/postgresql/{major}/."), "--sharedir"),
+        ] {
+            run(command("cp", outside.path()).args(["-r", &debian]).arg(below(root, ours)));
+        }
     });
 
     run(command("tar", outside.path())
