@@ -19,6 +19,7 @@ mod recipes;
 mod registry;
 mod settings;
 mod sharding;
+mod snowflake_type;
 mod state_file;
 
 use cluster_tests::cluster::Cluster;
