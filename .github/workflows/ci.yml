@@ -41,3 +41,16 @@ jobs:
           name: snowflake_id-pg${{ matrix.pg }}
           path: dist/
           if-no-files-found: error
+
+  docker:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build --tag snowflake_id .
+      - run: docker run --detach --name db --env POSTGRES_PASSWORD=secret snowflake_id -c snowflake_id.worker_id=1
+      # The image first runs a temporary server, which does not listen on TCP.
+      - run: timeout 60 sh -c 'until docker exec db pg_isready --host 127.0.0.1; do sleep 1; done'
+      - run: |
+          docker exec --interactive db psql --username postgres --set ON_ERROR_STOP=1 \
+            --command 'CREATE EXTENSION snowflake_id' --file - <examples/demo.sql
