@@ -11,6 +11,10 @@ use cluster_tests::repository;
 
 use crate::fill_orders;
 
+const MEMBERS: &str = "
+    SELECT pg_describe_object(classid, objid, 0) FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+    WHERE extname = 'snowflake_id' AND deptype = 'e' ORDER BY 1";
+
 fn command(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     // The outer make's variables are not ours.
@@ -27,7 +31,11 @@ fn below(root: &Path, option: &str) -> PathBuf {
     root.join(&pg_config(option)[1..])
 }
 
-/// Has `install` put the extension below a root, inserts through the default, and uninstalls.
+fn build_output() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or(repository("target"), PathBuf::from)
+}
+
+/// Has `install` put the extension below a root, checks that it is whole and works, and uninstalls.
 fn assert_installs(install: impl FnOnce(&Path)) {
     let (root, top) = (process::scratch(), repository(""));
     run(command("sh", &top).args(["-c", "scripts/mirror \"$0\""]).arg(root.path()));
@@ -40,6 +48,12 @@ fn assert_installs(install: impl FnOnce(&Path)) {
     fs::set_permissions(root.path(), Permissions::from_mode(0o755)).unwrap();
     db.run("CREATE EXTENSION snowflake_id");
     assert!(fill_orders(&mut db) > 1 << 60);
+    db.expect(
+        "SELECT path IS NOT NULL FROM pg_extension, pg_extension_update_paths(extname)
+         WHERE (extname, source, target) = ('snowflake_id', '0.1.0', extversion)",
+        "t",
+    );
+    db.expect(MEMBERS, &Cluster::ready("").session().run(MEMBERS));
 
     run(command("make", &top).arg("uninstall").env("DESTDIR", root.path()));
     db.expect(available, "0");
@@ -89,12 +103,29 @@ fn the_packages_and_a_git_clone() {
     run(command("git", outside.path()).args(["clone", "--quiet", &url, "clone"]));
     // A copy of our build output saves minutes on the dependencies. In the original, the clone's
     // library would pass for a build of this checkout.
-    let ours = std::env::var_os("CARGO_TARGET_DIR").map_or(top.join("target"), PathBuf::from);
     let target = outside.path().join("target");
     fs::create_dir(&target).unwrap();
-    run(command("cp", &top).arg("-a").arg(ours.join("release")).arg(&target));
+    run(command("cp", &top).arg("-a").arg(build_output().join("release")).arg(&target));
     assert_installs(|root| {
         let mut make = command("make", &outside.path().join("clone"));
         run(make.arg("install").env("DESTDIR", root).env("CARGO_TARGET_DIR", target));
+    });
+}
+
+#[test]
+#[ignore = "cargo-pgrx takes minutes to build; `make test-pgrx` runs this"]
+fn cargo_pgrx() {
+    let pgrx = |arguments: &[&str]| {
+        let mut cargo = command("cargo", &repository(""));
+        // It builds with flags of its own, and would have everything of ours built again.
+        cargo.env("CARGO_TARGET_DIR", build_output().join("pgrx")).arg("pgrx").args(arguments);
+        cargo.arg("--pg-config");
+        cargo
+    };
+    assert_installs(|root| {
+        run(pgrx(&["install", "--release"]).arg(below(root, "--bindir").join("pg_config")));
+    });
+    assert_installs(|root| {
+        run(pgrx(&["package"]).arg(process::sandbox("PG_CONFIG")).arg("--out-dir").arg(root));
     });
 }
