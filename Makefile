@@ -3,7 +3,8 @@
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
-	test-failover test-citus test-monitoring test-live-upgrade test-setup test-all simulate soak bench lint clean
+	test-more-clients test-pgrx test-failover test-citus test-monitoring test-live-upgrade \
+	test-setup test-all simulate soak bench lint clean
 
 export PG PG_CONFIG DESTDIR
 
@@ -49,7 +50,14 @@ test-cluster: ## the tests on real servers; ONLY=word picks some by name
 
 test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer
 	@scripts/need clients
-	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- $(ONLY)
+	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- --skip more:: $(ONLY)
+
+test-more-clients: ## the recipes for Rails, JDBC and Drizzle
+	@scripts/need more-clients
+	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- more::$(ONLY)
+
+test-pgrx: ## what cargo pgrx install and cargo pgrx package give
+	@scripts/test-pgrx
 
 test-failover: ## automatic failover under load
 	@scripts/need-failover
@@ -72,7 +80,7 @@ test-setup: ## as root: prove in a chroot that no target changes the system
 test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
 	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done
 	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
-	@$(MAKE) test-monitoring test-live-upgrade
+	@$(MAKE) test-more-clients test-pgrx test-monitoring test-live-upgrade
 
 simulate: ## run SCHEDULES simulated schedules, or the one with SEED=n
 	@scripts/need compiler
@@ -85,7 +93,7 @@ soak: ## kill a loaded server KILLS times, then check every ID
 bench: ## compare with bigserial and others; ONLY=word picks some rows
 	@scripts/sandbox cargo run --locked -p bench -- $(ONLY)
 
-lint: ## rustfmt, clippy, shellcheck, actionlint and mypy
+lint: ## rustfmt, clippy, shellcheck, actionlint, mypy, javac and tsc
 	@scripts/lint
 
 clean: ## remove build output and the private PostgreSQL copies

@@ -7,6 +7,7 @@ settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.postgres
 django.setup()
 
 from with_django import Order, create_in_bulk
+from with_psycopg import read_snowflake_as_int
 
 with connection.schema_editor() as editor:
     editor.create_model(Order)
@@ -24,5 +25,12 @@ assert len(stored) == 101 and min(stored) > 2**60
 # What the recipe is for: a plain bulk_create stores a key, and does not tell the object.
 [plain] = Order.objects.bulk_create([Order(note="plain")])
 assert Order.objects.get(note="plain").id > max(stored) and not isinstance(plain.id, int)
+
+# The type snowflake arrives as a str, unless psycopg is told otherwise.
+connection.cursor().execute("ALTER TABLE shop_order ALTER id TYPE snowflake")
+for kind in [str, int]:
+    typed = Order.objects.create(note="typed")
+    assert type(typed.id) is kind and Order.objects.get(id=typed.id).note == "typed"
+    read_snowflake_as_int(connection.connection)
 
 print("checked")

@@ -14,6 +14,13 @@ async function asText(client) {
     const uncast = await client.query("SELECT to_json($1::bigint) AS id", [known]);
     assert.notEqual(JSON.stringify(uncast.rows[0].id), known);
   }
+
+  await client.query("ALTER TABLE orders ALTER id TYPE snowflake");
+  const typed = await recipe.addOrder(client, "typed");
+  assert.match(typed, /^\d{19}$/);
+  const sql = "SELECT row_to_json(orders) AS json, ARRAY[id] AS ids FROM orders WHERE id = $1";
+  const { rows } = await client.query(sql, [typed]);
+  assert.deepEqual(rows, [{ json: { id: typed, note: "typed" }, ids: `{${typed}}` }]);
 }
 
 async function asNumbers(client) {

@@ -1,5 +1,7 @@
-from sqlalchemy import create_engine, event, insert, select
+from sqlalchemy import create_engine, event, insert, select, text
+from sqlalchemy.exc import ProgrammingError
 from sqlalchemy.orm import Session
+from with_psycopg import read_snowflake_as_int
 from with_sqlalchemy import Base, Order, add_in_bulk
 
 engine = create_engine("postgresql+psycopg://")
@@ -30,5 +32,23 @@ with Session(engine) as session:
     statements.clear()
     keys = session.scalars(insert(Order).returning(Order.id), [{"note": "x"}] * 100).all()
     assert len(set(keys)) == 100 and len(statements) == 1
+
+# The type snowflake arrives as a str, unless psycopg is told otherwise.
+with Session(engine) as session:
+    session.execute(text("ALTER TABLE orders ALTER id TYPE snowflake"))
+    session.commit()
+for kind in [str, int]:
+    engine.dispose()
+    with Session(engine) as session:
+        order = Order(note="typed")
+        session.add(order)
+        session.commit()
+        assert type(order.id) is kind and int(order.id) > 2**60
+        try:
+            assert session.scalar(select(Order.note).where(Order.id == order.id)) == "typed"
+            assert kind is int
+        except ProgrammingError as error:
+            assert kind is str and "snowflake = character varying" in str(error)
+    event.listen(engine, "connect", lambda connection, _: read_snowflake_as_int(connection))
 
 print("checked")

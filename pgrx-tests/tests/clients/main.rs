@@ -1,5 +1,8 @@
 //! The recipes in `examples/clients/`, with the real libraries. Run with `make test-clients`.
 
+mod more;
+
+use std::ffi::OsStr;
 use std::process::Command;
 use std::thread;
 
@@ -8,21 +11,31 @@ use cluster_tests::process::{self, Daemon, run, server_command, write_for_server
 use cluster_tests::session::Session;
 use cluster_tests::{ORDERS, duplicates, eventually, read, repository, rising};
 
-/// Runs one of the checks in this folder against `cluster`.
+const CHECKS: &str = "pgrx-tests/tests/clients";
+
+/// What a check prints when it gets to its end.
+const CHECKED: &str = "checked\n";
+
+/// A program that runs in the cluster's folder, and finds it through libpq's variables.
+fn client(cluster: &Cluster, program: impl AsRef<OsStr>) -> Command {
+    let [bin, path] = ["SANDBOX_BIN", "PATH"].map(process::sandbox);
+    let mut command = Command::new(program);
+    command.current_dir(cluster.home()).env_clear();
+    command.env("PATH", format!("{}:{}", bin.display(), path.display()));
+    command.envs([("PGHOST", "127.0.0.1"), ("PGUSER", "postgres"), ("PGDATABASE", "postgres")]);
+    command.env("PGPORT", cluster.port.to_string());
+    command
+}
+
+/// Runs one of the Python or JavaScript checks in this folder against `cluster`.
 fn check(cluster: &Cluster, file: &str, arguments: &[&str]) {
     let (work, recipes) = (process::sandbox("SANDBOX_WORK"), repository("examples/clients"));
     let program =
         if file.ends_with(".py") { work.join("python/bin/python") } else { "node".into() };
-    let mut command = Command::new(program);
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    command.envs([("PGHOST", "127.0.0.1"), ("PGUSER", "postgres"), ("PGDATABASE", "postgres")]);
-    command
-        .env("PGPORT", cluster.port.to_string())
-        .env("NODE_PATH", work.join("node/node_modules"));
+    let mut command = client(cluster, program);
+    command.env("NODE_PATH", work.join("node/node_modules"));
     command.env("PYTHONPATH", recipes).env("PYTHONDONTWRITEBYTECODE", "1");
-    let printed =
-        run(command.arg(repository("pgrx-tests/tests/clients").join(file)).args(arguments));
-    assert_eq!(printed, "checked\n");
+    assert_eq!(run(command.arg(repository(CHECKS).join(file)).args(arguments)), CHECKED);
 }
 
 #[test]

@@ -1,0 +1,19 @@
+# Snowflake keys with Active Record.
+
+require "active_record"
+
+class CreateOrders < ActiveRecord::Migration[6.1]
+  def change
+    enable_extension "snowflake_id"
+    create_table :orders, id: :bigint, default: -> { "snowflake_next()" } do |t|
+      t.text :note
+    end
+  end
+end
+
+class Order < ActiveRecord::Base
+  # JavaScript would round a number.
+  def as_json(options = nil)
+    super.merge("id" => id.to_s)
+  end
+end
