@@ -1,5 +1,10 @@
 //! Moving existing tables to `snowflake_next()`.
 
+mod connections;
+mod generators;
+mod rules;
+mod whole_schema;
+
 use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
 
