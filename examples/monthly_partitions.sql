@@ -3,22 +3,9 @@
 CREATE TABLE events (id bigint PRIMARY KEY DEFAULT snowflake_next(), what text)
     PARTITION BY RANGE (id);
 
--- Months are in UTC, whatever the session's time zone.
-CREATE PROCEDURE add_month(day timestamp) LANGUAGE plpgsql AS $$
-DECLARE
-    month timestamp := date_trunc('month', day);
-BEGIN
-    EXECUTE format('CREATE TABLE %I PARTITION OF events FOR VALUES FROM (%s) TO (%s)',
-                   to_char(month, '"events_"YYYY_MM'),
-                   snowflake_min(month AT TIME ZONE 'UTC'),
-                   snowflake_min((month + interval '1 month') AT TIME ZONE 'UTC'));
-END
-$$;
-
-CALL add_month('2024-01-01');
-CALL add_month('2024-02-01');
-CALL add_month(now() AT TIME ZONE 'UTC');
-CALL add_month(now() AT TIME ZONE 'UTC' + interval '1 month');
+-- From January 2024 through three months from now. Months are in UTC, whatever the session's zone.
+SELECT count(*) > 0 AS created
+FROM snowflake_maintain_partitions('events', 'month', since => '2024-01-01 00:00+00');
 
 INSERT INTO events VALUES
     (snowflake_max('2024-01-31 23:59:59.999+00'), 'last of January'),
@@ -28,7 +15,8 @@ INSERT INTO events VALUES
 -- This reads one partition.
 SELECT what FROM events WHERE snowflake_within(id, '[2024-02-01 00:00+00, 2024-03-01 00:00+00)');
 
--- Retention: no DELETE, and nothing left to vacuum.
-DROP TABLE events_2024_01;
+-- Run this every day. It adds the coming months and drops those that ended over a year ago, with no
+-- DELETE and nothing left to vacuum.
+SELECT snowflake_maintain_partitions('events', 'month', keep => '1 year');
 
 SELECT snowflake_time(id), what FROM events ORDER BY id;

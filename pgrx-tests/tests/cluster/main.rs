@@ -13,6 +13,7 @@ mod interface;
 mod moves;
 mod operator;
 mod package;
+mod partitions;
 mod query;
 mod read;
 mod recipes;

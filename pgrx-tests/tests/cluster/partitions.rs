@@ -1,0 +1,285 @@
+//! `snowflake_maintain_partitions`.
+
+use std::thread;
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::session::Session;
+use cluster_tests::wait_for;
+
+const TABLE: &str =
+    "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_next()) PARTITION BY RANGE (id)";
+
+/// Each partition of `t` with the times of its bounds in UTC, oldest first.
+const BOUNDS: &str = r#"
+    SELECT relname, to_char(snowflake_time(b[1]::bigint), 'YYYY-MM-DD HH24:MI'),
+                    to_char(snowflake_time(b[2]::bigint), 'MM-DD HH24:MI')
+    FROM pg_inherits JOIN pg_class ON oid = inhrelid,
+         regexp_match(pg_get_expr(relpartbound, oid), '(\d+)\D+(\d+)') b
+    WHERE inhparent = 't'::regclass ORDER BY b[1]::bigint, relname"#;
+
+const NAMES: &str = "
+    SELECT string_agg(inhrelid::regclass::text, ' ' ORDER BY inhrelid::regclass::text)
+    FROM pg_inherits WHERE inhparent = 't'::regclass";
+
+fn call(arguments: &str) -> String {
+    format!("SELECT snowflake_maintain_partitions('t', {arguments})")
+}
+
+fn by_hand(name: &str, from: &str, to: &str) -> String {
+    format!(
+        "CREATE TABLE {name} PARTITION OF t
+         FOR VALUES FROM (snowflake_min('{from}')) TO (snowflake_min('{to}'))"
+    )
+}
+
+fn set_time(cluster: &Cluster, db: &mut Session, time: &str) {
+    cluster.set_clock(
+        db.number(&format!("SELECT extract(epoch FROM timestamptz '{time}')::int8 * 1000")),
+    );
+}
+
+/// A cluster whose clock says 2024-03-15 12:30 UTC, with the table `t`.
+fn in_march(settings: &str) -> (Cluster, Session) {
+    let cluster = Cluster::blank().with_fake_clock().started(settings);
+    let mut db = cluster.session();
+    set_time(&cluster, &mut db, "2024-03-15 12:30");
+    db.run(&format!("CREATE EXTENSION snowflake_id; {TABLE}"));
+    (cluster, db)
+}
+
+#[test]
+fn each_period_is_cut_on_the_calendar_and_a_second_run_does_nothing() {
+    let (_cluster, mut db) = in_march("");
+    for (period, first, last) in [
+        (
+            "hour",
+            "03_15_12|2024-03-15 12:00|03-15 13:00",
+            "2024_03_15_15|2024-03-15 15:00|03-15 16:00",
+        ),
+        (" Day ", "03_15|2024-03-15 00:00|03-16 00:00", "2024_03_18|2024-03-18 00:00|03-19 00:00"),
+        ("WEEK", "w11|2024-03-11 00:00|03-18 00:00", "2024_w14|2024-04-01 00:00|04-08 00:00"),
+        ("month", "03|2024-03-01 00:00|04-01 00:00", "2024_06|2024-06-01 00:00|07-01 00:00"),
+        ("year", "2024|2024-01-01 00:00|01-01 00:00", "2027|2027-01-01 00:00|01-01 00:00"),
+    ] {
+        let planned = db.run(&format!(
+            "BEGIN READ ONLY; {}; END",
+            call(&format!("'{period}', dry_run => true"))
+        ));
+        db.expect(BOUNDS, "");
+        db.run("BEGIN; SET LOCAL TimeZone = 'Asia/Tokyo'");
+        db.expect(&call(&format!("'{period}'")), &planned);
+        db.expect("SHOW TimeZone; SET LOCAL TimeZone = 'UTC'", "Asia/Tokyo");
+        let bounds = db.run(BOUNDS);
+        let lines: Vec<_> = bounds.lines().collect();
+        assert!(lines.len() == 4 && lines[0].ends_with(first), "{bounds}");
+        assert_eq!(lines[3], format!("t_{last}"));
+        db.expect(&call(&format!("'{period}'")), "");
+        db.run("INSERT INTO t DEFAULT VALUES; ROLLBACK");
+    }
+}
+
+#[test]
+fn periods_follow_daylight_saving() {
+    let (cluster, mut db) = in_march("");
+    for (now, period, zone, expected) in [
+        // Days of 23 and 25 hours.
+        ("2024-03-31 12:00", "day", " europe/berlin ", "t_2024_03_31|2024-03-30 23:00|03-31 22:00"),
+        ("2024-10-27 12:00", "day", "Europe/Berlin", "t_2024_10_27|2024-10-26 22:00|10-27 23:00"),
+        // Midnight is skipped, and comes twice.
+        ("2024-03-10 12:00", "day", "America/Havana", "t_2024_03_10|2024-03-10 05:00|03-11 04:00"),
+        ("2024-11-03 04:30", "day", "America/Havana", "t_2024_11_03|2024-11-03 04:00|11-04 05:00"),
+        // The next day is skipped.
+        ("2011-12-30 09:00", "day", "Pacific/Apia", "t_2011_12_29|2011-12-29 10:00|12-30 10:00"),
+        (
+            "2024-03-31 00:30",
+            "hour",
+            "Europe/Berlin",
+            "t_2024_03_31_01|2024-03-31 00:00|03-31 01:00",
+        ),
+        (
+            "2024-03-15 12:10",
+            "hour",
+            "Asia/Kolkata",
+            "t_2024_03_15_17|2024-03-15 11:30|03-15 12:30",
+        ),
+    ] {
+        set_time(&cluster, &mut db, now);
+        db.run(&format!("BEGIN; {}", call(&format!("'{period}', 0, time_zone => '{zone}'"))));
+        db.expect(&format!("{BOUNDS}; ROLLBACK"), expected);
+    }
+
+    set_time(&cluster, &mut db, "2024-10-27 00:30");
+    db.run(&call("'hour', 2, time_zone => 'Europe/Berlin'"));
+    db.expect(
+        BOUNDS,
+        "t_2024_10_27_02|2024-10-27 00:00|10-27 01:00\n\
+         t_2024_10_27_02_2|2024-10-27 01:00|10-27 02:00\n\
+         t_2024_10_27_03|2024-10-27 02:00|10-27 03:00",
+    );
+}
+
+#[test]
+fn it_fills_the_gaps_between_partitions_made_by_hand() {
+    let (_cluster, mut db) = in_march("");
+    db.run(&by_hand("middle", "2024-03-10", "2024-03-20"));
+    db.run(&by_hand("long", "2024-04-01", "2024-05-05"));
+    db.run("CREATE TABLE t_2024_05 (); CREATE TABLE rest PARTITION OF t DEFAULT");
+    db.run(&call("'month', 2, since => '2024-02-29'"));
+    db.expect(
+        BOUNDS,
+        "t_2024_02|2024-02-01 00:00|03-01 00:00\nt_2024_03|2024-03-01 00:00|03-10 00:00\n\
+         middle|2024-03-10 00:00|03-20 00:00\nt_2024_03_2|2024-03-20 00:00|04-01 00:00\n\
+         long|2024-04-01 00:00|05-05 00:00\nt_2024_05_2|2024-05-05 00:00|06-01 00:00\nrest||",
+    );
+    db.expect(&call("'day', since => '2024-02-01'"), "");
+}
+
+#[test]
+fn keep_drops_only_what_has_wholly_expired() {
+    let (_cluster, mut db) = in_march("");
+    db.run(&by_hand("old", "2020-01-01", "2021-01-01"));
+    db.run(&by_hand("early", "2024-02-01", "2024-02-10"));
+    db.run("CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES (5)");
+    db.run(&call("'month', 0, since => '2024-01-01'"));
+    db.expect(NAMES, "early old rest t_2024_01 t_2024_02 t_2024_03");
+
+    let keeping = call("'month', 0, keep => '1 month', since => '-infinity'");
+    db.expect(
+        &keeping,
+        "DROP TABLE public.old;\nDROP TABLE public.t_2024_01;\nDROP TABLE public.early;",
+    );
+    db.expect(&keeping, "");
+    db.expect(NAMES, "rest t_2024_02 t_2024_03");
+    db.expect("TABLE t", "5");
+}
+
+#[test]
+fn a_partition_that_reaches_into_the_layouts_first_day_is_never_dropped() {
+    let (_cluster, mut db) = in_march("");
+    db.run("CREATE TABLE a PARTITION OF t FOR VALUES FROM (MINVALUE) TO (-5)");
+    db.run("CREATE TABLE b PARTITION OF t FOR VALUES FROM (-5) TO (1000000)");
+    db.run(&by_hand("c", "2010-11-05 01:42:54.656", "2010-11-05 01:42:54.657"));
+    db.run(&by_hand("d", "2010-11-05 01:42:54.657", "2020-01-01"));
+    db.run(
+        "CREATE TABLE e PARTITION OF t FOR VALUES FROM (snowflake_min('2020-01-01')) TO (MAXVALUE)",
+    );
+    db.expect(&call("'day', keep => '0'"), "DROP TABLE public.d;");
+}
+
+#[test]
+fn what_it_cannot_do_is_named_and_nothing_changes() {
+    let (_cluster, mut db) = in_march("");
+    db.run(&by_hand("old", "2020-01-01", "2021-01-01"));
+    db.run(
+        "CREATE TABLE rest PARTITION OF t DEFAULT; CREATE TABLE child (ref bigint REFERENCES t);
+         INSERT INTO t VALUES (snowflake_min('2024-03-17')), (snowflake_min('2020-06-01'));
+         INSERT INTO child VALUES (snowflake_min('2020-06-01')); CREATE VIEW v AS TABLE old",
+    );
+    for dry_run in [true, false] {
+        let sql = call(&format!("'day', dry_run => {dry_run}"));
+        db.fails(&sql, "55000", "default partition public.rest has rows");
+    }
+    let keeping = call("'day', 1, keep => '1 year'");
+    db.fails(&keeping, "23503", "child");
+    db.run("DELETE FROM child");
+    db.fails(&keeping, "2BP01", "view public.v");
+    db.expect(NAMES, "old rest");
+
+    db.run(&format!("DROP VIEW v; {keeping}"));
+    db.expect(NAMES, "rest t_2024_03_15 t_2024_03_16");
+    db.fails("INSERT INTO child VALUES (1)", "23503", "child");
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let (cluster, mut db) = in_march("");
+    for (arguments, sqlstate, text) in [
+        ("'fortnight'", "22023", "unknown period \"fortnight\""),
+        ("NULL", "22023", "NULL"),
+        ("'day', -1", "22023", "ahead"),
+        ("'day', keep => '-1 day'", "22023", "keep"),
+        ("'day', time_zone => 'Mars/Olympus'", "22023", "Mars/Olympus"),
+        ("'day', time_zone => ''", "22023", "TimeZone"),
+        ("'year', 2147483647", "54000", "1200"),
+        ("'day', 1200", "54000", "1200"),
+        ("'hour', since => '-infinity'", "54000", "1200"),
+    ] {
+        db.fails(&call(arguments), sqlstate, text);
+    }
+    for (shape, sqlstate, text) in [
+        ("", "42809", "not partitioned"),
+        ("PARTITION BY HASH (id)", "22023", "HASH (id)"),
+        ("PARTITION BY RANGE (n)", "22023", "RANGE (n)"),
+        ("PARTITION BY RANGE (id, n)", "22023", "RANGE (id, n)"),
+        ("PARTITION BY RANGE ((id / 2))", "22023", "one bigint column"),
+    ] {
+        let sql = "SELECT snowflake_maintain_partitions('u', 'day')";
+        db.fails(&format!("CREATE TABLE u (id bigint, n int) {shape}; {sql}"), sqlstate, text);
+    }
+    let serializable = format!("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; {}", call("'day'"));
+    db.fails(&serializable, "55000", "READ COMMITTED");
+    db.expect(&call("'day', since => 'infinity'"), "");
+    db.run("CREATE ROLE app LOGIN");
+    cluster.session_with("user=app").fails(&call("'day'"), "42501", "must be owner");
+    db.expect(NAMES, "");
+}
+
+#[test]
+fn the_limit_can_be_reached_with_default_settings_and_a_long_name() {
+    let cluster = Cluster::ready("");
+    let name = format!("\"{}\"", "É; ".repeat(15));
+    let mut db = cluster.session();
+    db.run(&format!(
+        "CREATE TABLE {name} (id bigint PRIMARY KEY, note text) PARTITION BY RANGE (id)"
+    ));
+    let sql = format!("SELECT count(*) FROM snowflake_maintain_partitions('{name}', 'hour', 1199)");
+    db.expect(&format!("BEGIN; {sql}; {sql}; COMMIT"), "1200\n0");
+}
+
+#[test]
+fn the_key_may_be_a_snowflake_or_a_domain_and_partitions_go_to_the_tables_owner() {
+    let (cluster, mut db) = in_march("");
+    db.run("CREATE ROLE app LOGIN; CREATE DOMAIN d AS bigint; CREATE DOMAIN e AS d");
+    let mut app = cluster.session_with("user=app");
+    for kind in ["snowflake", "e"] {
+        db.run(&format!(
+            "DROP TABLE t; {}; CREATE TABLE rest PARTITION OF t DEFAULT; ALTER TABLE t OWNER TO app",
+            TABLE.replace("bigint", kind)
+        ));
+        db.run(&call("'day', 0, since => '2024-03-13'"));
+        app.expect(&call("'day', 0, keep => '1 day'"), "DROP TABLE public.t_2024_03_13;");
+        app.expect("INSERT INTO t DEFAULT VALUES RETURNING tableoid::regclass", "t_2024_03_15");
+    }
+}
+
+#[test]
+fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end() {
+    let (_cluster, mut db) = in_march(
+        "snowflake_id.layout = 'epoch=2024-03-01T00:00:00.300Z time=21 worker=21 sequence=21 unit=1s'",
+    );
+    db.run(&call("'day', 30, since => '2000-01-01'"));
+    db.expect(
+        "INSERT INTO t VALUES (0), (snowflake_max('2024-03-10')), (snowflake_max('2024-03-10') + 1),
+                              (9223372036854775807)
+         RETURNING tableoid::regclass, snowflake_time(id)::date",
+        "t_2024_03_01|2024-03-01\nt_2024_03_09|2024-03-09\n\
+         t_2024_03_10|2024-03-10\nt_2024_03_25|2024-03-25",
+    );
+    db.expect(&call("'day', 30, since => '2000-01-01'"), "");
+}
+
+#[test]
+fn two_runs_at_once_take_turns_and_an_idle_one_lets_writers_by() {
+    let (cluster, mut db) = in_march("");
+    let mut second = cluster.session();
+    db.run(&format!("BEGIN; {}", call("'day'")));
+    thread::scope(|scope| {
+        scope.spawn(|| second.expect(&call("'day'"), ""));
+        wait_for("the second run", || {
+            db.number("SELECT count(*) FROM pg_locks WHERE NOT granted") == 1
+        });
+        db.run("COMMIT");
+    });
+    db.expect(&format!("BEGIN; {}", call("'day'")), "");
+    second.run("SET lock_timeout = '10s'; INSERT INTO t DEFAULT VALUES");
+}

@@ -1,0 +1,268 @@
+
+-- Keeping up the partitions of a table that is ranged on an ID, with the caller's own rights.
+--
+-- Sets of IDs are numeric ranges, whose upper bound can lie past the highest bigint.
+
+-- A period starts when the session's wall clock first shows its first moment, or jumps over it. An
+-- hour that the clock repeats is two periods.
+CREATE FUNCTION snowflake_id_internal.period_at(at timestamptz, period text) RETURNS tstzrange
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (
+        SELECT tstzrange(max(start) FILTER (WHERE start <= at), min(start) FILTER (WHERE start > at))
+        FROM generate_series(-3, 3) n,
+        LATERAL (SELECT date_trunc(period, at::timestamp) + n * ('1 ' || period)::interval) w(wall),
+        -- PostgreSQL reads a repeated time as the later one. The day before has the earlier offset.
+        LATERAL (SELECT (wall - interval '1 day')::timestamptz + interval '24 hours') e(early),
+        LATERAL (VALUES
+            (early, early::timestamp = wall),
+            (wall::timestamptz, early::timestamp <> wall OR period = 'hour')
+        ) s(start, counts)
+        WHERE counts);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.period_at(timestamptz, text) IS
+    'the hour, day, week, month or year around a time, in the session''s time zone';
+
+CREATE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN @extschema@.snowflake_time(@extschema@.snowflake_min(at)) < at
+        THEN @extschema@.snowflake_max(at)::numeric + 1 ELSE @extschema@.snowflake_min(at) END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.id_from(timestamptz) IS
+    'the number below which lie just the IDs that decode to an earlier time';
+
+CREATE FUNCTION snowflake_id_internal.partition_key(tbl regclass) RETURNS name
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    col name;
+    typ regtype;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = tbl) THEN
+        RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned', tbl),
+            HINT = 'Create it with PARTITION BY RANGE (id).';
+    END IF;
+    SELECT attname, atttypid INTO col, typ
+    FROM pg_partitioned_table JOIN pg_attribute ON (attrelid, attnum) = (partrelid, partattrs[0])
+    WHERE partrelid = tbl AND partstrat = 'r' AND partnatts = 1;
+    WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = typ) LOOP
+        typ := (SELECT typbasetype FROM pg_type WHERE oid = typ);
+    END LOOP;
+    IF snowflake_id_internal.is_bigint(typ) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('table %s is partitioned by %s, not by range on one bigint column',
+                             tbl, pg_get_partkeydef(tbl));
+    END IF;
+    RETURN col;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.partition_key(regclass) IS
+    'the ID column on which a table is ranged, or an error';
+
+CREATE FUNCTION snowflake_id_internal.partitions(tbl regclass)
+    RETURNS TABLE (rel regclass, ids numrange, is_foreign boolean, detaching boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT oid::regclass, numrange(bound[1]::numeric, bound[2]::numeric), relkind = 'f',
+           inhdetachpending
+    FROM pg_inherits JOIN pg_class ON oid = inhrelid,
+    -- Naming no relation spares a lock on each partition.
+    regexp_match(pg_get_expr(relpartbound, 0::oid),
+        'FROM [(](?:MINVALUE|''?(-?[0-9]+)''?)[)] TO [(](?:MAXVALUE|''?(-?[0-9]+)''?)[)]$') bound
+    WHERE inhparent = tbl AND bound IS NOT NULL
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.partitions(regclass) IS
+    'the partitions of a table but for the default one, each with its IDs';
+
+CREATE FUNCTION snowflake_id_internal.missing_partitions(
+    tbl regclass, period text, ahead integer, since timestamptz, expired_below numeric)
+    RETURNS numrange[] STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- So many fit into a lock table of the default size.
+    most CONSTANT integer := 1200;
+    ending timestamptz := now();
+    gap numrange;
+    part numrange;
+    parts numrange[] := '{}';
+BEGIN
+    IF ahead > most THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('ahead is %s, but one call creates at most %s partitions', ahead, most);
+    END IF;
+    FOR n IN 0..ahead LOOP
+        ending := upper(snowflake_id_internal.period_at(ending, period));
+    END LOOP;
+    IF since >= ending THEN
+        RETURN parts;
+    END IF;
+
+    FOR gap IN
+        SELECT unnest(nummultirange(numrange(
+                   snowflake_id_internal.id_from(lower(snowflake_id_internal.period_at(since, period))),
+                   snowflake_id_internal.id_from(ending))) - coalesce(range_agg(ids), '{}'))
+        FROM snowflake_id_internal.partitions(tbl)
+    LOOP
+        WHILE NOT isempty(gap) LOOP
+            part := gap * numrange(NULL, snowflake_id_internal.id_from(upper(
+                snowflake_id_internal.period_at(@extschema@.snowflake_time(lower(gap)::bigint), period))));
+            gap := gap - part;
+            CONTINUE WHEN upper(part) <= expired_below;
+            parts := parts || part;
+            IF cardinality(parts) > most THEN
+                RAISE program_limit_exceeded USING
+                    MESSAGE = format('table %s lacks more than the %s partitions that one call creates',
+                                     tbl, most),
+                    HINT = 'Nothing was changed. Use a longer period, or move since back in steps.';
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN parts;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.missing_partitions(
+    regclass, text, integer, timestamptz, numeric) IS
+    'the IDs that no partition takes and that have not expired, cut at the start of each period';
+
+CREATE FUNCTION snowflake_id_internal.create_partitions_ddl(tbl regclass, period text, parts numrange[])
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+    home oid := parent.relnamespace;
+    part numrange;
+    stem text;
+    suffix text;
+    label name;
+    taken name[] := '{}';
+BEGIN
+    FOREACH part IN ARRAY parts LOOP
+        FOR n IN 1..2147483647 LOOP
+            suffix := to_char(@extschema@.snowflake_time(lower(part)::bigint), CASE period
+                WHEN 'hour' THEN '_YYYY_MM_DD_HH24' WHEN 'day' THEN '_YYYY_MM_DD'
+                WHEN 'week' THEN '_IYYY_"w"IW' WHEN 'month' THEN '_YYYY_MM' ELSE '_YYYY' END)
+                || CASE n WHEN 1 THEN '' ELSE '_' || n::text END;
+            -- The table's name gives way, and leaves room for that of the row's array type.
+            stem := parent.relname;
+            WHILE octet_length(stem || suffix) > 62 LOOP
+                stem := left(stem, -1);
+            END LOOP;
+            label := stem || suffix;
+            EXIT WHEN label <> ALL (taken)
+                AND NOT EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = (label, home))
+                AND NOT EXISTS (SELECT FROM pg_type WHERE (typname, typnamespace) = (label, home));
+        END LOOP;
+        taken := taken || label;
+
+        RETURN NEXT format('CREATE TABLE %s.%I PARTITION OF %s FOR VALUES FROM (%L) TO (%s)',
+            home::regnamespace, label, tbl, lower(part),
+            CASE WHEN upper(part) > 9223372036854775807 THEN 'MAXVALUE' ELSE format('%L', upper(part)) END);
+        -- Otherwise the table's owner could not drop what a superuser's job created.
+        IF pg_get_userbyid(parent.relowner) <> current_user AND (
+            has_schema_privilege(parent.relowner, home, 'CREATE')
+            OR (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
+        ) THEN
+            RETURN NEXT format('ALTER TABLE %s.%I OWNER TO %s',
+                               home::regnamespace, label, parent.relowner::regrole);
+        END IF;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.create_partitions_ddl(regclass, text, numrange[]) IS
+    'the statements that create partitions for ranges of IDs, under names that are free';
+
+CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_below numeric)
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT statement
+    FROM snowflake_id_internal.partitions(tbl), LATERAL (VALUES
+        -- Under a foreign key only DETACH lets a partition go, once no row refers to it.
+        (1, CASE WHEN EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl)
+            THEN format('ALTER TABLE %s DETACH PARTITION %s', tbl, rel) END),
+        (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
+    ) steps(n, statement)
+    WHERE upper(ids) <= expired_below AND NOT detaching AND statement IS NOT NULL
+      -- Keys from before a migration decode to the layout's first day, whatever their age.
+      AND lower(ids) >= (SELECT snowflake_id_internal.id_from(
+          @extschema@.snowflake_time(0::bigint) + interval '24 hours'))
+    ORDER BY ids, n
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.drop_partitions_ddl(regclass, numeric) IS
+    'the statements that drop the partitions whose IDs all lie below a number';
+
+CREATE FUNCTION snowflake_id_internal.require_clear_default(tbl regclass, col name, parts numrange[])
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    fallback regclass := (SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = tbl);
+    wanted nummultirange := (SELECT range_agg(part) FROM unnest(parts) part);
+    stray bigint;
+BEGIN
+    -- Rows that the caller cannot read are left to PostgreSQL's own check.
+    IF wanted IS NOT NULL AND has_table_privilege(fallback::oid, 'SELECT') THEN
+        EXECUTE format('SELECT %1$I::bigint FROM %2$s
+                        WHERE %1$I::bigint >= $1 AND %1$I::bigint::numeric <@ $2 LIMIT 1', col, fallback)
+            INTO stray USING lower(wanted)::bigint, wanted;
+    END IF;
+    IF stray IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('default partition %s has rows that belong in a new partition of %s',
+                             fallback, tbl),
+            DETAIL = format('One has ID %s, from %s.', stray, @extschema@.snowflake_time(stray)),
+            HINT = 'Nothing was changed. In one transaction, take those rows out, call this again, '
+                   'and insert them.';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.require_clear_default(regclass, name, numrange[]) IS
+    'fail if the default partition has a row in one of some ranges of IDs';
+
+-- Naming TimeZone here confines the change below to this call.
+CREATE FUNCTION snowflake_maintain_partitions(
+    tbl regclass, period text, ahead integer DEFAULT 3, keep interval DEFAULT NULL,
+    since timestamptz DEFAULT NULL, time_zone text DEFAULT 'UTC', dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET jit = off AS $$
+DECLARE
+    blank CONSTANT text := ' ' || chr(9) || chr(10) || chr(13);
+    col name;
+    expired_below numeric;
+    parts numrange[];
+    statement text;
+BEGIN
+    IF num_nulls(tbl, period, ahead, time_zone, dry_run) > 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'tbl, period, ahead, time_zone and dry_run cannot be NULL';
+    END IF;
+    PERFORM set_config('TimeZone', btrim(time_zone, blank), true);
+    period := lower(btrim(period, blank) COLLATE "C");
+    IF period NOT IN ('hour', 'day', 'week', 'month', 'year') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('unknown period "%s"', left(period, 40)),
+            HINT = 'Use hour, day, week, month or year.';
+    ELSIF ahead < 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'ahead cannot be negative';
+    ELSIF now() - keep > now() THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'keep cannot be negative';
+    END IF;
+    PERFORM snowflake_id_internal.require_own_table(tbl);
+    col := snowflake_id_internal.partition_key(tbl);
+
+    -- This keeps out a second call and other changes to the partitions, but no reader or writer.
+    IF NOT dry_run THEN
+        PERFORM snowflake_id_internal.require_read_committed('maintain partitions');
+        EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
+    END IF;
+
+    expired_below := @extschema@.snowflake_min(now() - keep);
+    since := greatest(coalesce(since, now()), now() - keep, @extschema@.snowflake_time(0::bigint));
+    parts := snowflake_id_internal.missing_partitions(tbl, period, ahead, since, expired_below);
+    PERFORM snowflake_id_internal.require_clear_default(tbl, col, parts);
+
+    FOREACH statement IN ARRAY ARRAY(SELECT snowflake_id_internal.create_partitions_ddl(tbl, period, parts))
+                            || ARRAY(SELECT snowflake_id_internal.drop_partitions_ddl(tbl, expired_below))
+    LOOP
+        IF NOT dry_run THEN
+            EXECUTE statement;
+        END IF;
+        RETURN NEXT statement || ';';
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_maintain_partitions(
+    regclass, text, integer, interval, timestamptz, text, boolean) IS
+    'create the coming partitions of a table ranged on an ID, drop expired ones, and return the DDL';
