@@ -3,6 +3,7 @@
 //! Usage: `bench [WORD...]`, where the words pick workloads by name. Progress goes to standard
 //! error and Markdown to standard output. A run that includes the inserts also draws the chart.
 
+mod adopting;
 mod chart;
 mod contenders;
 mod generating;
@@ -35,7 +36,7 @@ const SETTINGS: &str = "
 
 type Workload = fn(&mut Bench);
 
-const WORKLOADS: [(&str, Workload); 8] = [
+const WORKLOADS: [(&str, Workload); 9] = [
     ("call", generating::call),
     ("sustained", generating::sustained),
     ("batch", generating::batch),
@@ -44,6 +45,7 @@ const WORKLOADS: [(&str, Workload); 8] = [
     ("pgbench", inserting::single_rows),
     ("timeline", inserting::timeline),
     ("decode", reading::decode),
+    ("adopt", adopting::adopt),
 ];
 
 fn main() {

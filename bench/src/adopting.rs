@@ -1,0 +1,115 @@
+//! Adopting a schema, beside the best DDL by hand.
+
+use cluster_tests::process::Signal;
+use cluster_tests::session::Session;
+
+use crate::Bench;
+use crate::measure::{interleave, seconds, table};
+
+/// How many seconds some statements take, sent one by one as psql does. One long text is slower.
+fn script(db: &mut Session, sql: &str) -> f64 {
+    sql.split_terminator(';').map(|statement| seconds(db, statement)).sum()
+}
+
+/// A schema in which each table refers to two earlier ones, and every fifth has a view.
+struct Shape {
+    tables: usize,
+    rows: usize,
+}
+
+impl Shape {
+    fn each(&self, step: usize, sql: impl Fn(usize) -> String) -> String {
+        (0..self.tables).step_by(step).map(sql).collect()
+    }
+
+    fn foreign_keys(&self) -> String {
+        self.each(1, |n| {
+            format!(
+                "ALTER TABLE app.t{n} ADD CONSTRAINT a FOREIGN KEY (a) REFERENCES app.t{},
+                                      ADD CONSTRAINT b FOREIGN KEY (b) REFERENCES app.t{};",
+                n / 2,
+                n / 3
+            )
+        })
+    }
+
+    fn views(&self) -> String {
+        self.each(5, |n| format!("CREATE VIEW app.v{n} AS SELECT id, a, note FROM app.t{n};"))
+    }
+
+    fn create(&self, db: &mut Session) {
+        let tables = self.each(1, |n| {
+            format!(
+                "CREATE TABLE app.t{n} (id serial PRIMARY KEY, a int, b int, note text);
+                 INSERT INTO app.t{n} (a, b, note) SELECT n, n, n FROM generate_series(1, {}) n;
+                 CREATE INDEX ON app.t{n} (a);",
+                self.rows
+            )
+        });
+        script(
+            db,
+            &format!("CREATE SCHEMA app; {tables} {} {}", self.foreign_keys(), self.views()),
+        );
+    }
+
+    /// Rewrites each table once, checks each foreign key once, and looks for no obstacle.
+    fn by_hand(&self) -> String {
+        [
+            self.each(5, |n| format!("DROP VIEW app.v{n};")),
+            self.each(1, |n| format!("ALTER TABLE app.t{n} DROP CONSTRAINT a, DROP CONSTRAINT b;")),
+            self.each(1, |n| {
+                format!(
+                    "ALTER TABLE app.t{n} ALTER id TYPE bigint, ALTER a TYPE bigint, ALTER b TYPE bigint,
+                         ALTER id SET DEFAULT snowflake_next();
+                     DROP SEQUENCE app.t{n}_id_seq;"
+                )
+            }),
+            self.foreign_keys(),
+            self.views(),
+        ]
+        .concat()
+    }
+}
+
+pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
+    // A thousand tables in one transaction need a larger lock table, and so a restart.
+    cluster.configure("max_locks_per_transaction = 512");
+    cluster.restart(Signal::SIGINT);
+    *db = cluster.session();
+
+    let shapes = [(10, 50_000), (100, 100), (1000, 100)];
+    let results = shapes.map(|(tables, rows)| {
+        let shape = Shape { tables, rows };
+        shape.create(db);
+        db.run("ANALYZE");
+        let ways = ["SELECT snowflake_adopt_schema('app')".into(), shape.by_hand()];
+        let times = interleave(&format!("adopt {tables}"), 3, &ways, |way| {
+            // A new connection, as for a real migration.
+            let mut db = cluster.session();
+            db.run("BEGIN");
+            let time = script(&mut db, way);
+            db.run("ROLLBACK");
+            [time]
+        });
+        db.run("DROP SCHEMA app CASCADE");
+        times
+    });
+
+    table(
+        "Adopting a schema",
+        "tables | rows in each | `snowflake_adopt_schema`, seconds | by hand, seconds | relative to by hand",
+    );
+    for ((tables, rows), times) in shapes.iter().zip(&results) {
+        let ([ours], [by_hand]) = (&times[0], &times[1]);
+        println!(
+            "| {tables} | {rows} | {} | {} | {} |",
+            ours.show(2),
+            by_hand.show(2),
+            ours.over(by_hand)
+        );
+    }
+    println!(
+        "\nTen times the tables take {} times as long.",
+        results[2][0][0].over(&results[1][0][0])
+    );
+}
