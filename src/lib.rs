@@ -1,6 +1,6 @@
 //! Time-ordered 64-bit IDs for PostgreSQL that never repeat.
 //!
-//! Imports run one way: `api` and `lease` use `server`, which uses `id`. Only `server` has `unsafe`.
+//! Imports run one way: `api` and `registry` use `server`, which uses `id`. Only `server` has `unsafe`.
 
 #![deny(unsafe_code)]
 
@@ -8,7 +8,7 @@
 mod api;
 pub mod id;
 #[cfg(feature = "server")]
-mod lease;
+mod registry;
 #[cfg(feature = "server")]
 #[allow(unsafe_code)]
 mod server;
@@ -18,13 +18,13 @@ mod server;
 mod entry {
     use pgrx::pg_guard;
 
-    use crate::{lease, server};
+    use crate::{registry, server};
 
     pgrx::pg_module_magic!();
 
     #[pg_guard]
     pub extern "C-unwind" fn _PG_init() {
         server::init();
-        lease::init();
+        registry::init();
     }
 }

@@ -1,32 +1,30 @@
 //! Making IDs.
 
-use pgrx::pg_sys::Datum;
+use pgrx::prelude::{SetOfIterator, pg_extern};
 
-use crate::id::error::{Kind, Result};
-use crate::server::backend;
-use crate::server::call::{Call, export};
-use crate::server::planner::Simplify;
+use crate::id::error::Kind;
+use crate::server::report::{self, Result};
+use crate::server::{backend, session};
 
-export!(snowflake_id_next = |_| backend::next(), first backend::try_next);
-export!(snowflake_id_next_support = next_support);
-export!(snowflake_id_batch = batch);
-export!(snowflake_id_last = last);
-
-fn next_support(call: &Call) -> Result<Datum> {
-    Ok(Simplify::of(call).and_then(Simplify::into_copy_default).unwrap_or(Datum::null()))
+#[pg_extern(sql = false)]
+fn snowflake_next() -> Result<i64> {
+    Ok(backend::next()?)
 }
 
-fn batch(call: &Call) -> Result<Option<i64>> {
-    let count = call.bigint(0);
-    let count = u64::try_from(count)
-        .map_err(|_| Kind::Invalid.error(format!("count {count} is negative")))?;
-    call.next_row(count, || backend::try_next().map_or_else(backend::next, Ok))
+#[pg_extern(sql = false)]
+fn snowflake_batch(count: i64) -> Result<SetOfIterator<'static, i64>> {
+    if count < 0 {
+        return Err(Kind::Invalid.error(format!("count {count} is negative")).into());
+    }
+    let draw = |_| backend::try_next().map_or_else(backend::next, Ok);
+    Ok(SetOfIterator::new((0..count).map(draw).map(|id| id.unwrap_or_else(|it| report::raise(it)))))
 }
 
-fn last(_: &Call) -> Result<i64> {
-    backend::last_id().ok_or_else(|| {
+#[pg_extern(sql = false)]
+fn snowflake_last() -> Result<i64> {
+    Ok(session::last_id().ok_or_else(|| {
         Kind::NotReady
             .error("this session has not generated an ID yet")
             .hint("INSERT ... RETURNING gives the ID of a row, also through a connection pooler.")
-    })
+    })?)
 }

@@ -1,10 +1,13 @@
-//! The SQL functions, a file for each group. They convert, call and report.
+//! The SQL functions, a file for each group of the reference. They convert, call and report.
 //!
-//! Signatures, volatility and grants are in the file of the same name in `sql/install`. A symbol
-//! that has been released stays, so that old SQL keeps working with a new library.
+//! Signatures, volatility and grants are in the file of the same name in `sql/install`. Rust has no
+//! overloads, so the form of a function that is given a layout ends in `_in`.
 
 mod generate;
 mod operate;
+mod planning;
 mod query;
 mod read;
+mod released;
+mod script;
 mod text;

@@ -1,27 +1,24 @@
 //! Watching and repairing the generator.
 
-use pgrx::IntoDatum;
 use pgrx::datum::Interval;
-use pgrx::pg_sys::Datum;
+use pgrx::{IntoDatum, pg_extern};
 
-use crate::id::error::{Result, instant};
-use crate::id::host::Host;
-use crate::id::{operator, status};
+use crate::id::error::instant;
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::{operator, status};
 use crate::server::backend::{self, Backend};
-use crate::server::call::{Call, export};
-use crate::server::report;
+use crate::server::report::{self, Result};
+use crate::server::site::Site;
 use crate::server::timestamp::Timestamp;
+use crate::server::values::Row;
 
-export!(snowflake_id_status = status);
-export!(snowflake_id_advance = advance);
-export!(snowflake_id_reset = reset);
-export!(snowflake_id_used_until = used_until);
-
-fn status(call: &Call) -> Result<Datum> {
+#[pg_extern(sql = false)]
+fn snowflake_status(site: Site) -> Row {
     let status = status::inspect(&Backend, backend::check_primary("generate an ID"));
     let generator = Backend.generator();
     let timestamp = |ms| Timestamp::from_unix(ms).unwrap_or(Timestamp::INFINITY).0;
-    Ok(call.record([
+    site.row([
         status.problem.is_none().into_datum(),
         status.problem.into_datum(),
         status.worker.into_datum(),
@@ -33,14 +30,16 @@ fn status(call: &Call) -> Result<Datum> {
         Interval::from_micros(status.lead.saturating_mul(1000)).into_datum(),
         status.layout.map(|layout| timestamp(layout.span().end)).into_datum(),
         status.lease_end.map(timestamp).into_datum(),
-    ]))
+    ])
 }
 
-fn advance(call: &Call) -> Result<()> {
-    backend::operate("snowflake_advance()", |host| operator::advance(host, call.bigint(0)))
+#[pg_extern(sql = false)]
+fn snowflake_advance(id: i64) -> Result<()> {
+    Ok(backend::operate("snowflake_advance()", |host| operator::advance(host, id))?)
 }
 
-fn reset(_: &Call) -> Result<()> {
+#[pg_extern(sql = false)]
+fn snowflake_reset() -> Result<()> {
     let forgotten = backend::operate("snowflake_reset()", operator::reset)?;
     let reach = match forgotten {
         Some(until) if until > Backend.now() => {
@@ -58,7 +57,8 @@ fn reset(_: &Call) -> Result<()> {
 }
 
 /// What a new installation's horizon starts at: the database may hold IDs from an earlier one.
-fn used_until(_: &Call) -> Result<i64> {
+#[pg_extern(sql = false)]
+fn used_until() -> Result<i64> {
     backend::check_primary("read the horizon")?;
     // A damaged file stops generating, with its own error. It need not stop CREATE EXTENSION.
     Ok(Backend.with_state(|state| state.used_until(&Backend)).unwrap_or(0))

@@ -1,29 +1,43 @@
 //! Finding IDs by time.
 
-use std::ops::RangeInclusive;
+use pgrx::pg_extern;
 
-use pgrx::pg_sys::Datum;
+use crate::server::report::Result;
+use crate::server::site::Site;
+use crate::server::timestamp::Timestamp;
+use crate::server::values::{Bytes, Milliseconds};
 
-use crate::id::error::Result;
-use crate::server::call::{Call, export};
-use crate::server::planner::Simplify;
-
-export!(snowflake_id_min = |call| Ok(*ids_at(call)?.start()));
-export!(snowflake_id_max = |call| Ok(*ids_at(call)?.end()));
-export!(snowflake_id_within = |call| Ok(ids_during(call, 1)?.contains(&call.bigint(0))));
-export!(snowflake_id_within_support = within_support);
-export!(snowflake_id_first_id = |call| Ok(*ids_during(call, 0)?.start()));
-export!(snowflake_id_last_id = |call| Ok(*ids_during(call, 0)?.end()));
-
-fn ids_at(call: &Call) -> Result<RangeInclusive<i64>> {
-    Ok(call.layout(1)?.ids_at(call.timestamp(0).floor()))
+#[pg_extern(sql = false)]
+fn snowflake_min(at: Timestamp, site: Site) -> Result<i64> {
+    Ok(*site.configured_layout()?.ids_at(at.floor()).start())
 }
 
-/// The IDs in the range at argument `n`, which the layout may follow.
-fn ids_during(call: &Call, n: usize) -> Result<RangeInclusive<i64>> {
-    Ok(call.layout(n + 1)?.ids_during(call.milliseconds(n)))
+#[pg_extern(sql = false)]
+fn snowflake_min_in(at: Timestamp, layout: Bytes<'_>, site: Site) -> Result<i64> {
+    Ok(*site.layout(layout)?.ids_at(at.floor()).start())
 }
 
-fn within_support(call: &Call) -> Result<Datum> {
-    Ok(Simplify::of(call).and_then(Simplify::into_id_range).unwrap_or(Datum::null()))
+#[pg_extern(sql = false)]
+fn snowflake_max(at: Timestamp, site: Site) -> Result<i64> {
+    Ok(*site.configured_layout()?.ids_at(at.floor()).end())
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_max_in(at: Timestamp, layout: Bytes<'_>, site: Site) -> Result<i64> {
+    Ok(*site.layout(layout)?.ids_at(at.floor()).end())
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_within(id: i64, during: Milliseconds, site: Site) -> Result<bool> {
+    Ok(site.configured_layout()?.ids_during(during.0).contains(&id))
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_within_in(
+    id: i64,
+    during: Milliseconds,
+    layout: Bytes<'_>,
+    site: Site,
+) -> Result<bool> {
+    Ok(site.layout(layout)?.ids_during(during.0).contains(&id))
 }

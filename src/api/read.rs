@@ -1,31 +1,70 @@
 //! Taking IDs apart and putting them together.
 
-use pgrx::IntoDatum;
-use pgrx::pg_sys::Datum;
+use pgrx::{IntoDatum, pg_extern};
 
-use crate::id::error::Result;
-use crate::id::layout::Parts;
-use crate::server::call::{Call, export};
+use crate::id::format::layout::Parts;
+use crate::server::report::Result;
+use crate::server::site::Site;
 use crate::server::timestamp::Timestamp;
+use crate::server::values::{Bytes, Row};
 
-export!(snowflake_id_parse = parse);
-export!(snowflake_id_time = |call| Ok(Timestamp::from_unix(parts(call)?.time)?.0));
-export!(snowflake_id_worker_id = |call| Ok(parts(call)?.worker));
-export!(snowflake_id_sequence = |call| Ok(parts(call)?.sequence));
-export!(snowflake_id_make = make);
-
-#[inline]
-fn parts(call: &Call) -> Result<Parts> {
-    call.layout(1)?.parse(call.bigint(0))
+#[pg_extern(sql = false)]
+fn snowflake_parse(id: i64, site: Site) -> Result<Row> {
+    row(site.configured_layout()?.parse(id)?, site)
 }
 
-fn parse(call: &Call) -> Result<Datum> {
-    let Parts { time, worker, sequence } = parts(call)?;
+#[pg_extern(sql = false)]
+fn snowflake_parse_in(id: i64, layout: Bytes<'_>, site: Site) -> Result<Row> {
+    row(site.layout(layout)?.parse(id)?, site)
+}
+
+fn row(Parts { time, worker, sequence }: Parts, site: Site) -> Result<Row> {
     let time = Timestamp::from_unix(time)?.0;
-    Ok(call.record([time.into_datum(), worker.into_datum(), sequence.into_datum()]))
+    Ok(site.row([time.into_datum(), worker.into_datum(), sequence.into_datum()]))
 }
 
-fn make(call: &Call) -> Result<i64> {
-    let time = call.timestamp(0).floor();
-    call.layout(3)?.make(Parts { time, worker: call.integer(1), sequence: call.integer(2) })
+#[pg_extern(sql = false)]
+fn snowflake_time(id: i64, site: Site) -> Result<Timestamp> {
+    Ok(Timestamp::from_unix(site.configured_layout()?.parse(id)?.time)?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_time_in(id: i64, layout: Bytes<'_>, site: Site) -> Result<Timestamp> {
+    Ok(Timestamp::from_unix(site.layout(layout)?.parse(id)?.time)?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_worker_id(id: i64, site: Site) -> Result<i32> {
+    Ok(site.configured_layout()?.parse(id)?.worker)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_worker_id_in(id: i64, layout: Bytes<'_>, site: Site) -> Result<i32> {
+    Ok(site.layout(layout)?.parse(id)?.worker)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_sequence(id: i64, site: Site) -> Result<i32> {
+    Ok(site.configured_layout()?.parse(id)?.sequence)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_sequence_in(id: i64, layout: Bytes<'_>, site: Site) -> Result<i32> {
+    Ok(site.layout(layout)?.parse(id)?.sequence)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_make(at: Timestamp, worker: i32, sequence: i32, site: Site) -> Result<i64> {
+    Ok(site.configured_layout()?.make(Parts { time: at.floor(), worker, sequence })?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_make_in(
+    at: Timestamp,
+    worker: i32,
+    sequence: i32,
+    layout: Bytes<'_>,
+    site: Site,
+) -> Result<i64> {
+    Ok(site.layout(layout)?.make(Parts { time: at.floor(), worker, sequence })?)
 }

@@ -2,27 +2,45 @@
 
 use std::borrow::Cow;
 
-use crate::id::code::{Format, MAX_BYTES};
-use crate::id::error::{Kind, Result};
-use crate::id::mask::{self, Key};
-use crate::server::call::{Call, export};
+use pgrx::pg_extern;
 
-export!(snowflake_id_to_text = |call| format(call)?.encode(call.bigint(0)));
-export!(snowflake_id_from_text = |call| format(call)?.decode(&code(call)?));
-export!(snowflake_id_mask = |call| key(call)?.mask(call.bigint(0)));
-export!(snowflake_id_unmask = |call| key(call)?.unmask(&code(call)?));
+use crate::id::error::{self, Kind};
+use crate::id::format::code::{Format, MAX_BYTES};
+use crate::id::format::mask::{self, Key};
+use crate::server::report::Result;
+use crate::server::values::Bytes;
 
-fn code(call: &Call) -> Result<Cow<'_, str>> {
-    call.text(0, MAX_BYTES, |bytes| {
+#[pg_extern(sql = false)]
+fn snowflake_to_text(id: i64, format: Bytes<'_>) -> Result<String> {
+    Ok(read_format(format)?.encode(id)?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_from_text(code: Bytes<'_>, format: Bytes<'_>) -> Result<i64> {
+    Ok(read_format(format)?.decode(&read_code(code)?)?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_mask(n: i64, key: Bytes<'_>) -> Result<String> {
+    Ok(read_key(key)?.mask(n)?)
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_unmask(code: Bytes<'_>, key: Bytes<'_>) -> Result<i64> {
+    Ok(read_key(key)?.unmask(&read_code(code)?)?)
+}
+
+fn read_code(code: Bytes<'_>) -> error::Result<Cow<'_, str>> {
+    code.text(MAX_BYTES, |bytes| {
         Kind::Malformed.error(format!("code of {bytes} bytes is too long"))
     })
 }
 
-fn format(call: &Call) -> Result<Format> {
+fn read_format(format: Bytes<'_>) -> error::Result<Format> {
     let too_long = |bytes| Kind::Invalid.error(format!("format name of {bytes} bytes is too long"));
-    call.text(1, MAX_BYTES, too_long)?.parse()
+    format.text(MAX_BYTES, too_long)?.parse()
 }
 
-fn key(call: &Call) -> Result<Key> {
-    Key::new(call.bytes(1, mask::MAX_KEY_BYTES, mask::bad_key)?)
+fn read_key(key: Bytes<'_>) -> error::Result<Key> {
+    Key::new(key.within(mask::MAX_KEY_BYTES, mask::bad_key)?)
 }

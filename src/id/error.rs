@@ -1,7 +1,7 @@
 //! The one error type, and helpers that put values into its messages.
 
 /// The result of anything that can refuse.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of an error. Each has one SQLSTATE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Kind {
     Malformed,
     /// The caller is not a superuser.
     Forbidden,
-    /// Stored state is damaged or comes from a newer version.
+    /// DatabaseHorizon state is damaged or comes from a newer version.
     Damaged,
     /// No room for the state file.
     DiskFull,

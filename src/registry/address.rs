@@ -1,11 +1,10 @@
 //! From a registry's URL to a connection. No message from here repeats the URL.
 
-use std::error::Error;
 use std::time::Duration;
 
-use super::remote::Connection;
+use super::store::{Connection, bad_url};
 use super::{postgres, redis};
-use crate::id::registry::Trouble;
+use crate::id::lease::record::Trouble;
 
 /// Connects to the registry that `url` names.
 pub fn connect(url: &str, timeout: Duration) -> Result<Connection, Trouble> {
@@ -21,26 +20,4 @@ pub fn connect(url: &str, timeout: Duration) -> Result<Connection, Trouble> {
         "redis" | "rediss" => Ok(Box::new(redis::Hash::connect(&url, timeout)?)),
         _ => Err(bad_url("it must start with postgresql://, redis:// or rediss://")),
     }
-}
-
-/// The trouble of a URL that cannot work.
-pub fn bad_url(reason: &str) -> Trouble {
-    Trouble::Refused(format!("snowflake_id.registry is not a valid URL: {reason}"))
-}
-
-/// The trouble of a failed request.
-pub fn unavailable(error: &(dyn Error + 'static)) -> Trouble {
-    Trouble::Unavailable(causes(error))
-}
-
-/// An error followed by what caused it.
-pub fn causes(error: &(dyn Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }

@@ -6,13 +6,16 @@ mod address;
 mod postgres;
 mod redis;
 mod remote;
+mod store;
 
 use std::mem::discriminant;
 use std::time::Duration;
 
 use self::remote::Remote;
-use crate::id::host::Host;
-use crate::id::registry::{Claimant, Trouble};
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::lease::claim::Claimant;
+use crate::id::lease::record::Trouble;
 use crate::server::backend::Backend;
 use crate::server::{settings, worker};
 
@@ -98,7 +101,7 @@ impl Keeper {
     fn report(&mut self, outcome: Result<i32, Trouble>) {
         let text = outcome.as_ref().err().map(Trouble::to_string).unwrap_or_default();
         // A restarted worker has no last outcome, but finds what its predecessor showed.
-        let changed = Backend.with_state(|state| Ok(state.tenure.set_trouble(&text))) == Ok(true);
+        let changed = Backend.with_state(|state| Ok(state.lease.set_trouble(&text))) == Ok(true);
         match (&self.outcome, &outcome) {
             (Some(Ok(before)), Ok(worker)) if before == worker => {}
             (_, Ok(worker)) => {

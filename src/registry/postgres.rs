@@ -9,8 +9,8 @@ use postgres::types::ToSql;
 use postgres::{Client, Config, Row};
 use postgres_native_tls::MakeTlsConnector;
 
-use super::address::{bad_url, causes, unavailable};
-use crate::id::registry::{Pool, Record, Registry, Trouble};
+use super::store::{bad_url, causes, unavailable};
+use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 
 /// Two servers that create the table at once would collide in the catalog, hence the lock.
 const CREATE: &str = "

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::address::{bad_url, causes, unavailable};
+use super::store::{bad_url, causes, unavailable};
 use crate::id::error::quoted;
-use crate::id::registry::{Pool, Record, Registry, Trouble};
+use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 
 const KEY: &str = "snowflake_id:leases";
 

@@ -3,21 +3,22 @@
 //! The client libraries block. A request that is abandoned and lands later does no harm, because a
 //! swap takes effect only on the record that it was planned for.
 
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
 use super::address;
+use super::store::{Connection, unavailable};
 use crate::id::error::length;
-use crate::id::host::Host;
-use crate::id::registry::{Pool, Record, Registry, Trouble};
+use crate::id::generator::machine::Machine;
+use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 use crate::server::backend::Backend;
 use crate::server::worker;
 
 /// With this many requests stuck, the worker exits to be rid of their threads and sockets.
 const MAX_ABANDONED: usize = 32;
-
-/// An open connection to either kind of registry.
-pub type Connection = Box<dyn Registry + Send>;
 
 /// The configured registry.
 pub struct Remote {
@@ -55,17 +56,19 @@ impl Remote {
         f: impl FnOnce(&mut Connection) -> Result<T, Trouble> + Send + 'static,
     ) -> Result<T, Trouble> {
         let (url, timeout, open) = (self.url.clone(), self.timeout, self.connection.take());
-        let (sender, answer) = std::sync::mpsc::channel();
+        let answer = Arc::new(Mutex::new(None));
+        let slot = answer.clone();
         let thread = worker::spawn(move || {
             let connection = open.map_or_else(|| address::connect(&url, timeout), Ok);
-            let _ = sender.send(connection.and_then(|mut it| Ok((f(&mut it)?, it))));
+            let result = connection.and_then(|mut it| Ok((f(&mut it)?, it)));
+            *slot.lock() = Some(result);
         });
-        let thread = thread.map_err(|error| address::unavailable(&error))?;
+        let thread = thread.map_err(|error| unavailable(&error))?;
 
         let deadline = Backend.monotonic() + timeout;
         let was_stopping = worker::stopping();
         loop {
-            if let Ok(result) = answer.try_recv() {
+            if let Some(result) = answer.lock().take() {
                 let (value, connection) = result?;
                 self.connection = Some(connection);
                 return Ok(value);

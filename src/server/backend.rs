@@ -1,45 +1,35 @@
-//! This process as the generator's [`Host`], and the session's permit and last ID.
+//! This process as the generator's [`Host`], and the ways into the generator.
 
 use std::io;
 use std::time::Duration;
 
 use pgrx::pg_sys;
 
-use super::{Local, database, file, settings, shared};
+use super::session::{LAST_ID, PERMIT};
+use super::{clock, database, file, settings, shared};
 use crate::id::error::{Kind, Result};
-use crate::id::generator::{Attempt, Generator, Permit};
-use crate::id::host::{Host, Reading, Stored};
-use crate::id::session;
-use crate::id::state::State;
-
-static PERMIT: Local<Option<Permit>> = Local::new(None);
-static LAST_ID: Local<Option<i64>> = Local::new(None);
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::session;
+use crate::id::generator::settings::SettingsSnapshot;
+use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::word::{Attempt, Generator};
 
 /// The current process.
 pub struct Backend;
 
-/// Reads a clock, in units of which a second has `PER_SECOND`.
-#[inline(always)]
-fn clock<const PER_SECOND: u32>(clock: libc::clockid_t) -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable. The call cannot fail for the two clocks that we pass.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec * i64::from(PER_SECOND)
-        + i64::from(time.tv_nsec as u32 / (1_000_000_000 / PER_SECOND))
-}
-
-impl Host for Backend {
+impl Machine for Backend {
     fn now_us(&self) -> i64 {
-        clock::<1_000_000>(libc::CLOCK_REALTIME)
+        clock::now_us()
     }
 
     #[inline(always)]
     fn now(&self) -> i64 {
-        clock::<1000>(libc::CLOCK_REALTIME)
+        clock::now()
     }
 
     fn monotonic(&self) -> Duration {
-        Duration::from_micros(clock::<1_000_000>(libc::CLOCK_MONOTONIC) as u64)
+        clock::monotonic()
     }
 
     fn sleep(&self, time: Duration) -> Result<()> {
@@ -63,20 +53,12 @@ impl Host for Backend {
         getrandom::u64().expect("the operating system provides random numbers") as i64
     }
 
-    fn settings(&self) -> Result<Reading> {
-        settings::reading()
+    fn settings(&self) -> Result<SettingsSnapshot> {
+        settings::snapshot()
     }
 
     fn generator(&self) -> &Generator {
         &shared::get().generator
-    }
-
-    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        shared::get().with_state(f)
-    }
-
-    fn with_database<T>(&self, f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
-        database::with_stored(f)
     }
 
     fn read_file(&self) -> io::Result<Vec<u8>> {
@@ -85,6 +67,16 @@ impl Host for Backend {
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
         file::write(contents)
+    }
+}
+
+impl Host for Backend {
+    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        shared::get().with_state(f)
+    }
+
+    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
+        database::with_stored(f)
     }
 }
 
@@ -113,16 +105,6 @@ pub fn next() -> Result<i64> {
         .and_then(|()| session::next(&Backend, &PERMIT))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
-}
-
-/// This session's latest ID.
-pub fn last_id() -> Option<i64> {
-    LAST_ID.get()
-}
-
-/// Sends the next call down the slow path.
-pub(super) fn drop_permit() {
-    PERMIT.set(None);
 }
 
 /// Fails on a standby.

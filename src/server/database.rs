@@ -5,20 +5,22 @@
 
 use std::ffi::CStr;
 
+use parking_lot::Mutex;
 use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
-use super::{INTERNAL_SCHEMA, Local, backend};
+use super::catalog::INTERNAL_SCHEMA;
+use super::session;
 use crate::id::error::{Kind, Result};
-use crate::id::host::Stored;
+use crate::id::generator::state::DatabaseHorizon;
 
 /// The horizon sequence that this session's permit rests on.
-static HORIZON: Local<pg_sys::Oid> = Local::new(pg_sys::InvalidOid);
+static HORIZON: Mutex<pg_sys::Oid> = Mutex::new(pg_sys::InvalidOid);
 
 /// Drops the session's permit whenever the extension is dropped, or its creation rolled back.
 pub fn watch() {
     extern "C-unwind" fn changed(_: pg_sys::Datum, relation: pg_sys::Oid) {
-        if relation == pg_sys::InvalidOid || relation == HORIZON.get() {
-            backend::drop_permit();
+        if relation == pg_sys::InvalidOid || relation == *HORIZON.lock() {
+            session::drop_permit();
         }
     }
 
@@ -27,15 +29,16 @@ pub fn watch() {
 }
 
 /// Runs `f` under the database's lock, and stores what it changed.
-pub fn with_stored<T>(f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
+pub fn with_stored<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
     as_superuser(|| {
         // These locks last until the transaction ends, like nextval's, and block only DDL. They come
         // first, so that the short lock below is never held while waiting for one.
         let sequences = [open(c"layout")?, open(c"horizon")?, open(c"seal")?];
-        HORIZON.set(sequences[1]);
+        *HORIZON.lock() = sequences[1];
         exclusively(sequences[1], || {
             let before = sequences.map(read);
-            let mut stored = Stored { layout: before[0], horizon: before[1], seal: before[2] };
+            let mut stored =
+                DatabaseHorizon { layout: before[0], horizon: before[1], seal: before[2] };
             let result = f(&mut stored)?;
             let after = [stored.layout, stored.horizon, stored.seal];
             for ((sequence, old), new) in sequences.into_iter().zip(before).zip(after) {

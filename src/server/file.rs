@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 
-use crate::id::state_file::{NAME, SIZE};
+use crate::id::generator::state_file::{NAME, SIZE};
 
 /// The contents, cut off once they are known to be too long.
 pub fn read() -> io::Result<Vec<u8>> {

@@ -19,17 +19,27 @@ fn sqlstate(kind: Kind) -> PgSqlErrorCode {
     }
 }
 
-/// Fails the current statement.
+/// What an SQL function returns. pgrx raises the error.
+pub type Result<T> = std::result::Result<T, ErrorReport>;
+
+impl From<Error> for ErrorReport {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let mut report = ErrorReport::new(sqlstate(error.kind), error.message, "snowflake_id");
+        if let Some(detail) = error.detail {
+            report = report.set_detail(detail);
+        }
+        if let Some(hint) = error.hint {
+            report = report.set_hint(hint);
+        }
+        report
+    }
+}
+
+/// Fails the current statement, from a place that cannot return an error.
 #[cold]
 pub fn raise(error: Error) -> ! {
-    let mut report = ErrorReport::new(sqlstate(error.kind), error.message, "snowflake_id");
-    if let Some(detail) = error.detail {
-        report = report.set_detail(detail);
-    }
-    if let Some(hint) = error.hint {
-        report = report.set_hint(hint);
-    }
-    report.report(PgLogLevel::ERROR);
+    ErrorReport::from(error).report(PgLogLevel::ERROR);
     unreachable!("an ERROR does not return")
 }
 

@@ -9,12 +9,13 @@
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
 
+use once_cell::sync::OnceCell;
 use pgrx::{pg_guard, pg_sys};
 
-use super::{Local, report};
+use super::report;
 use crate::id::error::Kind;
-use crate::id::generator::Generator;
-use crate::id::state::State;
+use crate::id::generator::state::State;
+use crate::id::generator::word::Generator;
 
 const NAME: &CStr = c"snowflake_id";
 
@@ -38,20 +39,23 @@ pub struct Shared {
     state: UnsafeCell<State>,
 }
 
+// SAFETY: the generator is atomics, and the cells are touched only under the lock.
+unsafe impl Sync for Shared {}
+
 // PostgreSQL aligns each allocation to 128 bytes.
 const _: () = assert!(size_of::<Shared>() <= BYTES && align_of::<Shared>() <= 128);
 
-static ATTACHED: Local<Option<&'static Shared>> = Local::new(None);
+static ATTACHED: OnceCell<&'static Shared> = OnceCell::new();
 
 /// The block, if this process has used it.
 #[inline(always)]
 pub fn attached() -> Option<&'static Shared> {
-    ATTACHED.get()
+    ATTACHED.get().copied()
 }
 
 /// The block, made if need be. Not for the postmaster, which outlives its shared memory.
 pub fn get() -> &'static Shared {
-    attached().unwrap_or_else(|| {
+    ATTACHED.get_or_init(|| {
         let block = find_or_create();
         // SAFETY: every release starts the block with `shape`, which never changes once set.
         if unsafe { block.cast::<u64>().read() } != SHAPE {
@@ -63,13 +67,11 @@ pub fn get() -> &'static Shared {
         }
         // SAFETY: the block is an initialised `Shared` and stays mapped for the life of the process.
         // The tranche's name is static.
-        let shared = unsafe {
+        unsafe {
             let tranche = (*(*block).lock.get()).tranche;
             pg_sys::LWLockRegisterTranche(tranche.into(), NAME.as_ptr());
             &*block
-        };
-        ATTACHED.set(Some(shared));
-        shared
+        }
     })
 }
 
@@ -112,8 +114,8 @@ impl Shared {
 type Hook = Option<unsafe extern "C-unwind" fn()>;
 
 /// Calls the hook that one of ours replaced.
-fn chain(previous: Hook) {
-    if let Some(hook) = previous {
+fn chain(previous: &OnceCell<Hook>) {
+    if let Some(Some(hook)) = previous.get() {
         // SAFETY: PostgreSQL would have called it at this point; the boundary catches its errors.
         unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| hook()) }
     }
@@ -121,18 +123,18 @@ fn chain(previous: Hook) {
 
 /// Has a preloading postmaster make the block with the rest of its shared memory.
 pub fn reserve() {
-    static PREVIOUS: Local<Hook> = Local::new(None);
+    static PREVIOUS: OnceCell<Hook> = OnceCell::new();
 
     #[pg_guard]
     extern "C-unwind" fn startup() {
-        chain(PREVIOUS.get());
+        chain(&PREVIOUS);
         find_or_create();
     }
 
     request_room();
     // SAFETY: hooks are set on the main thread, while libraries are preloaded.
     unsafe {
-        PREVIOUS.set(pg_sys::shmem_startup_hook);
+        PREVIOUS.get_or_init(|| pg_sys::shmem_startup_hook);
         pg_sys::shmem_startup_hook = Some(startup);
     }
 }
@@ -145,18 +147,18 @@ fn request_room() {
 
 #[cfg(not(feature = "pg14"))]
 fn request_room() {
-    static PREVIOUS: Local<Hook> = Local::new(None);
+    static PREVIOUS: OnceCell<Hook> = OnceCell::new();
 
     #[pg_guard]
     extern "C-unwind" fn request() {
-        chain(PREVIOUS.get());
+        chain(&PREVIOUS);
         // SAFETY: this hook is where PostgreSQL takes requests.
         unsafe { pg_sys::RequestAddinShmemSpace(BYTES) }
     }
 
     // SAFETY: hooks are set on the main thread, while libraries are preloaded.
     unsafe {
-        PREVIOUS.set(pg_sys::shmem_request_hook);
+        PREVIOUS.get_or_init(|| pg_sys::shmem_request_hook);
         pg_sys::shmem_request_hook = Some(request);
     }
 }

@@ -4,19 +4,20 @@ use std::ffi::{CStr, c_int};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, SignalWakeFlags};
 use pgrx::{pg_guard, pg_sys};
 
-use super::{Local, settings};
+use super::settings;
 
-type Main = Box<dyn FnOnce()>;
+type Main = Box<dyn FnOnce() + Send>;
 
 /// Set in the postmaster, so each worker that it forks finds it afresh.
-static MAIN: Local<Option<Main>> = Local::new(None);
+static MAIN: Mutex<Option<Main>> = Mutex::new(None);
 
 /// Has the postmaster run `main` once recovery has ended, and again whenever it exits.
-pub fn register(name: &str, main: impl FnOnce() + 'static) {
-    MAIN.set(Some(Box::new(main)));
+pub fn register(name: &str, main: impl FnOnce() + Send + 'static) {
+    *MAIN.lock() = Some(Box::new(main));
     BackgroundWorkerBuilder::new(name)
         .set_library("snowflake_id")
         .set_function("snowflake_id_worker_main")
@@ -39,7 +40,8 @@ extern "C-unwind" fn snowflake_id_worker_main(_argument: pg_sys::Datum) {
     BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM);
     // Connecting to no database is enough to be listed in pg_stat_activity.
     BackgroundWorker::connect_worker_to_spi(None, None);
-    if let Some(main) = MAIN.take() {
+    let main = MAIN.lock().take();
+    if let Some(main) = main {
         main();
     }
     // SAFETY: nothing is left to drop. After status 0 the worker would not be restarted.

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::error::{Error, Kind, Result, quoted};
+use crate::id::error::{Error, Kind, Result, quoted};
 
 /// The longest code or format name that is looked at, in bytes, spaces and hyphens included.
 pub const MAX_BYTES: usize = 256;
@@ -30,7 +30,7 @@ impl FromStr for Format {
     }
 }
 
-pub(super) fn malformed(code: &str, reason: &str) -> Error {
+pub(in crate::id) fn malformed(code: &str, reason: &str) -> Error {
     Kind::Malformed.error(format!("invalid code {}: {reason}", quoted(code)))
 }
 
@@ -42,7 +42,7 @@ impl Format {
         }
     }
 
-    pub(super) fn width(self) -> usize {
+    pub(in crate::id) fn width(self) -> usize {
         match self {
             Self::Base62 => 11,
             Self::Base32 => 13,
@@ -65,7 +65,7 @@ impl Format {
     }
 
     /// The digits of `n`, highest first, padded with zeros to `min_width`.
-    pub(super) fn digits(self, mut n: i64, min_width: usize) -> Result<Vec<u16>> {
+    pub(in crate::id) fn digits(self, mut n: i64, min_width: usize) -> Result<Vec<u16>> {
         if n < 0 {
             return Err(Kind::Invalid.error(format!("cannot encode the negative number {n}")));
         }
@@ -80,16 +80,16 @@ impl Format {
     }
 
     /// The number that `digits` stand for, if it fits.
-    pub(super) fn value(self, digits: &[u16]) -> Option<i64> {
+    pub(in crate::id) fn value(self, digits: &[u16]) -> Option<i64> {
         let radix = self.alphabet().len() as i64;
         digits.iter().try_fold(0i64, |n, &digit| n.checked_mul(radix)?.checked_add(digit.into()))
     }
 
-    pub(super) fn spell(self, digits: &[u16]) -> String {
+    pub(in crate::id) fn spell(self, digits: &[u16]) -> String {
         digits.iter().map(|&digit| char::from(self.alphabet()[usize::from(digit)])).collect()
     }
 
-    pub(super) fn read(self, code: &str) -> Result<Vec<u16>> {
+    pub(in crate::id) fn read(self, code: &str) -> Result<Vec<u16>> {
         let mut digits = Vec::with_capacity(self.width());
         for typed in code.trim().chars() {
             let meant = match (self, typed.to_ascii_uppercase()) {

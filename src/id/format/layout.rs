@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::error::{Kind, Result, instant};
+use crate::id::error::{Kind, Result, instant};
 
 /// The tick lengths that a layout may have. The position is part of the packed form.
 pub const UNITS: [(&str, i64); 4] = [("1ms", 1), ("10ms", 10), ("100ms", 100), ("1s", 1000)];
@@ -28,13 +28,13 @@ pub const PRESETS: [(&str, Layout); 7] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Layout {
-    pub(super) epoch: i64,
-    pub(super) unit: i64,
-    pub(super) time_bits: u8,
-    pub(super) worker_bits: u8,
-    pub(super) sequence_bits: u8,
+    pub(in crate::id) epoch: i64,
+    pub(in crate::id) unit: i64,
+    pub(in crate::id) time_bits: u8,
+    pub(in crate::id) worker_bits: u8,
+    pub(in crate::id) sequence_bits: u8,
     /// The sequence is above the worker ID.
-    pub(super) sequence_first: bool,
+    pub(in crate::id) sequence_first: bool,
 }
 
 /// The fields of an ID.
@@ -64,7 +64,7 @@ impl Layout {
     }
 
     /// Checks the limits, and gives layouts that make the same IDs the same value.
-    pub(super) fn checked(mut self) -> std::result::Result<Self, String> {
+    pub(in crate::id) fn checked(mut self) -> std::result::Result<Self, String> {
         let widths = [self.time_bits, self.worker_bits, self.sequence_bits];
         let total: u32 = widths.into_iter().map(u32::from).sum();
         if self.time_bits == 0 {
@@ -151,7 +151,7 @@ impl Layout {
 
     /// Splits an ID that is known to fit.
     #[inline]
-    pub(super) fn split(&self, id: i64) -> Parts {
+    pub(in crate::id) fn split(&self, id: i64) -> Parts {
         Parts {
             time: self.time_of(id),
             worker: (id >> self.worker_shift()) as i32 & self.max_worker(),
@@ -160,7 +160,7 @@ impl Layout {
     }
 
     /// Joins a worker ID and sequence that are known to fit to a time that may not.
-    pub(super) fn join(&self, parts: Parts) -> Option<i64> {
+    pub(in crate::id) fn join(&self, parts: Parts) -> Option<i64> {
         let worker = i64::from(parts.worker) << self.worker_shift();
         let sequence = i64::from(parts.sequence) << self.sequence_shift();
         Some(self.tick_at(parts.time)? | worker | sequence)
@@ -168,7 +168,7 @@ impl Layout {
 
     /// The same ID with the next sequence, which must fit.
     #[inline]
-    pub(super) fn increment(&self, id: i64) -> i64 {
+    pub(in crate::id) fn increment(&self, id: i64) -> i64 {
         id + (1 << self.sequence_shift())
     }
 
@@ -199,13 +199,13 @@ impl Layout {
     }
 
     #[cold]
-    fn misfit(&self, name: &str, value: i64, max: i64) -> super::error::Error {
+    fn misfit(&self, name: &str, value: i64, max: i64) -> crate::id::error::Error {
         Kind::Invalid
             .error(format!("{name} {value} is out of range for layout \"{self}\""))
             .detail(format!("It must be between 0 and {max}."))
     }
 
-    pub(super) fn describe_span(&self) -> String {
+    pub(in crate::id) fn describe_span(&self) -> String {
         let span = self.span();
         format!("The layout runs from {} to {}.", instant(span.start), instant(span.end))
     }

@@ -5,7 +5,7 @@ use fpe::ff1::{FF1, FlexibleNumeralString};
 
 use super::code::Format::Base62;
 use super::code::malformed;
-use super::error::{Error, Kind, Result};
+use crate::id::error::{Error, Kind, Result};
 
 /// FF1 needs a million possible values, and 62^4 is the first power of 62 above that.
 const MIN_WIDTH: usize = 4;

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-use super::error::{Error, Kind, instant, quoted};
 use super::layout::{Layout, PRESETS, UNITS};
+use crate::id::error::{Error, Kind, instant, quoted};
 
 /// The longest layout text, in bytes.
 pub const MAX_BYTES: usize = 256;

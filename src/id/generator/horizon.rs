@@ -10,12 +10,13 @@
 //! 3. A floor enters the shared word only once the clock allows passing it. So a database whose
 //!    horizon is far ahead holds up no other.
 
-use super::error::Result;
-use super::generator::Permit;
-use super::host::{Host, Settings, Stored};
-use super::rule::{self, Candidate, Early, Source, Used};
-use super::state::State;
-use super::state_file::Contents;
+use super::host::Host;
+use super::rule::{self, Candidate, Early, HighWater, Source};
+use super::settings::Settings;
+use super::state::{DatabaseHorizon, State};
+use super::state_file::ServerHorizon;
+use super::word::Permit;
+use crate::id::error::Result;
 
 /// How far the horizon moves at a time: the gap between fsyncs, and the wait after a restart.
 pub const RESERVE: i64 = 1000;
@@ -29,22 +30,22 @@ pub enum Answer {
 }
 
 /// What the next ID would be, and what stands before it.
-pub(super) struct Outlook {
+pub(super) struct NextIdPlan {
     settings: Settings,
     worker: i32,
     /// The highest ID below the floors.
     floor_id: i64,
     next: Candidate,
-    used: Used,
+    used: HighWater,
     now: i64,
 }
 
 /// The highest floor, and whose it is.
-pub(super) fn floor(state: &State, stored: &Stored) -> (i64, Source) {
+pub(super) fn floor(state: &State, stored: &DatabaseHorizon) -> (i64, Source) {
     let foreign = if state.wrote(stored) { 0 } else { stored.horizon };
     // Of equals the last wins, and the server's own horizon is the best explanation.
     [
-        (state.tenure.floor(), Source::Registry),
+        (state.lease.floor(), Source::Registry),
         (foreign, Source::Database),
         (state.floor, Source::Server),
     ]
@@ -54,7 +55,11 @@ pub(super) fn floor(state: &State, stored: &Stored) -> (i64, Source) {
 }
 
 /// Finds every reason to refuse that needs no write.
-pub(super) fn outlook(host: &impl Host, state: &mut State, stored: &Stored) -> Result<Outlook> {
+pub(super) fn plan(
+    host: &impl Host,
+    state: &mut State,
+    stored: &DatabaseHorizon,
+) -> Result<NextIdPlan> {
     let settings = state.settings(host)?;
     let layout = &settings.layout;
     let worker = state.worker(&settings)?;
@@ -65,9 +70,9 @@ pub(super) fn outlook(host: &impl Host, state: &mut State, stored: &Stored) -> R
     let last = host.generator().last();
     let last_time = layout.split(last).time;
     let used = if floor_id > last {
-        Used { time: last_time.max(floor - RESERVE), source }
+        HighWater { time: last_time.max(floor - RESERVE), source }
     } else {
-        Used { time: last_time, source: Source::LastId }
+        HighWater { time: last_time, source: Source::LastId }
     };
 
     let now = host.now();
@@ -78,17 +83,17 @@ pub(super) fn outlook(host: &impl Host, state: &mut State, stored: &Stored) -> R
     let next = rule::successor(layout, worker, last.max(floor_id), now)
         .ok_or_else(|| rule::out_of_span(layout, now))?;
     if settings.leased {
-        state.tenure.check_covers(next.time.min(now + settings.max_lead))?;
+        state.lease.check_covers(next.time.min(now + settings.max_lead))?;
     }
-    Ok(Outlook { settings, worker, floor_id, next, used, now })
+    Ok(NextIdPlan { settings, worker, floor_id, next, used, now })
 }
 
 /// Covers the next ID, moving the horizons if it is past them.
 pub fn permit(host: &impl Host) -> Result<Answer> {
     host.with_database(|stored| {
         host.with_state(|state| {
-            let Outlook { settings, worker, floor_id, next, used, now } =
-                outlook(host, state, stored)?;
+            let NextIdPlan { settings, worker, floor_id, next, used, now } =
+                plan(host, state, stored)?;
             if next.time - now > settings.max_lead {
                 return Ok(Answer::Early(settings, Early { due: next.time, used, now }));
             }
@@ -96,16 +101,16 @@ pub fn permit(host: &impl Host) -> Result<Answer> {
             let layout = settings.layout.pack();
             if next.time >= state.file.horizon || state.file.layout != layout {
                 let horizon = state.file.horizon.max(next.time + RESERVE);
-                state.save(host, Contents { layout, horizon })?;
+                state.save(host, ServerHorizon { layout, horizon })?;
             }
             // Sealing tells other sessions that the floor is passed, so it must be passed first.
             host.generator().raise(floor_id);
             if next.time >= stored.horizon || stored.layout != layout {
                 let horizon = state.file.horizon;
-                *stored = Stored { layout, horizon, seal: state.seal(horizon) };
+                *stored = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
 
-            let lease_end = if settings.leased { state.tenure.held()?.until } else { i64::MAX };
+            let lease_end = if settings.leased { state.lease.held()?.until } else { i64::MAX };
             let until = stored.horizon.min(state.file.horizon).min(lease_end);
             let generation = host.generator().generation();
             Ok(Answer::Permit(Permit { settings, worker, until, generation }))

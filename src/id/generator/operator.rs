@@ -1,9 +1,10 @@
 //! Moving the horizons by hand: `snowflake_advance()` and `snowflake_reset()`.
 
-use super::error::{Kind, Result, instant, length};
 use super::horizon;
-use super::host::{Host, Stored};
-use super::state_file::Contents;
+use super::host::Host;
+use super::state::DatabaseHorizon;
+use super::state_file::ServerHorizon;
+use crate::id::error::{Kind, Result, instant, length};
 
 /// Makes all later IDs of this server and database higher than `id`, durably.
 pub fn advance(host: &impl Host, id: i64) -> Result<()> {
@@ -26,12 +27,13 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
             }
 
             let layout = settings.layout.pack();
-            state.save(host, Contents { layout, horizon: state.file.horizon.max(time + 1) })?;
+            state
+                .save(host, ServerHorizon { layout, horizon: state.file.horizon.max(time + 1) })?;
             host.generator().raise(id);
             // A horizon from elsewhere stays unsealed, since it has not been passed yet.
             let horizon = stored.horizon.max(time + 1);
             let seal = if state.wrote(stored) { state.seal(horizon) } else { 0 };
-            *stored = Stored { layout, horizon, seal };
+            *stored = DatabaseHorizon { layout, horizon, seal };
             Ok(())
         })
     })
@@ -51,11 +53,11 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
             let forgotten = used.map(|used| used.max(horizon::floor(state, stored).0));
 
             let horizon = host.now().max(0) + 1;
-            state.save(host, Contents { layout: 0, horizon })?;
+            state.save(host, ServerHorizon { layout: 0, horizon })?;
             host.generator().clear();
             state.start(host);
-            state.tenure.forgive(horizon);
-            *stored = Stored { layout: 0, horizon, seal: 0 };
+            state.lease.forgive(horizon);
+            *stored = DatabaseHorizon { layout: 0, horizon, seal: 0 };
             Ok(forgotten)
         })
     })

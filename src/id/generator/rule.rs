@@ -3,9 +3,9 @@
 //! An ID whose tick is at most `max_lead` ahead of the clock is issued. If the clock is at most
 //! `max_wait` short of that, the call waits. Otherwise it fails.
 
-use super::error::{Error, Kind, Result, instant, length};
-use super::host::Settings;
-use super::layout::{Layout, Parts};
+use super::settings::Settings;
+use crate::id::error::{Error, Kind, Result, instant, length};
+use crate::id::format::layout::{Layout, Parts};
 
 /// The ID that would be issued next.
 #[derive(Clone, Copy, Debug)]
@@ -67,14 +67,14 @@ pub enum Source {
 
 /// The latest time that is known to have been used.
 #[derive(Clone, Copy, Debug)]
-pub struct Used {
+pub struct HighWater {
     /// Time that was only reserved is left out, so that it does not count against `max_wait`.
     pub time: i64,
     /// Who knows it.
     pub source: Source,
 }
 
-impl Used {
+impl HighWater {
     /// How long the clock needs to come within `max_lead` of this time.
     pub fn shortfall(&self, settings: &Settings, now: i64) -> i64 {
         self.time.saturating_sub(now).saturating_sub(settings.max_lead)
@@ -125,7 +125,7 @@ pub struct Early {
     /// The candidate's time.
     pub due: i64,
     /// Why it is no earlier.
-    pub used: Used,
+    pub used: HighWater,
     /// The clock, as read after the last ID was.
     pub now: i64,
 }

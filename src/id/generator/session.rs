@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::error::Result;
-use super::generator::{Attempt, Permit};
 use super::horizon::{self, Answer};
-use super::host::{Host, Settings};
+use super::host::Host;
 use super::rule::{Early, Source};
+use super::settings::Settings;
+use super::word::{Attempt, Permit};
+use crate::id::error::Result;
 
 /// A wait looks at the clock this often, in case it was corrected.
 const POLL: Duration = Duration::from_millis(50);

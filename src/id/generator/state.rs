@@ -4,39 +4,51 @@
 
 use std::io;
 
-use super::error::{Kind, Result};
-use super::host::{Host, Settings, Stored};
-use super::layout::Layout;
-use super::lease::Tenure;
-use super::state_file::{self, Contents};
+use super::lease_state::LeaseState;
+use super::machine::Machine;
+use super::settings::Settings;
+use super::state_file::{self, ServerHorizon};
+use crate::id::error::{Kind, Result};
+use crate::id::format::layout::Layout;
+
+/// What a database stores, so that it travels with the data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DatabaseHorizon {
+    /// The packed layout of its IDs, or 0.
+    pub layout: i64,
+    /// The time of every ID that it issued is before this.
+    pub horizon: i64,
+    /// Tells whether the running server wrote this horizon. See [`State::seal`].
+    pub seal: i64,
+}
 
 /// The server-wide state. It starts afresh whenever shared memory does.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct State {
     /// What the state file is known to cover, once `loaded`.
-    pub(super) file: Contents,
+    pub(in crate::id) file: ServerHorizon,
     /// The file's horizon when it was loaded. Earlier times may have been used before a restart.
-    pub(super) floor: i64,
+    pub(in crate::id) floor: i64,
     /// Random, and new after each restart and reset.
-    pub(super) nonce: i64,
+    pub(in crate::id) nonce: i64,
     /// The newest settings that any process has read, and when (monotonic microseconds).
     settings: Settings,
     settings_at: u64,
     /// The lease on the worker ID, if a registry is set.
-    pub tenure: Tenure,
+    pub lease: LeaseState,
     /// The `errno` of the last write if it failed, else 0.
-    pub(super) write_errno: i32,
-    pub(super) loaded: bool,
+    pub(in crate::id) write_errno: i32,
+    pub(in crate::id) loaded: bool,
 }
 
 impl State {
     /// Reads the state file, once. A server must not do this before its recovery has ended.
-    pub(super) fn load(&mut self, host: &impl Host) -> Result<()> {
+    pub(in crate::id) fn load(&mut self, host: &impl Machine) -> Result<()> {
         if !self.loaded {
             self.file = match host.read_file() {
-                Ok(bytes) => Contents::decode(&bytes)?,
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Contents::default(),
+                Ok(bytes) => ServerHorizon::decode(&bytes)?,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => ServerHorizon::default(),
                 Err(error) => return Err(state_file::io_error("read", &error)),
             };
             self.start(host);
@@ -45,7 +57,7 @@ impl State {
     }
 
     /// Takes everything before the file's horizon as used, by someone else.
-    pub(super) fn start(&mut self, host: &impl Host) {
+    pub(in crate::id) fn start(&mut self, host: &impl Machine) {
         self.floor = self.file.horizon;
         self.nonce = host.random();
         self.loaded = true;
@@ -53,7 +65,11 @@ impl State {
 
     /// Writes the state file. Memory follows only once the disk has it, so a failure or a crash
     /// here leaves at worst a horizon on disk that nothing was issued under.
-    pub(super) fn save(&mut self, host: &impl Host, contents: Contents) -> Result<()> {
+    pub(in crate::id) fn save(
+        &mut self,
+        host: &impl Machine,
+        contents: ServerHorizon,
+    ) -> Result<()> {
         if let Err(error) = host.write_file(&contents.encode()) {
             self.write_errno = error.raw_os_error().unwrap_or(0);
             return Err(state_file::io_error("write", &error));
@@ -71,12 +87,12 @@ impl State {
         self.nonce ^ horizon
     }
 
-    pub(super) fn wrote(&self, stored: &Stored) -> bool {
+    pub(in crate::id) fn wrote(&self, stored: &DatabaseHorizon) -> bool {
         stored.seal == self.seal(stored.horizon)
     }
 
     /// The time of every ID that this server has issued is before this.
-    pub fn used_until(&mut self, host: &impl Host) -> Result<i64> {
+    pub fn used_until(&mut self, host: &impl Machine) -> Result<i64> {
         self.load(host)?;
         let last = Layout::unpack(self.file.layout).map(|at| at.split(host.generator().last()));
         Ok(last.map_or(0, |last| last.time.saturating_add(1)).max(self.floor))
@@ -86,7 +102,7 @@ impl State {
     ///
     /// A statement that is running during a reload cannot read the new values itself, so it follows
     /// the processes that have.
-    pub(super) fn settings(&mut self, host: &impl Host) -> Result<Settings> {
+    pub(in crate::id) fn settings(&mut self, host: &impl Machine) -> Result<Settings> {
         let reading = host.settings()?;
         let at = reading.at.as_micros() as u64;
         if at > self.settings_at {
@@ -99,8 +115,8 @@ impl State {
     }
 
     /// The worker ID to generate under.
-    pub(super) fn worker(&self, settings: &Settings) -> Result<i32> {
-        let worker = if settings.leased { self.tenure.held()?.worker } else { settings.worker };
+    pub(in crate::id) fn worker(&self, settings: &Settings) -> Result<i32> {
+        let worker = if settings.leased { self.lease.held()?.worker } else { settings.worker };
         if worker < 0 {
             return Err(Kind::NotReady.error("snowflake_id.worker_id is not set").hint(format!(
                 "Pick a number from 0 to {} that no other server uses, and run as a superuser: \
@@ -115,7 +131,12 @@ impl State {
     }
 
     /// Loads the state file, and fails if this server or database has IDs of another layout.
-    pub(super) fn open(&mut self, host: &impl Host, stored: &Stored, now: &Layout) -> Result<()> {
+    pub(in crate::id) fn open(
+        &mut self,
+        host: &impl Machine,
+        stored: &DatabaseHorizon,
+        now: &Layout,
+    ) -> Result<()> {
         self.load(host)?;
         for (owner, pinned) in [("server", self.file.layout), ("database", stored.layout)] {
             if pinned != 0 && pinned != now.pack() {
@@ -135,7 +156,7 @@ impl State {
     }
 }
 
-pub(super) fn check_worker(layout: &Layout, worker: i32) -> Result<()> {
+pub(in crate::id) fn check_worker(layout: &Layout, worker: i32) -> Result<()> {
     let max = layout.max_worker();
     if worker > max {
         return Err(Kind::NotReady

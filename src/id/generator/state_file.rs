@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::error::{Error, Kind, Result};
-use super::layout::Layout;
+use crate::id::error::{Error, Kind, Result};
+use crate::id::format::layout::Layout;
 
 /// The file's name in the data directory.
 pub const NAME: &str = "snowflake_id.state";
@@ -17,14 +17,14 @@ pub const SIZE: usize = 32;
 /// What the file holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub struct Contents {
+pub struct ServerHorizon {
     /// The packed layout of this server's IDs, or 0.
     pub layout: i64,
     /// The time of every ID that this server issued is before this.
     pub horizon: i64,
 }
 
-impl Contents {
+impl ServerHorizon {
     /// The bytes of the file.
     pub fn encode(&self) -> Vec<u8> {
         let (layout, horizon) = (self.layout.to_le_bytes(), self.horizon.to_le_bytes());

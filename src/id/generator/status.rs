@@ -2,11 +2,11 @@
 
 use std::io;
 
-use super::error::Result;
 use super::horizon;
 use super::host::Host;
-use super::layout::Layout;
 use super::state_file;
+use crate::id::error::Result;
+use crate::id::format::layout::Layout;
 
 /// The server as one session finds it.
 #[derive(Debug, Default)]
@@ -28,12 +28,12 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
     let mut status = Status::default();
     let trouble = host.with_state(|state| {
         let settings = state.settings(host)?;
-        let lease = state.tenure.held().ok();
+        let lease = state.lease.held().ok();
         let configured = (!settings.leased && settings.worker >= 0).then_some(settings.worker);
         status.layout = Some(settings.layout);
         status.worker = lease.map(|lease| lease.worker).or(configured);
         status.lease_end = lease.map(|lease| lease.until);
-        Ok(state.tenure.trouble())
+        Ok(state.lease.trouble())
     });
     let ready = primary.and_then(|()| {
         host.with_database(|stored| {
@@ -42,7 +42,7 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
                     let used = used.max(horizon::floor(state, stored).0) - 1;
                     status.lead = used.saturating_sub(host.now()).max(0);
                 }
-                horizon::outlook(host, state, stored)?;
+                horizon::plan(host, state, stored)?;
                 match state.write_errno {
                     0 => Ok(()),
                     errno => {

@@ -10,17 +10,17 @@ use loom::sync::atomic::AtomicI64;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::host::Settings;
-use super::rule::{self, Early, Source, Used};
+use super::rule::{self, Early, HighWater, Source};
+use super::settings::Settings;
 
 /// One session's right to issue IDs without a lock, up to a time.
 #[derive(Clone, Copy, Debug)]
 pub struct Permit {
-    pub(super) settings: Settings,
-    pub(super) worker: i32,
+    pub(in crate::id) settings: Settings,
+    pub(in crate::id) worker: i32,
     /// Times before this are covered by the state file, the database and the lease.
-    pub(super) until: i64,
-    pub(super) generation: i64,
+    pub(in crate::id) until: i64,
+    pub(in crate::id) generation: i64,
 }
 
 /// The outcome of [`Generator::attempt`].
@@ -89,7 +89,7 @@ impl Generator {
                 _ => return Attempt::Uncovered,
             };
             if next.time - now > *max_lead {
-                let used = Used { time: layout.split(last).time, source: Source::LastId };
+                let used = HighWater { time: layout.split(last).time, source: Source::LastId };
                 return Attempt::Early(Early { due: next.time, used, now });
             }
             match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
@@ -106,16 +106,16 @@ impl Generator {
         }
     }
 
-    pub(super) fn last(&self) -> i64 {
+    pub(in crate::id) fn last(&self) -> i64 {
         self.last.load(Acquire)
     }
 
-    pub(super) fn generation(&self) -> i64 {
+    pub(in crate::id) fn generation(&self) -> i64 {
         self.generation.load(Relaxed)
     }
 
     /// Makes all later IDs higher than `id`.
-    pub(super) fn raise(&self, id: i64) {
+    pub(in crate::id) fn raise(&self, id: i64) {
         self.last.fetch_max(id, AcqRel);
     }
 
@@ -124,13 +124,13 @@ impl Generator {
     ///
     /// The empty addition takes a place in the word's order of writes. A swap before it is seen by
     /// `last`, and a swap after it sees the new generation.
-    pub(super) fn revoke(&self) {
+    pub(in crate::id) fn revoke(&self) {
         self.generation.fetch_add(1, Relaxed);
         self.last.fetch_add(0, AcqRel);
     }
 
     /// Ends all permits and forgets the last ID.
-    pub(super) fn clear(&self) {
+    pub(in crate::id) fn clear(&self) {
         self.revoke();
         self.last.swap(0, Release);
     }

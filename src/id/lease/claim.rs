@@ -3,76 +3,16 @@
 //! Expiry only decides who may try. Whoever wins the swap starts above the time in the record that
 //! it replaced, so a paused machine, a late packet or a wrong clock cannot cause a duplicate.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
-use super::error::{Error, instant};
-use super::horizon::RESERVE;
-use super::host::{Host, Settings};
-use super::lease::Lease;
-use super::state::{State, check_worker};
+use super::record::{Pool, Record, Registry, Trouble};
+use crate::id::error::instant;
+use crate::id::generator::horizon::RESERVE;
+use crate::id::generator::host::Host;
+use crate::id::generator::lease_state::Lease;
+use crate::id::generator::settings::Settings;
+use crate::id::generator::state::{State, check_worker};
 
 /// How often one renewal may lose a swap to other servers before it gives up.
 const ATTEMPTS: usize = 32;
-
-/// What a registry keeps for one worker ID. See "Record format" in docs/registry.md.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
-    /// Who holds it, or last held it. Empty after a release.
-    pub holder: String,
-    /// Earlier holders may have used any time before this.
-    pub from: i64,
-    /// This holder may have used any time before this.
-    pub until: i64,
-    /// When others may take over, on the registry's clock.
-    pub expires: i64,
-    /// One more with each write. Were a record ever stored twice, a late swap could land on it.
-    pub version: i64,
-}
-
-/// A registry's contents.
-#[derive(Clone, Debug, Default)]
-pub struct Pool {
-    /// The registry's clock.
-    pub now: i64,
-    /// When the registry last may have lost records, on its clock.
-    pub restarted: Option<i64>,
-    /// The records by worker ID.
-    pub records: BTreeMap<i32, Record>,
-}
-
-/// Why a lease was not granted. No text holds a password.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
-    /// The registry could not be asked.
-    Unavailable(String),
-    /// It answered, and the answer is no.
-    Refused(String),
-}
-
-impl fmt::Display for Trouble {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unavailable(cause) => write!(f, "could not use the registry: {cause}"),
-            Self::Refused(reason) => f.write_str(reason),
-        }
-    }
-}
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        Self::Refused(error.message)
-    }
-}
-
-/// A store of [`Record`]s.
-pub trait Registry {
-    /// All records.
-    fn read(&mut self) -> Result<Pool, Trouble>;
-
-    /// Atomically stores `new` if the record is still `old`, and says whether it did.
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble>;
-}
 
 /// One server's dealings with a registry.
 pub struct Claimant {
@@ -120,19 +60,19 @@ impl Claimant {
 
     fn propose(&self, host: &impl Host, state: &mut State, pool: &Pool) -> Result<Lease, Trouble> {
         let settings = state.settings(host)?;
-        let held = state.tenure.held().ok();
+        let held = state.lease.held().ok();
         if held.is_some_and(|held| self.rival(pool, held.worker).is_some()) {
             state.surrender(host);
         }
         let now = host.now();
-        let worker = self.choose(&settings, pool, now, state.tenure.held().ok())?;
+        let worker = self.choose(&settings, pool, now, state.lease.held().ok())?;
         let held = held.filter(|held| held.worker == worker);
         let record = pool.records.get(&worker);
 
         // Our own earlier IDs are kept apart by the state file, so only others' time is a floor.
         let (mut from, until) = match record {
             Some(own) if own.holder == self.holder => {
-                (state.tenure.unless_forgiven(own.from), own.until)
+                (state.lease.unless_forgiven(own.from), own.until)
             }
             Some(other) => (other.until, 0),
             None => (0, 0),

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 
-use crate::id::code::Format::{Base32, Base62};
 use crate::id::error::Kind;
-use crate::id::mask::Key;
+use crate::id::format::code::Format::{Base32, Base62};
+use crate::id::format::mask::Key;
 
 /// Numbers of every length.
 fn numbers() -> impl Strategy<Value = i64> {

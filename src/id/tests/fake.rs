@@ -11,9 +11,11 @@ use loom::sync::Mutex;
 use std::sync::Mutex;
 
 use crate::id::error::Result;
-use crate::id::generator::Generator;
-use crate::id::host::{Host, Reading, Settings, Stored};
-use crate::id::state::State;
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::settings::{Settings, SettingsSnapshot};
+use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::word::Generator;
 
 pub const START: i64 = 1_800_000_000_000;
 
@@ -27,7 +29,7 @@ pub struct Fake {
     pub file: std::sync::Mutex<Vec<Vec<u8>>>,
     pub generator: Generator,
     pub state: Mutex<State>,
-    pub stored: Mutex<Stored>,
+    pub stored: Mutex<DatabaseHorizon>,
 }
 
 impl Fake {
@@ -36,7 +38,7 @@ impl Fake {
     }
 }
 
-impl Host for Fake {
+impl Machine for Fake {
     fn now_us(&self) -> i64 {
         self.clock_us.load(Relaxed)
     }
@@ -57,20 +59,16 @@ impl Host for Fake {
         fastrand::i64(..)
     }
 
-    fn settings(&self) -> Result<Reading> {
-        Ok(Reading { settings: self.settings, at: Duration::from_secs(1), outdated: false })
+    fn settings(&self) -> Result<SettingsSnapshot> {
+        Ok(SettingsSnapshot {
+            settings: self.settings,
+            at: Duration::from_secs(1),
+            outdated: false,
+        })
     }
 
     fn generator(&self) -> &Generator {
         &self.generator
-    }
-
-    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        f(&mut self.state.lock().unwrap())
-    }
-
-    fn with_database<T>(&self, f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
-        f(&mut self.stored.lock().unwrap())
     }
 
     fn read_file(&self) -> io::Result<Vec<u8>> {
@@ -81,5 +79,15 @@ impl Host for Fake {
         self.clock_us.fetch_add(self.write_takes_us, Relaxed);
         self.file.lock().unwrap().push(contents.to_vec());
         Ok(())
+    }
+}
+
+impl Host for Fake {
+    fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+        f(&mut self.state.lock().unwrap())
+    }
+
+    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
+        f(&mut self.stored.lock().unwrap())
     }
 }

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 
 use crate::id::error::Kind;
-use crate::id::layout::{EPOCH_LIMIT, Layout, PRESETS, Parts, UNITS};
-use crate::id::rule::successor;
+use crate::id::format::layout::{EPOCH_LIMIT, Layout, PRESETS, Parts, UNITS};
+use crate::id::generator::rule::successor;
 
 fn layouts() -> impl Strategy<Value = Layout> {
     let fields = (0..EPOCH_LIMIT, 0..UNITS.len(), 1..=50u8, 0..=31u8, 0..=31u8, any::<bool>());

@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::fake::{Fake, START};
-use crate::id::host::{Host, Settings};
-use crate::id::registry::{Claimant, Pool, Record, Registry, Trouble};
-use crate::id::{operator, session};
+use crate::id::generator::machine::Machine;
+use crate::id::generator::settings::Settings;
+use crate::id::generator::{operator, session};
+use crate::id::lease::claim::Claimant;
+use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 
 const TTL: i64 = 60_000;
 const YEAR: i64 = 365 * 86_400_000;

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use loom::thread;
 
 use super::fake::{Fake, START};
-use crate::id::generator::{Attempt, Permit};
-use crate::id::horizon::{self, Answer};
-use crate::id::host::{Host, Settings};
-use crate::id::{operator, session};
+use crate::id::generator::horizon::{self, Answer};
+use crate::id::generator::machine::Machine;
+use crate::id::generator::settings::Settings;
+use crate::id::generator::word::{Attempt, Permit};
+use crate::id::generator::{operator, session};
 
 fn server() -> Arc<Fake> {
     Arc::new(Fake::new(Settings { worker: 1, max_lead: 10_000, ..Settings::default() }))

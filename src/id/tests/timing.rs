@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::fake::{Fake, START};
 use crate::id::error::{Kind, Result};
-use crate::id::host::{Host, Settings};
-use crate::id::session;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::session;
+use crate::id::generator::settings::Settings;
 
 fn server(max_wait: i64, max_lead: i64) -> Fake {
     Fake::new(Settings { max_wait, max_lead, worker: 1, ..Settings::default() })

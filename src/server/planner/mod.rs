@@ -2,22 +2,23 @@
 
 use std::ffi::{CStr, c_void};
 
+use pgrx::Internal;
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::INTERNAL_SCHEMA;
-use super::call::Call;
+use super::catalog::{internal_function, may_execute};
 
 /// A request to simplify one call.
 pub struct Simplify<'a>(&'a pg_sys::SupportRequestSimplify);
 
 impl<'a> Simplify<'a> {
-    /// Reads the argument of a support function, which is asked other things too.
-    pub fn of(call: &'a Call) -> Option<Self> {
-        let node = call.datum(0).cast_mut_ptr::<pg_sys::Node>();
+    /// Answers a support function's `request`, which may be about other things too.
+    pub fn answer(request: Internal, rewrite: impl FnOnce(Self) -> Option<Datum>) -> Internal {
+        let node = request.unwrap().unwrap_or(Datum::null()).cast_mut_ptr::<pg_sys::Node>();
         // SAFETY: a support function's argument is a node, and its tag gives its type.
-        unsafe {
+        let request = unsafe {
             pgrx::is_a(node, pg_sys::NodeTag::T_SupportRequestSimplify).then(|| Self(&*node.cast()))
-        }
+        };
+        Some(request.and_then(rewrite).unwrap_or(Datum::null())).into()
     }
 
     fn call(&self) -> &pg_sys::FuncExpr {
@@ -100,38 +101,11 @@ impl<'a> Simplify<'a> {
         types: &[Oid],
         arguments: *mut pg_sys::List,
     ) -> Option<*mut c_void> {
-        // SAFETY: the cache is keyed by name, argument types and schema; the caller vouches for the
-        // arguments.
-        unsafe {
-            let schema = pg_sys::get_namespace_oid(INTERNAL_SCHEMA.as_ptr(), true);
-            let function = pg_sys::GetSysCacheOid(
-                pg_sys::SysCacheIdentifier::PROCNAMEARGSNSP as i32,
-                pg_sys::Anum_pg_proc_oid as i16,
-                name.as_ptr().into(),
-                pg_sys::buildoidvector(types.as_ptr(), types.len() as i32).into(),
-                schema.into(),
-                Datum::null(),
-            );
-            let (none, collation) = (pg_sys::InvalidOid, self.call().inputcollid);
-            let form = pg_sys::CoercionForm::COERCE_EXPLICIT_CALL;
-            (function != none).then(|| {
-                pg_sys::makeFuncExpr(function, pg_sys::INT8OID, arguments, none, collation, form)
-                    .cast()
-            })
-        }
+        let (function, collation) = (internal_function(name, types)?, self.call().inputcollid);
+        let (none, form) = (pg_sys::InvalidOid, pg_sys::CoercionForm::COERCE_EXPLICIT_CALL);
+        // SAFETY: the caller vouches for the arguments.
+        Some(unsafe {
+            pg_sys::makeFuncExpr(function, pg_sys::INT8OID, arguments, none, collation, form).cast()
+        })
     }
-}
-
-/// The executor checks only the function that it ends up calling.
-fn may_execute(function: Oid) -> bool {
-    // SAFETY: a catalog lookup, inside a transaction.
-    let verdict = unsafe {
-        let (user, mode) = (pg_sys::GetUserId(), pg_sys::ACL_EXECUTE as pg_sys::AclMode);
-        #[cfg(any(feature = "pg14", feature = "pg15"))]
-        let verdict = pg_sys::pg_proc_aclcheck(function, user, mode);
-        #[cfg(not(any(feature = "pg14", feature = "pg15")))]
-        let verdict = pg_sys::object_aclcheck(pg_sys::ProcedureRelationId, function, user, mode);
-        verdict
-    };
-    verdict == pg_sys::AclResult::ACLCHECK_OK
 }

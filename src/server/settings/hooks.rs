@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, AsPgCStr};
 
-use crate::id::layout::Layout;
+use crate::id::format::layout::Layout;
 use crate::server::report;
 
 pub extern "C-unwind" fn assign_integer(_: c_int, _: *mut c_void) {

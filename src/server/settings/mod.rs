@@ -6,14 +6,16 @@ mod placeholder;
 use std::ffi::{CStr, CString};
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use pgrx::GucContext::{Postmaster, Sighup};
 use pgrx::{GucFlags, GucRegistry, GucSetting, pg_sys};
 
-use super::Local;
-use super::backend::{self, Backend};
+use super::local::Local;
+use super::{clock, session};
 use crate::id::error::{Kind, Result};
-use crate::id::host::{Host, Reading, Settings};
-use crate::id::layout::Layout;
+use crate::id::format::layout::Layout;
+use crate::id::generator::settings::{Settings, SettingsSnapshot};
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));
@@ -24,13 +26,13 @@ static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
 
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
 
-static PRELOADED: Local<bool> = Local::new(false);
-static CHANGED_AT: Local<Duration> = Local::new(Duration::ZERO);
+static PRELOADED: OnceCell<bool> = OnceCell::new();
+static CHANGED_AT: Mutex<Duration> = Mutex::new(Duration::ZERO);
 static PARSED_LAYOUT: Local<Option<Layout>> = Local::new(None);
 
 /// Defines the settings. No role, database or connection can set any of them.
 pub(super) fn define(preloading: bool) {
-    PRELOADED.set(preloading);
+    PRELOADED.get_or_init(|| preloading);
     // Defining a restart-only setting in a running server would end the session.
     let at_start = || if preloading { Postmaster } else { Sighup };
     let none = GucFlags::empty();
@@ -85,9 +87,9 @@ pub(super) fn define(preloading: bool) {
 
 /// Notes that a value is about to be assigned.
 fn changed() {
-    CHANGED_AT.set(Backend.monotonic());
+    *CHANGED_AT.lock() = clock::monotonic();
     PARSED_LAYOUT.set(None);
-    backend::drop_permit();
+    session::drop_permit();
 }
 
 fn text(setting: &GucSetting<Option<CString>>) -> String {
@@ -113,7 +115,11 @@ fn parse_layout() -> Result<Layout> {
 /// The registry's URL and the length of a lease, if the library was preloaded to use one.
 pub fn registry() -> Option<(String, Duration)> {
     let ttl = Duration::from_secs(LEASE_TTL.get() as u64);
-    registry_url().filter(|_| PRELOADED.get()).map(|url| (url, ttl))
+    registry_url().filter(|_| preloaded()).map(|url| (url, ttl))
+}
+
+fn preloaded() -> bool {
+    PRELOADED.get() == Some(&true)
 }
 
 fn registry_url() -> Option<String> {
@@ -127,10 +133,10 @@ pub(super) fn reload_pending() -> bool {
 }
 
 /// All that generating depends on.
-pub(super) fn reading() -> Result<Reading> {
+pub(super) fn snapshot() -> Result<SettingsSnapshot> {
     placeholder::check(|_| true)?;
     let leased = registry_url().is_some();
-    if leased && !PRELOADED.get() {
+    if leased && !preloaded() {
         return Err(Kind::NotReady
             .error("snowflake_id.registry is set, but the library is not preloaded")
             .hint("Add snowflake_id to shared_preload_libraries, and restart the server."));
@@ -142,5 +148,5 @@ pub(super) fn reading() -> Result<Reading> {
         worker: WORKER_ID.get(),
         leased,
     };
-    Ok(Reading { settings, at: CHANGED_AT.get(), outdated: reload_pending() })
+    Ok(SettingsSnapshot { settings, at: *CHANGED_AT.lock(), outdated: reload_pending() })
 }

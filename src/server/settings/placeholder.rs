@@ -6,10 +6,10 @@
 
 use std::ffi::CStr;
 
+use parking_lot::Mutex;
 use pgrx::pg_sys::{self, GucSource};
 
 use crate::id::error::{Kind, Result};
-use crate::server::Local;
 
 /// A setting whose value was rejected.
 struct Lost {
@@ -18,7 +18,7 @@ struct Lost {
     overridden: bool,
 }
 
-static LOST: Local<Vec<Lost>> = Local::new(Vec::new());
+static LOST: Mutex<Vec<Lost>> = Mutex::new(Vec::new());
 
 /// Where the value of a setting or placeholder came from, leaving `SET` aside.
 fn source(name: &CStr) -> GucSource::Type {
@@ -48,9 +48,7 @@ pub fn replace(name: &'static CStr, define: impl FnOnce()) {
     let before = source(name);
     define();
     if before >= GucSource::PGC_S_FILE && !configured(name) {
-        let mut lost = LOST.take();
-        lost.push(Lost { name, overridden: before > GucSource::PGC_S_ARGV });
-        LOST.set(lost);
+        LOST.lock().push(Lost { name, overridden: before > GucSource::PGC_S_ARGV });
     }
 }
 
@@ -76,7 +74,7 @@ pub fn finish() {
 
 /// Fails if one of the `needed` settings lost its value, and no reload has brought it back.
 pub fn check(needed: impl Fn(&CStr) -> bool) -> Result<()> {
-    let lost = LOST.take();
+    let lost = LOST.lock();
     let error = lost.iter().find(|it| needed(it.name) && !configured(it.name)).map(|it| {
         let name = it.name.to_string_lossy();
         if it.overridden {
@@ -93,6 +91,5 @@ pub fn check(needed: impl Fn(&CStr) -> bool) -> Result<()> {
                 .hint("Give it a valid value, and reload. The server's log has the rejected one.")
         }
     });
-    LOST.set(lost);
     error.map_or(Ok(()), Err)
 }

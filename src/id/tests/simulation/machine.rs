@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use super::world::World;
 use crate::id::error::{Error, Kind, Result};
-use crate::id::generator::{Generator, Permit};
-use crate::id::host::{Host, Reading, Settings, Stored};
-use crate::id::state::State;
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::settings::{Settings, SettingsSnapshot};
+use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::word::{Generator, Permit};
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
 #[derive(Clone, Copy, Default)]
 pub struct Snapshot {
-    pub stored: Stored,
+    pub stored: DatabaseHorizon,
     pub highest: i64,
 }
 
@@ -87,7 +89,7 @@ impl Running<'_> {
     }
 }
 
-impl Host for Running<'_> {
+impl Machine for Running<'_> {
     fn now_us(&self) -> i64 {
         self.world.meddle();
         let now = self.world.time_us.get() + self.session.server.clock_offset_us.get();
@@ -110,21 +112,45 @@ impl Host for Running<'_> {
         self.world.pick(i64::MIN..i64::MAX)
     }
 
-    fn settings(&self) -> Result<Reading> {
+    fn settings(&self) -> Result<SettingsSnapshot> {
         let (settings, at) = self.session.settings.get();
-        Ok(Reading { settings, at, outdated: settings != self.session.server.settings.get() })
+        Ok(SettingsSnapshot {
+            settings,
+            at,
+            outdated: settings != self.session.server.settings.get(),
+        })
     }
 
     fn generator(&self) -> &Generator {
         &self.session.memory.generator
     }
 
+    fn read_file(&self) -> io::Result<Vec<u8>> {
+        if self.world.fault(20) {
+            return Err(io::ErrorKind::Other.into());
+        }
+        self.session.server.file.borrow().clone().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+        if self.pause().is_err() || self.world.fault(15) {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.session.server.file.replace(Some(contents.to_vec()));
+        if self.pause().is_err() || self.world.fault(30) {
+            return Err(io::ErrorKind::Other.into());
+        }
+        Ok(())
+    }
+}
+
+impl Host for Running<'_> {
     fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         self.pause()?;
         f(&mut *self.session.memory.state.try_borrow_mut().map_err(|_| cancelled())?)
     }
 
-    fn with_database<T>(&self, f: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
+    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
         let database = &self.session.database;
         let _lock = database.lock.try_borrow_mut().map_err(|_| cancelled())?;
         let mut new = database.now().stored;
@@ -144,23 +170,5 @@ impl Host for Running<'_> {
             }
         }
         Ok(result)
-    }
-
-    fn read_file(&self) -> io::Result<Vec<u8>> {
-        if self.world.fault(20) {
-            return Err(io::ErrorKind::Other.into());
-        }
-        self.session.server.file.borrow().clone().ok_or(io::ErrorKind::NotFound.into())
-    }
-
-    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
-        if self.pause().is_err() || self.world.fault(15) {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        self.session.server.file.replace(Some(contents.to_vec()));
-        if self.pause().is_err() || self.world.fault(30) {
-            return Err(io::ErrorKind::Other.into());
-        }
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::machine::Running;
-use crate::id::registry::{Pool, Record, Registry, Trouble};
+use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 
 type Swap = (i32, Option<Record>, Record);
 

@@ -9,10 +9,12 @@ use std::time::Duration;
 use super::machine::{Database, Memory, Running, Server, Session, Snapshot};
 use super::registry::Store;
 use crate::id::error::Result;
-use crate::id::host::{Host, Settings};
-use crate::id::registry::Claimant;
+use crate::id::generator::host::Host;
+use crate::id::generator::machine::Machine;
+use crate::id::generator::settings::Settings;
+use crate::id::generator::{operator, session};
+use crate::id::lease::claim::Claimant;
 use crate::id::tests::fake::START;
-use crate::id::{operator, session};
 
 const EVENTS: usize = 120;
 const TTL: i64 = 3000;

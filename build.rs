@@ -1,0 +1,18 @@
+//! Joins the parts of the install script, for `cargo pgrx` to find in the library.
+
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=sql/install");
+    let parts = fs::read_dir("sql/install")?.map(|entry| entry.map(|it| it.path()));
+    let mut parts = parts.collect::<io::Result<Vec<_>>>()?;
+    parts.retain(|path| path.extension().is_some_and(|it| it == "sql"));
+    parts.sort();
+    let script = parts.iter().map(fs::read_to_string).collect::<io::Result<String>>()?;
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    fs::write(
+        folder.join("script.rs"),
+        format!("pgrx::extension_sql!({script:?}, name = \"all\");"),
+    )
+}

@@ -1,0 +1,5 @@
+//! Leasing a worker ID: what a registry keeps, what a server holds, and the protocol between them.
+
+pub mod claim;
+pub mod holding;
+pub mod record;

@@ -1,0 +1,30 @@
+//! What both kinds of store share: the connection's type, and failures as [`Trouble`].
+
+use std::error::Error;
+
+use crate::id::lease::record::{Registry, Trouble};
+
+/// An open connection to either kind of registry.
+pub type Connection = Box<dyn Registry + Send>;
+
+/// The trouble of a URL that cannot work.
+pub fn bad_url(reason: &str) -> Trouble {
+    Trouble::Refused(format!("snowflake_id.registry is not a valid URL: {reason}"))
+}
+
+/// The trouble of a failed request.
+pub fn unavailable(error: &(dyn Error + 'static)) -> Trouble {
+    Trouble::Unavailable(causes(error))
+}
+
+/// An error followed by what caused it.
+pub fn causes(error: &(dyn Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,119 @@
+//! Argument and result types for `#[pg_extern]`, where pgrx's own will not do.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
+use pgrx::pg_sys::{self, Datum};
+use pgrx::{impl_sql_translatable, varlena};
+
+use super::timestamp::Timestamp;
+use crate::id::error::{Error, Result};
+
+/// The value of an argument of a `STRICT` function.
+#[inline]
+fn datum(argument: Arg<'_, '_>) -> Datum {
+    // SAFETY: any argument can be read as a plain datum.
+    unsafe { argument.unbox_arg_using_from_datum() }.expect("the function is strict")
+}
+
+/// A `text` or `bytea` that is not fetched yet. `&str` would fetch a gigabyte before we could refuse
+/// it, and panics on text in another encoding.
+#[derive(Clone, Copy)]
+pub struct Bytes<'a>(Datum, PhantomData<&'a [u8]>);
+
+impl_sql_translatable!(Bytes<'_>, "text");
+
+// SAFETY: the SQL declares a `text` or `bytea` in this place, and it lives as long as the call.
+unsafe impl<'a> ArgAbi<'a> for Bytes<'a> {
+    #[inline]
+    unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
+        Self(datum(argument), PhantomData)
+    }
+}
+
+impl<'a> Bytes<'a> {
+    /// The contents, unless they have more than `limit` bytes.
+    #[inline]
+    pub fn within(self, limit: usize, refuse: fn(usize) -> Error) -> Result<&'a [u8]> {
+        let mut value = self.0.cast_mut_ptr::<pg_sys::varlena>();
+        // SAFETY: the argument is a varlena. It, or its detoasted copy, outlives the call.
+        let bytes = unsafe {
+            if varlena::varatt_is_1b_e(value) || varlena::varatt_is_4b_c(value) {
+                let size = pg_sys::toast_raw_datum_size(self.0) - pg_sys::VARHDRSZ;
+                if size > limit {
+                    return Err(refuse(size));
+                }
+                value = pg_sys::pg_detoast_datum_packed(value);
+            }
+            varlena::varlena_to_byte_slice(value)
+        };
+        if bytes.len() > limit { Err(refuse(bytes.len())) } else { Ok(bytes) }
+    }
+
+    /// The same as text. All that we accept is ASCII, so the server's encoding does not matter.
+    pub fn text(self, limit: usize, refuse: fn(usize) -> Error) -> Result<Cow<'a, str>> {
+        self.within(limit, refuse).map(String::from_utf8_lossy)
+    }
+}
+
+impl_sql_translatable!(Timestamp, "timestamptz");
+
+// SAFETY: the SQL declares a `timestamptz` in this place, which is passed by value.
+unsafe impl<'a> ArgAbi<'a> for Timestamp {
+    #[inline]
+    unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
+        Self(datum(argument).value() as i64)
+    }
+}
+
+// SAFETY: the SQL declares a `timestamptz` result, which is passed by value.
+unsafe impl BoxRet for Timestamp {
+    #[inline]
+    unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
+        // SAFETY: as above.
+        unsafe { call.return_raw_datum(self.0.into()) }
+    }
+}
+
+/// The whole milliseconds in a `tstzrange`.
+pub struct Milliseconds(pub Range<i64>);
+
+impl_sql_translatable!(Milliseconds, "tstzrange");
+
+// SAFETY: the SQL declares a `tstzrange` in this place.
+unsafe impl<'a> ArgAbi<'a> for Milliseconds {
+    unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
+        let (mut lower, mut upper) = Default::default();
+        let mut empty = false;
+        // SAFETY: the argument is a range of that type, and the outputs are writable.
+        unsafe {
+            let range = pg_sys::pg_detoast_datum(datum(argument).cast_mut_ptr()).cast();
+            let flags = pg_sys::TYPECACHE_RANGE_INFO as i32;
+            let kind = pg_sys::lookup_type_cache(pg_sys::TSTZRANGEOID, flags);
+            pg_sys::range_deserialize(kind, range, &mut lower, &mut upper, &mut empty);
+        }
+        let edge = |bound: pg_sys::RangeBound| match (bound.infinite, bound.lower) {
+            (true, true) => i64::MIN,
+            (true, false) => i64::MAX,
+            _ => {
+                Timestamp(bound.val.value() as i64).next_millisecond(bound.inclusive == bound.lower)
+            }
+        };
+        Self(if empty { 0..0 } else { edge(lower)..edge(upper) })
+    }
+}
+
+/// The one row of a function with `OUT` parameters. pgrx's `TableIterator` is for sets.
+pub struct Row(pub(super) Datum);
+
+impl_sql_translatable!(Row, "record");
+
+// SAFETY: a `Row` is made only by `Site::row`, from the call's own result type.
+unsafe impl BoxRet for Row {
+    unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
+        // SAFETY: as above.
+        unsafe { call.return_raw_datum(self.0) }
+    }
+}
