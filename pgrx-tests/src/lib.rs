@@ -3,6 +3,7 @@
 //! Everything here runs under `scripts/sandbox`, and panics on what it does not expect.
 
 pub mod cluster;
+pub mod disk;
 pub mod process;
 pub mod redis;
 pub mod session;

@@ -22,6 +22,14 @@ SELECT pg_catalog.pg_extension_config_dump('snowflake_id_internal.horizon', '');
 GRANT USAGE ON SCHEMA snowflake_id_internal TO PUBLIC;
 GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_id_internal TO PUBLIC;
 
+-- A database's owner can restore them. That cannot harm another database: a horizon counts only for
+-- its own, and only until the clock allows passing it.
+GRANT UPDATE ON SEQUENCE snowflake_id_internal.layout, snowflake_id_internal.horizon
+    TO pg_database_owner;
+
+-- No seal yet. Tools that count from the minimum would take 0 for half used.
+SELECT pg_catalog.setval('snowflake_id_internal.seal', -4611686018427387904);
+
 CREATE FUNCTION snowflake_id_internal.used_until() RETURNS bigint
     VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_used_until';
 COMMENT ON FUNCTION snowflake_id_internal.used_until() IS

@@ -51,6 +51,11 @@ pub fn with_stored<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Resu
     })
 }
 
+/// The packed layout of this database's IDs, or 0. A standby and a parallel worker can read it too.
+pub fn pinned_layout() -> Result<i64> {
+    as_superuser(|| open(c"layout").map(read))
+}
+
 /// Flushes this transaction's WAL, so that a change to the sequences outlives a crash before commit.
 pub fn flush() {
     // SAFETY: flushing up to our own last record is valid anywhere in a transaction.

@@ -23,11 +23,15 @@ pub mod worker;
 use pgrx::pg_sys;
 
 /// Runs in each process that loads the library, or in the postmaster if it is preloaded.
+///
+/// If it fails, PostgreSQL runs it again at the next use. Only the settings can fail, and they
+/// carry on where they stopped.
 pub fn init() {
     // SAFETY: a plain global, read on the main thread.
     let preloading = unsafe { pg_sys::process_shared_preload_libraries_in_progress };
     settings::define(preloading);
     database::watch();
+    session::watch();
     if preloading {
         shared::reserve();
     }

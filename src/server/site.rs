@@ -4,11 +4,12 @@ use pgrx::callconv::{Arg, ArgAbi};
 use pgrx::impl_sql_translatable;
 use pgrx::pg_sys::{self, Datum};
 
-use super::settings;
 use super::values::{Bytes, Row};
+use super::{database, settings};
 use crate::id::error::Result;
 use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
+use crate::id::generator::pin;
 
 /// An argument that the SQL does not declare. Not for functions that return sets.
 #[derive(Clone, Copy)]
@@ -32,14 +33,30 @@ unsafe impl<'a> ArgAbi<'a> for Site {
 struct Cache {
     row_type: pg_sys::TupleDesc,
     layout: Option<Layout>,
+    /// [`settings::changes`] when `layout` was taken from the setting.
+    changes: u64,
+    /// The argument that `layout` was parsed from.
     layout_text: ([u8; spelling::MAX_BYTES], usize),
 }
 
 impl Site {
-    /// The layout that the setting names.
+    /// The layout that the setting names, unless this database has IDs of another.
     #[inline]
     pub fn configured_layout(self) -> Result<Layout> {
-        settings::layout()
+        match self.with_cache(|cache| (cache.changes, cache.layout)) {
+            (changes, Some(layout)) if changes == settings::changes() => Ok(layout),
+            _ => self.check_configured_layout(),
+        }
+    }
+
+    #[cold]
+    fn check_configured_layout(self) -> Result<Layout> {
+        let layout = settings::layout()?;
+        pin::check_database(database::pinned_layout()?, &layout)?;
+        self.with_cache(|cache| {
+            (cache.changes, cache.layout) = (settings::changes(), Some(layout))
+        });
+        Ok(layout)
     }
 
     /// The layout that an argument names, parsed only when it changes.
@@ -91,6 +108,7 @@ impl Site {
                 cache.cast::<Cache>().write(Cache {
                     row_type: std::ptr::null_mut(),
                     layout: None,
+                    changes: 0,
                     layout_text: ([0; spelling::MAX_BYTES], 0),
                 });
                 (*function).fn_extra = cache;

@@ -173,6 +173,20 @@ fn last_is_the_sessions_own_and_leaves_lastval_alone() {
 }
 
 #[test]
+fn discard_forgets_the_last_id_when_it_forgets_lastval() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    for what in ["ALL", "SEQUENCES"] {
+        let id = db.draw();
+        db.run("DISCARD PLANS; DISCARD TEMP; RESET ALL; BEGIN");
+        db.fails("DISCARD ALL", "25001", "transaction block");
+        db.expect("ROLLBACK; SELECT snowflake_last()", &id.to_string());
+        db.run(&format!("DISCARD {what}"));
+        db.fails("SELECT snowflake_last()", "55000", "not generated");
+    }
+}
+
+#[test]
 fn an_idle_server_writes_nothing() {
     let cluster = Cluster::ready("autovacuum = off");
     let mut db = cluster.session();

@@ -1,11 +1,12 @@
 //! What users' programs rely on, against the checked-in listing.
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::session::Session;
 use cluster_tests::{read, repository};
 
 const LISTING: &str = "pgrx-tests/golden/interface.txt";
 
-const MEMBERS: &str = "
+pub const MEMBERS: &str = "
     SELECT classid, objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
     WHERE extname = 'snowflake_id' AND deptype = 'e' AND classid <> 'pg_type'::regclass";
 
@@ -39,11 +40,14 @@ const INTERFACE: &str = "
     FROM pg_settings WHERE name LIKE 'snowflake_id.%'
     ORDER BY 1";
 
+pub fn listing(db: &mut Session) -> String {
+    db.run(&INTERFACE.replace("MEMBERS", MEMBERS)) + "\n"
+}
+
 #[test]
 fn the_interface_is_as_listed() {
     let cluster = Cluster::ready("shared_preload_libraries = 'snowflake_id'");
-    let query = INTERFACE.replace("MEMBERS", MEMBERS);
-    let listing = cluster.session().run(&query) + "\n";
+    let listing = listing(&mut cluster.session());
     if std::env::var_os("UPDATE_INTERFACE").is_some() {
         std::fs::write(repository(LISTING), &listing).unwrap();
     }

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::disk::STATE_FILE;
 use cluster_tests::process::{Signal, write_for_server};
 use cluster_tests::sleep;
 
@@ -83,4 +84,20 @@ fn an_unreadable_file_is_not_taken_for_a_missing_one() {
     cluster.restart(Signal::SIGINT);
     fs::set_permissions(cluster.state_file(), Permissions::from_mode(0o200)).unwrap();
     cluster.session().refuses("58030", "could not read state file");
+}
+
+#[test]
+fn no_id_comes_before_the_file_is_flushed() {
+    let cluster = Cluster::blank().with_faulty_disk().set_up("");
+    let mut db = cluster.session();
+    // The first time creates the file, and the second overwrites it.
+    for issued in ["0", "1"] {
+        cluster.fail_flushes(STATE_FILE);
+        db.refuses("58030", "could not write state file");
+        db.expect("SELECT ids_issued FROM snowflake_status", issued);
+        cluster.delay_flushes(STATE_FILE, 0);
+        let id = db.draw();
+        let horizon = db.number("SELECT last_value FROM snowflake_id_internal.horizon");
+        sleep((horizon - cluster_tests::time_of(id)) as u64);
+    }
 }

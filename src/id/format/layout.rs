@@ -63,10 +63,13 @@ impl Layout {
         Self { epoch, unit: 1, time_bits, worker_bits, sequence_bits, sequence_first: false }
     }
 
+    pub(super) fn width(&self) -> u32 {
+        [self.time_bits, self.worker_bits, self.sequence_bits].into_iter().map(u32::from).sum()
+    }
+
     /// Checks the limits, and gives layouts that make the same IDs the same value.
     pub(in crate::id) fn checked(mut self) -> std::result::Result<Self, String> {
-        let widths = [self.time_bits, self.worker_bits, self.sequence_bits];
-        let total: u32 = widths.into_iter().map(u32::from).sum();
+        let total = self.width();
         if self.time_bits == 0 {
             return Err("time needs at least 1 bit".into());
         }
@@ -74,7 +77,7 @@ impl Layout {
             return Err("worker and sequence can have at most 31 bits each".into());
         }
         if total > 63 {
-            return Err(format!("the widths total {total} bits, and at most 63 fit"));
+            return Err(format!("the widths total {total} bits, and an ID has 63 and a sign bit"));
         }
         if !(0..EPOCH_LIMIT).contains(&self.epoch) {
             return Err(format!("the epoch {} is not between 1970 and 2527", instant(self.epoch)));

@@ -58,7 +58,7 @@ fn read(text: &str) -> Result<Layout, Reason> {
     };
 
     let mut layout = preset.unwrap_or_default();
-    let mut seen = Vec::new();
+    let (mut seen, mut datacenter) = (Vec::new(), None);
     for (n, &at) in keys.iter().enumerate() {
         let key = words[at];
         let end = keys.get(n + 1).copied().unwrap_or(words.len());
@@ -74,10 +74,20 @@ fn read(text: &str) -> Result<Layout, Reason> {
             "time" => layout.time_bits = width(key, value)?,
             "worker" => layout.worker_bits = width(key, value)?,
             "sequence" => layout.sequence_bits = width(key, value)?,
+            "datacenter" | "datacentre" => datacenter = Some(width(key, value)?),
             _ => return Err(format!("unknown key {}", quoted(key))),
         }
     }
 
+    if let Some(bits) = datacenter {
+        let low = if seen.contains(&"worker") { layout.worker_bits } else { 5 };
+        return Err(format!(
+            "datacenter and worker are one field here; write worker={}, and set \
+             snowflake_id.worker_id to datacenter * {} + worker",
+            u32::from(bits) + u32::from(low),
+            2f64.powi(low.into())
+        ));
+    }
     if preset.is_none() {
         if let Some(key) = ["epoch"].iter().chain(&FIELDS).find(|key| !seen.contains(key)) {
             return Err(format!("{key} is missing"));
@@ -87,6 +97,10 @@ fn read(text: &str) -> Result<Layout, Reason> {
             return Err("time must be the first field".into());
         }
         layout.sequence_first = seen[1] == "sequence";
+    }
+    // Many systems count the sign bit with the time. Such a layout ends where IDs would turn negative.
+    if layout.width() == 64 {
+        layout.time_bits = layout.time_bits.saturating_sub(1);
     }
     layout.checked()
 }

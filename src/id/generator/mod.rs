@@ -7,6 +7,7 @@ pub mod host;
 pub mod lease_state;
 pub mod machine;
 pub mod operator;
+pub mod pin;
 pub mod rule;
 pub mod session;
 pub mod settings;

@@ -2,7 +2,7 @@
 
 use super::horizon;
 use super::host::Host;
-use super::state::DatabaseHorizon;
+use super::state::{DatabaseHorizon, NO_SEAL};
 use super::state_file::ServerHorizon;
 use crate::id::error::{Kind, Result, instant, length};
 
@@ -32,7 +32,7 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
             host.generator().raise(id);
             // A horizon from elsewhere stays unsealed, since it has not been passed yet.
             let horizon = stored.horizon.max(time + 1);
-            let seal = if state.wrote(stored) { state.seal(horizon) } else { 0 };
+            let seal = if state.wrote(stored) { state.seal(horizon) } else { NO_SEAL };
             *stored = DatabaseHorizon { layout, horizon, seal };
             Ok(())
         })
@@ -57,7 +57,7 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
             host.generator().clear();
             state.start(host);
             state.lease.forgive(horizon);
-            *stored = DatabaseHorizon { layout: 0, horizon, seal: 0 };
+            *stored = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
             Ok(forgotten)
         })
     })

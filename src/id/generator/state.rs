@@ -6,10 +6,15 @@ use std::io;
 
 use super::lease_state::LeaseState;
 use super::machine::Machine;
+use super::pin;
 use super::settings::Settings;
 use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
+
+/// The seal of a horizon that is not ours. All seals start with its three highest bits, so that the
+/// sequence looks less than half used, whether a tool counts from its minimum or from zero.
+pub const NO_SEAL: i64 = -1 << 62;
 
 /// What a database stores, so that it travels with the data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,7 +64,7 @@ impl State {
     /// Takes everything before the file's horizon as used, by someone else.
     pub(in crate::id) fn start(&mut self, host: &impl Machine) {
         self.floor = self.file.horizon;
-        self.nonce = host.random();
+        self.nonce = NO_SEAL | (host.random() as u64 >> 3) as i64;
         self.loaded = true;
     }
 
@@ -138,21 +143,8 @@ impl State {
         now: &Layout,
     ) -> Result<()> {
         self.load(host)?;
-        for (owner, pinned) in [("server", self.file.layout), ("database", stored.layout)] {
-            if pinned != 0 && pinned != now.pack() {
-                let before = Layout::unpack(pinned)
-                    .map_or_else(|| format!("unreadable ({pinned})"), |layout| layout.to_string());
-                return Err(Kind::NotReady
-                    .error(format!(
-                        "layout is \"{now}\", but this {owner} has issued IDs under \"{before}\""
-                    ))
-                    .hint(format!(
-                        "Set snowflake_id.layout to '{before}'. To change the layout on purpose, \
-                         call snowflake_reset(); new IDs may then repeat or sort below old ones."
-                    )));
-            }
-        }
-        Ok(())
+        pin::check_server(self.file.layout, now)?;
+        pin::check_database(stored.layout, now)
     }
 }
 

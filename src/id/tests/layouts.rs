@@ -92,6 +92,19 @@ fn presets_equal_their_full_spellings() {
 }
 
 #[test]
+fn widths_that_count_the_sign_bit_end_where_ids_would_turn_negative() {
+    for (text, preset) in [
+        ("epoch=1420070400000 time=42 worker=10 sequence=12", "discord"),
+        ("epoch=1314220021721 time=41 worker=13 sequence=10", "instagram"),
+        ("epoch=0 time=48 worker=0 sequence=16", "mastodon"),
+        ("twitter time=42", "twitter"),
+    ] {
+        let layout = text.parse::<Layout>().unwrap();
+        assert_eq!((layout.to_string().as_str(), layout.max_id()), (preset, i64::MAX));
+    }
+}
+
+#[test]
 fn spellings_that_people_type_mean_the_same() {
     for text in [
         "  TWITTER,  Epoch = 2020-01-01 ",
@@ -130,7 +143,11 @@ fn a_bad_layout_names_its_cause() {
         ("twitter epoch=2020-01-01T00:00:00.0001Z", "finer"),
         ("twitter epoch=", "no value"),
         ("twitter time=40 time=41", "twice"),
-        ("twitter time=42", "total 64"),
+        ("twitter time=43", "total 65"),
+        (
+            "epoch=0 time=41 datacenter=5 worker=5 sequence=12",
+            "write worker=10, and set snowflake_id.worker_id to datacenter * 32 + worker",
+        ),
         ("twitter time=0", "at least 1"),
         ("twitter time=10 worker=32", "at most 31"),
         ("twitter worker=ten", "not \"ten\""),

@@ -37,7 +37,10 @@ impl<'a> Simplify<'a> {
         unsafe {
             // Each argument is about to be evaluated twice.
             let all = arguments.cast::<pg_sys::Node>();
-            if pg_sys::contain_volatile_functions(all) || pg_sys::expression_returns_set(all) {
+            if pg_sys::contain_volatile_functions(all)
+                || pg_sys::expression_returns_set(all)
+                || !may_execute(self.call().funcid)
+            {
                 return None;
             }
             let types =

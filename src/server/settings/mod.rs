@@ -26,9 +26,19 @@ static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
 
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
 
+/// Lets the library load during a parallel query or index build. pgrx does not name this flag, and
+/// older headers lack it.
+const ALLOW_IN_PARALLEL: GucFlags = GucFlags::from_bits_retain(if cfg!(feature = "pg14") {
+    0x20_0000
+} else if cfg!(feature = "pg15") {
+    0x40_0000
+} else {
+    0x8000
+});
+
 static PRELOADED: OnceCell<bool> = OnceCell::new();
 static CHANGED_AT: Mutex<Duration> = Mutex::new(Duration::ZERO);
-static PARSED_LAYOUT: Local<Option<Layout>> = Local::new(None);
+static CHANGES: Local<u64> = Local::new(0);
 
 /// Defines the settings. No role, database or connection can set any of them.
 pub(super) fn define(preloading: bool) {
@@ -37,7 +47,7 @@ pub(super) fn define(preloading: bool) {
     let at_start = || if preloading { Postmaster } else { Sighup };
     let none = GucFlags::empty();
 
-    let integer = |name, purpose, setting, min, context, flags| {
+    let integer = |name, purpose, setting, min, context, flags: GucFlags| {
         // SAFETY: the hook cannot panic.
         placeholder::replace(name, || unsafe {
             let assign = Some(hooks::assign_integer as _);
@@ -49,7 +59,7 @@ pub(super) fn define(preloading: bool) {
                 min,
                 i32::MAX,
                 context,
-                flags,
+                flags | ALLOW_IN_PARALLEL,
                 None,
                 assign,
                 None,
@@ -65,12 +75,20 @@ pub(super) fn define(preloading: bool) {
     let purpose = c"Length of a lease on the worker ID.";
     integer(c"snowflake_id.lease_ttl", purpose, &LEASE_TTL, 1, at_start(), GucFlags::UNIT_S);
 
-    let string = |name, purpose, setting, context, flags, check, show| {
+    let string = |name, purpose, setting, context, flags: GucFlags, check, show| {
         // SAFETY: the hooks that can panic are guarded.
         placeholder::replace(name, || unsafe {
             let assign = Some(hooks::assign_string as _);
             GucRegistry::define_string_guc_with_hooks(
-                name, purpose, c"", setting, context, flags, check, assign, show,
+                name,
+                purpose,
+                c"",
+                setting,
+                context,
+                flags | ALLOW_IN_PARALLEL,
+                check,
+                assign,
+                show,
             );
         });
     };
@@ -88,7 +106,7 @@ pub(super) fn define(preloading: bool) {
 /// Notes that a value is about to be assigned.
 fn changed() {
     *CHANGED_AT.lock() = clock::monotonic();
-    PARSED_LAYOUT.set(None);
+    CHANGES.set(CHANGES.get() + 1);
     session::drop_permit();
 }
 
@@ -96,19 +114,23 @@ fn text(setting: &GucSetting<Option<CString>>) -> String {
     setting.get().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The configured layout.
+/// A number that differs after any change to a setting.
 #[inline]
-pub fn layout() -> Result<Layout> {
-    PARSED_LAYOUT.get().map_or_else(parse_layout, Ok)
+pub fn changes() -> u64 {
+    CHANGES.get()
 }
 
-#[cold]
-fn parse_layout() -> Result<Layout> {
+/// The configured layout.
+pub fn layout() -> Result<Layout> {
+    static PARSED: Mutex<Option<(u64, Layout)>> = Mutex::new(None);
+    if let Some((_, layout)) = PARSED.lock().filter(|&(at, _)| at == changes()) {
+        return Ok(layout);
+    }
     placeholder::check(|name| name == LAYOUT_NAME)?;
     let layout = text(&LAYOUT).parse::<Layout>().map_err(|error| {
         error.detail("This is the value of snowflake_id.layout. Correct it and reload.")
     })?;
-    PARSED_LAYOUT.set(Some(layout));
+    *PARSED.lock() = Some((changes(), layout));
     Ok(layout)
 }
 

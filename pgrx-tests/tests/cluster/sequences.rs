@@ -1,0 +1,40 @@
+//! Tools that walk every sequence of a database, ours among them.
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::process::Signal;
+
+#[test]
+fn none_looks_more_than_half_used() {
+    const USED: &str = "
+        SELECT count(*), count(*) FILTER (
+            WHERE 2 * (value - min_value + 1) > max_value::numeric - min_value + 1 OR 2 * abs(value) > max_value + 1.0)
+        FROM pg_sequences, LATERAL (VALUES (coalesce(last_value, start_value)::numeric)) t(value)";
+    let mut cluster = Cluster::ready("");
+    cluster.session().expect(USED, "3|0");
+    // Each reset makes a new random seal.
+    let mut db = cluster.session();
+    for _ in 0..20 {
+        for call in ["snowflake_next()", "snowflake_reset()", "snowflake_advance(1)"] {
+            db.run(&format!("SELECT {call}"));
+            db.expect(USED, "3|0");
+        }
+    }
+    cluster.restart(Signal::SIGINT);
+    cluster.session().expect(USED, "3|0");
+}
+
+#[test]
+fn the_hint_undoes_a_script_that_adds_to_each() {
+    for (layout, used) in [("twitter", true), ("js53", true), ("twitter", false)] {
+        let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
+        let before = if used { cluster.session().draw() } else { 0 };
+        cluster.session().run(
+            "SELECT setval(format('%I.%I', schemaname, sequencename), coalesce(last_value, 0) + 1000)
+             FROM pg_sequences",
+        );
+        let mut db = cluster.session();
+        let error = db.refuses("55000", "If a script has moved every sequence");
+        db.run(error.hint().unwrap().rsplit_once(": ").unwrap().1);
+        assert!(db.draw() > before);
+    }
+}

@@ -1,0 +1,105 @@
+//! A database of each earlier release, before and after `ALTER EXTENSION ... UPDATE`.
+
+use std::fs;
+use std::path::Path;
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::session::Session;
+use cluster_tests::{read, repository};
+
+use crate::fill_orders;
+use crate::interface::{MEMBERS, listing};
+
+/// A server whose database was made by the script of 0.1.0.
+fn released() -> Cluster {
+    const SCRIPT: &str = "snowflake_id--0.1.0.sql";
+    let cluster = Cluster::blank().started("");
+    let mut db = cluster.session();
+    let share = db.run("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'");
+    let (script, folder) = (repository("pgrx-tests/golden").join(SCRIPT), Path::new(&share));
+    cluster_tests::process::write_for_server(
+        &folder.join("extension").join(SCRIPT),
+        fs::read(script).unwrap(),
+    );
+    db.run("CREATE EXTENSION snowflake_id VERSION '0.1.0'");
+    cluster
+}
+
+/// All that the catalog says of the extension's objects, beyond the listing.
+fn definitions(db: &mut Session) -> Vec<String> {
+    let rows = db.run(&format!(
+        "SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
+                (SELECT pg_get_functiondef(oid) FROM pg_proc WHERE (tableoid, oid) = (classid, objid) AND prokind = 'f'),
+                (SELECT pg_get_viewdef(oid) FROM pg_class WHERE (tableoid, oid) = (classid, objid)),
+                (SELECT (seqstart, seqmin, seqmax) FROM pg_sequence WHERE seqrelid = objid),
+                ARRAY(SELECT a::text FROM pg_init_privs, unnest(initprivs) a
+                      WHERE (classoid, objoid) = (classid, objid) ORDER BY 1)
+         FROM ({MEMBERS}) members ORDER BY 1;
+         SELECT extversion, extconfig::regclass[] FROM pg_extension WHERE extname = 'snowflake_id'"
+    ));
+    rows.lines().chain(listing(db).lines()).map(String::from).collect()
+}
+
+#[test]
+fn it_works_before_the_update_and_equals_a_new_one_after() {
+    const USE_ALL: &str = "
+        COPY orders (note) FROM PROGRAM 'seq 3';
+        SELECT snowflake_advance(snowflake_batch(1));
+        SELECT bool_and(
+            snowflake_within(id, tstzrange(NULL, now() + '1 s')) AND snowflake_within(id, '(,)', 'twitter')
+            AND snowflake_parse(id) = snowflake_parse(id, 'twitter')
+            AND id = snowflake_make(snowflake_time(id), snowflake_worker_id(id), snowflake_sequence(id))
+            AND id BETWEEN snowflake_min(snowflake_time(id)) AND snowflake_max(snowflake_time(id), 'twitter')
+            AND id = snowflake_from_text(snowflake_to_text(id))
+            AND id = snowflake_unmask(snowflake_mask(id, 'sixteen byte key'), 'sixteen byte key')
+            AND id < snowflake_last() AND healthy)
+        FROM orders, snowflake_status WHERE snowflake_time(id) > '2020-01-01'";
+    let cluster = released();
+    let mut db = cluster.session();
+    fill_orders(&mut db);
+    db.expect(USE_ALL, "\nt");
+    db.run(
+        "CREATE TABLE a (id serial PRIMARY KEY); SELECT snowflake_adopt('a');
+         CREATE INDEX ON orders (snowflake_time(id, 'twitter'));
+         CREATE VIEW mine AS TABLE snowflake_status",
+    );
+    let highest = db.draw();
+
+    cluster.session().run("ALTER EXTENSION snowflake_id UPDATE");
+    db.expect(USE_ALL, "\nt");
+    db.run("CREATE TABLE b (id serial PRIMARY KEY); SELECT snowflake_adopt('b'); TABLE mine");
+    assert!(cluster.session().draw() > highest);
+
+    let (updated, new) = (definitions(&mut db), definitions(&mut cluster.create_database("new")));
+    for (updated, new) in updated.iter().zip(&new) {
+        assert_eq!(updated, new);
+    }
+    assert_eq!(updated.len(), new.len());
+}
+
+#[test]
+fn the_public_interface_has_only_gained() {
+    let (before, now) =
+        (read("pgrx-tests/golden/interface-0.1.0.txt"), read("pgrx-tests/golden/interface.txt"));
+    let lines: Vec<_> = before.lines().collect();
+    for [name, facts] in lines.as_chunks().0 {
+        let kept = now.contains(&format!("{name}\n{facts}\n"))
+            // A view may gain columns at its end.
+            || name.starts_with("view ") && now.contains(name.trim_end_matches(')'));
+        assert!(kept || name.contains("snowflake_id_internal"), "{name} has changed");
+    }
+}
+
+#[test]
+fn a_name_that_is_taken_stops_the_update_and_says_what_to_rename() {
+    let cluster = released();
+    let mut db = cluster.session();
+    db.run("CREATE TABLE snowflake (id bigint DEFAULT snowflake_next())");
+    let error = db.try_run("ALTER EXTENSION snowflake_id UPDATE").unwrap_err();
+    assert!(
+        error.as_db_error().unwrap().to_string().to_lowercase().contains("rename"),
+        "{error:?}"
+    );
+    db.run("ALTER TABLE snowflake RENAME TO flakes; ALTER EXTENSION snowflake_id UPDATE");
+    db.run("INSERT INTO flakes DEFAULT VALUES");
+}
