@@ -8,7 +8,13 @@ CREATE FUNCTION snowflake_id_internal.status(
     VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_status';
 COMMENT ON FUNCTION snowflake_id_internal.status() IS 'the row of snowflake_status';
 
-CREATE VIEW snowflake_status AS SELECT * FROM snowflake_id_internal.status();
+CREATE FUNCTION snowflake_id_internal.problem_if_promoted() RETURNS text
+    STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'problem_if_promoted_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.problem_if_promoted() IS
+    'what would stop this standby from generating IDs';
+
+CREATE VIEW snowflake_status AS
+    SELECT *, snowflake_id_internal.problem_if_promoted() FROM snowflake_id_internal.status();
 COMMENT ON VIEW snowflake_status IS 'whether this server can generate IDs, and its counters';
 GRANT SELECT ON snowflake_status TO PUBLIC;
 

@@ -8,7 +8,7 @@ use crate::server::{backend, session};
 
 #[pg_extern(sql = false)]
 fn snowflake_next() -> Result<i64> {
-    Ok(backend::next()?)
+    Ok(backend::next(None)?)
 }
 
 #[pg_extern(sql = false)]
@@ -16,8 +16,8 @@ fn snowflake_batch(count: i64) -> Result<SetOfIterator<'static, i64>> {
     if count < 0 {
         return Err(Kind::Invalid.error(format!("count {count} is negative")).into());
     }
-    let draw = |_| backend::try_next().map_or_else(backend::next, Ok);
-    Ok(SetOfIterator::new((0..count).map(draw).map(|id| id.unwrap_or_else(|it| report::raise(it)))))
+    let draw = |_| backend::next(None).unwrap_or_else(|error| report::raise(error));
+    Ok(SetOfIterator::new((0..count).map(draw)))
 }
 
 #[pg_extern(sql = false)]

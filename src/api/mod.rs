@@ -10,4 +10,5 @@ mod query;
 mod read;
 mod released;
 mod script;
+mod shard;
 mod text;

@@ -34,6 +34,11 @@ fn snowflake_status(site: Site) -> Row {
 }
 
 #[pg_extern(sql = false)]
+fn problem_if_promoted() -> Option<String> {
+    backend::is_standby().then(|| status::problem_if_promoted(&Backend))?
+}
+
+#[pg_extern(sql = false)]
 fn snowflake_advance(id: i64) -> Result<()> {
     Ok(backend::operate("snowflake_advance()", |host| operator::advance(host, id))?)
 }

@@ -9,7 +9,7 @@ use crate::server::exports::forward;
 
 // pgrx's wrapper catches panics and switches memory contexts, which is much beside a call that is
 // little more than a reading of the clock. So the common case is tried in front of it.
-forward!(snowflake_id_next => first backend::try_next, then [generate::snowflake_next_wrapper]);
+forward!(snowflake_id_next => first backend::try_next(None), then [generate::snowflake_next_wrapper]);
 
 forward!(snowflake_id_batch => [generate::snowflake_batch_wrapper]);
 forward!(snowflake_id_last => [generate::snowflake_last_wrapper]);

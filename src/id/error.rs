@@ -8,6 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Kind {
     /// No usable worker ID or lease, a clock too far behind, a changed layout, no last ID.
     NotReady,
+    /// No lease covers the ID, and nothing is known against getting one.
+    LeaseOnItsWay,
     /// A read-only transaction or a standby.
     ReadOnly,
     /// The clock is outside the layout's span.

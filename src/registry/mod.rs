@@ -19,7 +19,7 @@ use crate::id::lease::record::Trouble;
 use crate::server::backend::Backend;
 use crate::server::{settings, worker};
 
-/// How often the worker checks whether a jump of the clock has used the lease up.
+/// How often the worker checks whether the clock or the IDs have run through the lease.
 const POLL: Duration = Duration::from_millis(250);
 
 /// The longest pause between attempts while there is trouble.
@@ -37,7 +37,7 @@ pub fn init() {
         // Made in the postmaster: a restarted worker keeps it, and a copied data directory cannot.
         let holder = format!("{}/{:016x}", worker::address(), Backend.random());
         let keeper = Keeper {
-            claimant: Claimant { holder, ttl: ttl.as_millis() as i64 },
+            claimant: Claimant::new(holder, ttl.as_millis() as i64),
             registry: Remote::new(url),
             ttl,
             outcome: None,
@@ -60,6 +60,10 @@ struct Keeper {
 
 impl Keeper {
     fn run(mut self) {
+        let _ = Backend.with_state(|state| {
+            state.keeper.pid = std::process::id() as i32;
+            Ok(())
+        });
         let mut due = Duration::ZERO;
         while !worker::stopping() {
             if self.registry.is_clogged() {

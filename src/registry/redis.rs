@@ -20,9 +20,9 @@ const READ: &str = "
     end
     return {now, redis.call('HGETALL', KEYS[1])}";
 
-/// A hash without `run_id` has been flushed since it was read.
+/// A hash with another `restarted_ms`, or none, has lost records since it was read.
 const SWAP: &str = "
-    if redis.call('HEXISTS', KEYS[1], 'run_id') == 0
+    if redis.call('HGET', KEYS[1], 'restarted_ms') ~= ARGV[4]
         or (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then
         return 0
     end
@@ -30,7 +30,11 @@ const SWAP: &str = "
     return 1";
 
 /// A connection to the Redis server that has the hash.
-pub struct Hash(redis::Connection);
+pub struct Hash {
+    connection: redis::Connection,
+    /// `restarted_ms` as last read.
+    restarted: String,
+}
 
 impl Hash {
     /// Connects. `rediss://` checks the certificate against the system's roots.
@@ -39,7 +43,7 @@ impl Hash {
         let connection = client.get_connection_with_timeout(timeout).map_err(failed)?;
         connection.set_read_timeout(Some(timeout)).map_err(failed)?;
         connection.set_write_timeout(Some(timeout)).map_err(failed)?;
-        Ok(Self(connection))
+        Ok(Self { connection, restarted: String::new() })
     }
 }
 
@@ -69,7 +73,7 @@ fn decode(text: &str) -> Option<Record> {
 impl Registry for Hash {
     fn read(&mut self) -> Result<Pool, Trouble> {
         let (now, fields): (i64, BTreeMap<String, String>) =
-            script(READ).query(&mut self.0).map_err(failed)?;
+            script(READ).query(&mut self.connection).map_err(failed)?;
         let mut pool = Pool { now, ..Pool::default() };
         for (field, value) in &fields {
             let unreadable = || {
@@ -77,6 +81,7 @@ impl Registry for Hash {
                 Trouble::Refused(format!("field {field} of {KEY} has the unreadable value {value}"))
             };
             if field == "restarted_ms" {
+                self.restarted.clone_from(value);
                 pool.restarted = Some(value.parse().map_err(|_| unreadable())?);
             } else if let Ok(worker) = field.parse() {
                 pool.records.insert(worker, decode(value).ok_or_else(unreadable)?);
@@ -87,6 +92,12 @@ impl Registry for Hash {
 
     fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
         let old = old.map(encode).unwrap_or_default();
-        script(SWAP).arg(worker).arg(old).arg(encode(new)).query(&mut self.0).map_err(failed)
+        script(SWAP)
+            .arg(worker)
+            .arg(old)
+            .arg(encode(new))
+            .arg(&self.restarted)
+            .query(&mut self.connection)
+            .map_err(failed)
     }
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use pgrx::pg_sys;
 
+use super::lock::Lock;
 use super::session::{LAST_ID, PERMIT};
 use super::{clock, database, file, settings, shared};
 use crate::id::error::{Kind, Result};
+use crate::id::format::shard::Shard;
 use crate::id::generator::host::Host;
 use crate::id::generator::machine::Machine;
 use crate::id::generator::session;
@@ -35,7 +37,7 @@ impl Machine for Backend {
     fn sleep(&self, time: Duration) -> Result<()> {
         if time < Duration::from_millis(2) {
             // A latch counts whole milliseconds, which would waste most of the next tick.
-            std::thread::sleep(time);
+            waiting(|| std::thread::sleep(time));
         } else {
             let events = pg_sys::WL_LATCH_SET | pg_sys::WL_TIMEOUT | pg_sys::WL_EXIT_ON_PM_DEATH;
             let ms = time.as_millis() as libc::c_long;
@@ -66,7 +68,11 @@ impl Machine for Backend {
     }
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
-        file::write(contents)
+        waiting(|| file::write(contents))
+    }
+
+    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
+        file::write_lazily(contents)
     }
 }
 
@@ -75,8 +81,44 @@ impl Host for Backend {
         shared::get().with_state(f)
     }
 
-    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
-        database::with_stored(f)
+    fn read_database(&self) -> Result<DatabaseHorizon> {
+        database::horizon()
+    }
+
+    fn try_database_lock<T>(
+        &self,
+        f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
+    ) -> Result<Option<T>> {
+        database::try_change(f)
+    }
+
+    fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        let shared = shared::get();
+        if shared.is_from_first_release() {
+            return shared.locked(f).map(Some);
+        }
+        Lock::on_state_file().try_with(f).transpose()
+    }
+
+    fn wake_keeper(&self) {
+        let pid = shared::get().with_state(|state| state.keeper.pid);
+        // SAFETY: the lookup gives null or a slot in shared memory, and any latch may be set.
+        unsafe {
+            if let Some(process) = pg_sys::BackendPidGetProc(pid).as_mut() {
+                pg_sys::SetLatch(&raw mut process.procLatch);
+            }
+        }
+    }
+}
+
+/// Shows the same wait event during `f` as a sleep does.
+fn waiting<T>(f: impl FnOnce() -> T) -> T {
+    // SAFETY: this points to the process's own wait event, which only the main thread writes.
+    unsafe {
+        pg_sys::my_wait_event_info.write_volatile(pg_sys::PG_WAIT_EXTENSION);
+        let result = f();
+        pg_sys::my_wait_event_info.write_volatile(0);
+        result
     }
 }
 
@@ -87,10 +129,10 @@ fn read_only() -> bool {
 
 /// The next ID, if it takes no lock, wait or call into PostgreSQL. Never panics.
 #[inline(always)]
-pub fn try_next() -> Option<i64> {
+pub fn try_next(shard: Option<Shard>) -> Option<i64> {
     // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
     let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| !read_only())?;
-    match shared::attached()?.generator.attempt(permit, || Backend.now()) {
+    match shared::attached()?.generator.attempt(permit, shard, || Backend.now()) {
         Attempt::Issued(id) => {
             LAST_ID.set(Some(id));
             Some(id)
@@ -99,18 +141,28 @@ pub fn try_next() -> Option<i64> {
     }
 }
 
-/// The next ID.
-pub fn next() -> Result<i64> {
+/// The next ID, in `shard` if one is given.
+#[inline(always)]
+pub fn next(shard: Option<Shard>) -> Result<i64> {
+    try_next(shard).map_or_else(|| next_slowly(shard), Ok)
+}
+
+fn next_slowly(shard: Option<Shard>) -> Result<i64> {
     check_writable("generate an ID")
-        .and_then(|()| session::next(&Backend, &PERMIT))
+        .and_then(|()| session::next(&Backend, &PERMIT, shard))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
 }
 
+/// Whether the server is in recovery.
+pub fn is_standby() -> bool {
+    // SAFETY: callable in any process that has shared memory.
+    unsafe { pg_sys::RecoveryInProgress() }
+}
+
 /// Fails on a standby.
 pub fn check_primary(action: &str) -> Result<()> {
-    // SAFETY: callable in any process that has shared memory.
-    if unsafe { pg_sys::RecoveryInProgress() } {
+    if is_standby() {
         return Err(Kind::ReadOnly
             .error(format!("cannot {action} on a standby"))
             .hint("Connect to the primary."));

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
 use super::catalog::INTERNAL_SCHEMA;
+use super::lock::Lock;
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
@@ -28,26 +29,46 @@ pub fn watch() {
     unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(changed), pg_sys::Datum::null()) }
 }
 
-/// Runs `f` under the database's lock, and stores what it changed.
-pub fn with_stored<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
+/// The three sequences, locked like `nextval`'s: until the transaction ends, and only against DDL.
+fn open_all() -> Result<[pg_sys::Oid; 3]> {
+    let sequences = [open(c"layout")?, open(c"horizon")?, open(c"seal")?];
+    *HORIZON.lock() = sequences[1];
+    Ok(sequences)
+}
+
+fn read_all(sequences: [pg_sys::Oid; 3]) -> DatabaseHorizon {
+    let [layout, horizon, seal] = sequences.map(read);
+    DatabaseHorizon { layout, horizon, seal }
+}
+
+/// The three values, each as it is when it is read.
+pub fn horizon() -> Result<DatabaseHorizon> {
+    as_superuser(|| open_all().map(read_all))
+}
+
+/// Runs `f` and stores what it changed, unless another session is doing so.
+pub fn try_change<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<Option<T>> {
     as_superuser(|| {
-        // These locks last until the transaction ends, like nextval's, and block only DDL. They come
-        // first, so that the short lock below is never held while waiting for one.
-        let sequences = [open(c"layout")?, open(c"horizon")?, open(c"seal")?];
-        *HORIZON.lock() = sequences[1];
-        exclusively(sequences[1], || {
-            let before = sequences.map(read);
-            let mut stored =
-                DatabaseHorizon { layout: before[0], horizon: before[1], seal: before[2] };
-            let result = f(&mut stored)?;
-            let after = [stored.layout, stored.horizon, stored.seal];
-            for ((sequence, old), new) in sequences.into_iter().zip(before).zip(after) {
-                if new != old {
-                    write(sequence, new);
+        let sequences = open_all()?;
+        // Keeps two sessions from lowering each other's horizon. 0.1.0 takes the same lock.
+        let changed = Lock::on_sequence(sequences[1]).try_with(|| {
+            let before = read_all(sequences);
+            let mut after = before;
+            let result = f(&mut after)?;
+            let values = |it: DatabaseHorizon| [it.layout, it.horizon, it.seal];
+            // A horizon that a cancel left without its seal would have to be waited out by all.
+            uninterrupted(|| {
+                for ((sequence, old), new) in
+                    sequences.into_iter().zip(values(before)).zip(values(after))
+                {
+                    if new != old {
+                        write(sequence, new);
+                    }
                 }
-            }
+            });
             Ok(result)
-        })
+        });
+        changed.transpose()
     })
 }
 
@@ -76,16 +97,12 @@ fn as_superuser<T>(f: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Keeps two sessions from lowering each other's horizon. An object lock conflicts with no lock on
-/// the relation itself.
-fn exclusively<T>(horizon: pg_sys::Oid, f: impl FnOnce() -> T) -> T {
-    let (class, mode) = (pg_sys::RelationRelationId, pg_sys::ExclusiveLock as pg_sys::LOCKMODE);
-    // SAFETY: we are in a transaction; the lock is released below, or by the abort after an error.
+fn uninterrupted(f: impl FnOnce()) {
+    // SAFETY: a counter of the main thread. An error resets it.
     unsafe {
-        pg_sys::LockDatabaseObject(class, horizon, 0, mode);
-        let result = f();
-        pg_sys::UnlockDatabaseObject(class, horizon, 0, mode);
-        result
+        pg_sys::InterruptHoldoffCount += 1;
+        f();
+        pg_sys::InterruptHoldoffCount -= 1;
     }
 }
 

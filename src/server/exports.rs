@@ -2,10 +2,10 @@
 
 /// Exports `symbol`, which hands its call to a wrapper.
 ///
-/// With `[A, N => B]`, calls of N arguments go to B. A function after `first`, `fn() ->
-/// Option<i64>`, is tried outside pgrx's guard and must not panic.
+/// With `[A, N => B]`, calls of N arguments go to B. An `Option<i64>` after `first`
+/// is tried outside pgrx's guard and must not panic.
 macro_rules! forward {
-    ($symbol:ident => $(first $fast:path, then)? [$wrapper:path $(, $count:literal => $overload:path)?]) => {
+    ($symbol:ident => $(first $fast:expr, then)? [$wrapper:path $(, $count:literal => $overload:path)?]) => {
         #[allow(unsafe_code)]
         const _: () = {
             use pgrx::pg_sys::{Datum, FunctionCallInfo, Pg_finfo_record};
@@ -17,7 +17,7 @@ macro_rules! forward {
 
             #[unsafe(no_mangle)]
             unsafe extern "C-unwind" fn $symbol(call: FunctionCallInfo) -> Datum {
-                $(if let Some(result) = $fast() {
+                $(if let Some(result) = $fast {
                     return Datum::from(result);
                 })?
                 // SAFETY: only PostgreSQL's function manager calls this symbol, with the arguments

@@ -27,6 +27,11 @@ pub fn write(contents: &[u8]) -> io::Result<()> {
     file.sync_data()
 }
 
+/// Overwrites the file that [`write`] has just written, and leaves the flush to the system.
+pub fn write_lazily(contents: &[u8]) -> io::Result<()> {
+    File::options().write(true).open(NAME)?.write_all(contents)
+}
+
 /// Creates the file under another name first, so that a crash cannot leave it empty.
 fn create(contents: &[u8]) -> io::Result<()> {
     let draft = format!("{NAME}.new");

@@ -10,6 +10,7 @@ mod database;
 pub mod exports;
 mod file;
 mod local;
+mod lock;
 pub mod planner;
 pub mod report;
 pub mod session;

@@ -3,8 +3,9 @@
 //! - It is made at first use, from the spare room that PostgreSQL always leaves, so no restart is
 //!   needed. A preloaded library asks for the room and takes it at start.
 //! - The generator is atomics only. The state is touched only under `lock`.
-//! - Lock order: the database's lock (see `database`), then `lock`. Nothing sleeps under `lock` and
-//!   nothing under it can raise a PostgreSQL error; the state file is flushed under it.
+//! - Nothing sleeps or flushes under `lock`, and nothing under it can raise a PostgreSQL error.
+//! - After a package upgrade, the block may be one that 0.1.0 made, whose processes live on. They
+//!   write the state file under `lock`, so until the next restart we do too.
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
@@ -21,7 +22,10 @@ const NAME: &CStr = c"snowflake_id";
 
 /// Raise this with any change to the shape of [`Shared`]. A package upgrade lets new sessions load
 /// a new library beside old sessions, and they must not misread each other's memory.
-const SHAPE: u64 = 1;
+const SHAPE: u64 = 2;
+
+/// The shape of 0.1.0, which ours starts with. The rest of its block is zeros.
+const FIRST_SHAPE: u64 = 1;
 
 /// Fixed, so that every release finds the same block and can check its shape.
 const BYTES: usize = 2048;
@@ -58,7 +62,7 @@ pub fn get() -> &'static Shared {
     ATTACHED.get_or_init(|| {
         let block = find_or_create();
         // SAFETY: every release starts the block with `shape`, which never changes once set.
-        if unsafe { block.cast::<u64>().read() } != SHAPE {
+        if ![SHAPE, FIRST_SHAPE].contains(&unsafe { block.cast::<u64>().read() }) {
             report::raise(
                 Kind::NotReady
                     .error("another version of snowflake_id is in use in this server")
@@ -98,16 +102,29 @@ fn find_or_create() -> *mut Shared {
 }
 
 impl Shared {
-    /// Runs `f` under the lock. If `f` panics, the transaction's abort releases it.
-    pub fn with_state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
-        // SAFETY: the lock is initialised, and holding it exclusively makes this the only reference
-        // to the state in any process.
+    /// Whether processes of 0.1.0 may be using the block too.
+    pub fn is_from_first_release(&self) -> bool {
+        self.shape == FIRST_SHAPE
+    }
+
+    /// Runs `f` under the lock, which may be held already. If `f` panics, the abort releases it.
+    pub fn locked<T>(&self, f: impl FnOnce() -> T) -> T {
+        // SAFETY: the lock is initialised.
         unsafe {
+            if pg_sys::LWLockHeldByMe(self.lock.get()) {
+                return f();
+            }
             pg_sys::LWLockAcquire(self.lock.get(), pg_sys::LWLockMode::LW_EXCLUSIVE);
-            let result = f(&mut *self.state.get());
+            let result = f();
             pg_sys::LWLockRelease(self.lock.get());
             result
         }
+    }
+
+    /// Runs `f`, which must not come here again, on the state.
+    pub fn with_state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
+        // SAFETY: holding the lock exclusively makes this the only reference in any process.
+        self.locked(|| f(unsafe { &mut *self.state.get() }))
     }
 }
 

@@ -139,7 +139,7 @@ impl Layout {
         if self.sequence_first { 0 } else { self.sequence_bits }
     }
 
-    fn sequence_shift(&self) -> u8 {
+    pub(super) fn sequence_shift(&self) -> u8 {
         if self.sequence_first { self.worker_bits } else { 0 }
     }
 
@@ -173,6 +173,13 @@ impl Layout {
     #[inline]
     pub(in crate::id) fn increment(&self, id: i64) -> i64 {
         id + (1 << self.sequence_shift())
+    }
+
+    /// `id`, and the same ID with each later sequence.
+    #[inline]
+    pub(in crate::id) fn rest_of_tick(&self, id: i64) -> impl Iterator<Item = i64> {
+        let (left, shift) = (self.max_sequence() - self.split(id).sequence, self.sequence_shift());
+        (0..i64::from(left) + 1).map(move |n| id + (n << shift))
     }
 
     /// Splits an ID into its fields.

@@ -1,4 +1,4 @@
-//! The slow path: making time durable before any ID uses it.
+//! The slow path: making time durable before any ID uses it, without holding anyone up.
 //!
 //! Invariants:
 //!
@@ -9,111 +9,165 @@
 //!    this server did not write, and the start of the lease.
 //! 3. A floor enters the shared word only once the clock allows passing it. So a database whose
 //!    horizon is far ahead holds up no other.
+//!
+//! A permit ends a margin before the horizon. The first call to get there flushes, and the others
+//! find the file's lock taken and go on within the margin.
 
 use super::host::Host;
-use super::rule::{self, Candidate, Early, HighWater, Source};
+use super::machine::Machine;
+use super::plan::{NextIdPlan, plan};
+use super::rule::Early;
 use super::settings::Settings;
 use super::state::{DatabaseHorizon, State};
-use super::state_file::ServerHorizon;
+use super::state_file::{self, ServerHorizon};
 use super::word::Permit;
 use crate::id::error::Result;
-
-/// How far the horizon moves at a time: the gap between fsyncs, and the wait after a restart.
-pub const RESERVE: i64 = 1000;
+use crate::id::format::shard::Shard;
 
 /// The outcome of [`permit`].
 pub enum Answer {
     /// Go ahead.
     Permit(Permit),
-    /// Wait, then ask again.
+    /// Wait for the clock, then ask again.
     Early(Settings, Early),
+    /// The time is not covered yet, and someone else is seeing to it. Ask again soon.
+    Busy,
 }
 
-/// What the next ID would be, and what stands before it.
-pub(super) struct NextIdPlan {
-    settings: Settings,
-    worker: i32,
-    /// The highest ID below the floors.
-    floor_id: i64,
-    next: Candidate,
-    used: HighWater,
-    now: i64,
+/// What the horizons allow as they stand.
+struct Offer {
+    answer: Answer,
+    /// The file's horizon is within the margin, or passed.
+    flush: bool,
 }
 
-/// The highest floor, and whose it is.
-pub(super) fn floor(state: &State, stored: &DatabaseHorizon) -> (i64, Source) {
-    let foreign = if state.wrote(stored) { 0 } else { stored.horizon };
-    // Of equals the last wins, and the server's own horizon is the best explanation.
-    [
-        (state.lease.floor(), Source::Registry),
-        (foreign, Source::Database),
-        (state.floor, Source::Server),
-    ]
-    .into_iter()
-    .max_by_key(|(time, _)| *time)
-    .unwrap_or((0, Source::Server))
+/// Covers the next ID, moving the horizons if it is near them.
+pub fn permit(host: &impl Host, shard: Option<Shard>) -> Result<Answer> {
+    let (Offer { answer, flush }, stored) = offer(host, shard)?;
+    if !flush {
+        return Ok(answer);
+    }
+    match host.try_file_lock(|| move_file(host, &stored, shard)) {
+        Ok(None) => Ok(answer),
+        Err(error) if matches!(answer, Answer::Busy) => Err(error),
+        // A flush ahead of need may fail: `snowflake_status` shows that, and the margin still serves.
+        Ok(Some(())) | Err(_) => Ok(offer(host, shard)?.0.answer),
+    }
 }
 
-/// Finds every reason to refuse that needs no write.
-pub(super) fn plan(
-    host: &impl Host,
-    state: &mut State,
-    stored: &DatabaseHorizon,
-) -> Result<NextIdPlan> {
-    let settings = state.settings(host)?;
-    let layout = &settings.layout;
-    let worker = state.worker(&settings)?;
-    state.open(host, stored, layout)?;
-
-    let (floor, source) = floor(state, stored);
-    let floor_id = layout.last_before(floor);
-    let last = host.generator().last();
-    let last_time = layout.split(last).time;
-    let used = if floor_id > last {
-        HighWater { time: last_time.max(floor - RESERVE), source }
-    } else {
-        HighWater { time: last_time, source: Source::LastId }
+/// Brings the database's horizon up to the file's, and says what the two allow.
+fn offer(host: &impl Host, shard: Option<Shard>) -> Result<(Offer, DatabaseHorizon)> {
+    // Most calls find that done, and need no lock on the database. A sealed reading is whole.
+    let seen = host.read_database()?;
+    let (ready, behind) = host.with_state(|state| {
+        let plan = state.wrote(&seen).then(|| plan(host, state, &seen, shard)).transpose()?;
+        let behind = seen.horizon < state.file.horizon || seen.layout != state.file.layout;
+        Ok((plan.map(|plan| assess(host, state, &seen, &plan)), behind))
+    })?;
+    let ready = match ready {
+        Some(offer) if !behind => return Ok((offer, seen)),
+        ready => ready.unwrap_or(Offer { answer: Answer::Busy, flush: false }),
     };
 
-    let now = host.now();
-    if !layout.span().contains(&now) {
-        return Err(rule::out_of_span(layout, now));
-    }
-    used.check(&settings, now)?;
-    let next = rule::successor(layout, worker, last.max(floor_id), now)
-        .ok_or_else(|| rule::out_of_span(layout, now))?;
-    if settings.leased {
-        state.lease.check_covers(next.time.min(now + settings.max_lead))?;
-    }
-    Ok(NextIdPlan { settings, worker, floor_id, next, used, now })
-}
-
-/// Covers the next ID, moving the horizons if it is past them.
-pub fn permit(host: &impl Host) -> Result<Answer> {
-    host.with_database(|stored| {
+    let moved = host.try_database_lock(|stored| {
         host.with_state(|state| {
-            let NextIdPlan { settings, worker, floor_id, next, used, now } =
-                plan(host, state, stored)?;
-            if next.time - now > settings.max_lead {
-                return Ok(Answer::Early(settings, Early { due: next.time, used, now }));
-            }
-
-            let layout = settings.layout.pack();
-            if next.time >= state.file.horizon || state.file.layout != layout {
-                let horizon = state.file.horizon.max(next.time + RESERVE);
-                state.save(host, ServerHorizon { layout, horizon })?;
-            }
-            // Sealing tells other sessions that the floor is passed, so it must be passed first.
-            host.generator().raise(floor_id);
-            if next.time >= stored.horizon || stored.layout != layout {
-                let horizon = state.file.horizon;
+            let plan = plan(host, state, stored, shard)?;
+            if plan.early().is_none() && plan.next.time < file_horizon(state, &plan) {
+                // Sealing tells other sessions that the floor is passed, so it must be passed first.
+                host.generator().raise(plan.floor_id);
+                let ServerHorizon { layout, horizon } = state.file;
                 *stored = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
-
-            let lease_end = if settings.leased { state.lease.held()?.until } else { i64::MAX };
-            let until = stored.horizon.min(state.file.horizon).min(lease_end);
-            let generation = host.generator().generation();
-            Ok(Answer::Permit(Permit { settings, worker, until, generation }))
+            Ok((assess(host, state, stored, &plan), *stored))
         })
+    })?;
+    Ok(moved.unwrap_or((ready, seen)))
+}
+
+/// The file covers nothing until it has the layout.
+fn file_horizon(state: &State, plan: &NextIdPlan) -> i64 {
+    if state.file.layout == plan.settings.layout.pack() { state.file.horizon } else { 0 }
+}
+
+fn flush_is_due(state: &State, plan: &NextIdPlan) -> bool {
+    plan.early().is_none() && plan.next.time >= file_horizon(state, plan) - state.flush.margin()
+}
+
+fn assess(
+    host: &impl Machine,
+    state: &State,
+    stored: &DatabaseHorizon,
+    plan: &NextIdPlan,
+) -> Offer {
+    let (settings, time) = (plan.settings, plan.next.time);
+    let covered = stored.horizon.min(file_horizon(state, plan));
+    let answer = if let Some(early) = plan.early() {
+        Answer::Early(settings, early)
+    } else if time >= covered || stored.layout != state.file.layout {
+        Answer::Busy
+    } else {
+        host.generator().raise(plan.floor_id);
+        // Within the margin, look again halfway: the flush may be done by then, or given up.
+        let renew_at = covered - state.flush.margin();
+        let until = if time < renew_at { renew_at } else { time.midpoint(covered) + 1 };
+        let until = if settings.leased { until.min(state.lease.current.until) } else { until };
+        let generation = host.generator().generation();
+        Answer::Permit(Permit { settings, worker: plan.worker, until, generation })
+    };
+    Offer { answer, flush: flush_is_due(state, plan) }
+}
+
+/// Moves the file's horizon, unless another call just has. The caller holds the file's lock.
+///
+/// How long a flush takes is known only afterwards. So a call that is waiting for it stores a
+/// generous horizon, and then lowers that to fit the disk. The lowering needs no flush: both values
+/// cover all that will be issued.
+fn move_file(host: &impl Host, stored: &DatabaseHorizon, shard: Option<Shard>) -> Result<()> {
+    let due = host.with_state(|state| {
+        let plan = plan(host, state, stored, shard)?;
+        let time = plan.next.time.max(plan.now);
+        let horizon = if plan.next.time < file_horizon(state, &plan) {
+            state.flush.horizon(time)
+        } else {
+            state.flush.generous_horizon(time)
+        };
+        let (layout, before) = (plan.settings.layout.pack(), state.file.horizon);
+        let bid = ServerHorizon { layout, horizon: horizon.max(before) };
+        Ok(flush_is_due(state, &plan).then_some((bid, time, before)))
+    })?;
+    let Some((bid, time, before)) = due else { return Ok(()) };
+
+    save(host, bid, |state| {
+        state.file.horizon = state.flush.horizon(time).clamp(before, bid.horizon);
+    })?;
+    let kept = host.with_state(|state| Ok(state.file))?;
+    if kept != bid {
+        // If this fails, the next restart waits a little longer.
+        let _ = host.write_file_lazily(&kept.encode());
+    }
+    Ok(())
+}
+
+/// Writes the state file under its lock, which the caller holds, but not under the state's.
+///
+/// Memory follows only once the disk has it, in one step with `then`. So a failure or a crash here
+/// leaves at worst a horizon on disk that nothing was issued under.
+pub(super) fn save(
+    host: &impl Host,
+    contents: ServerHorizon,
+    then: impl FnOnce(&mut State),
+) -> Result<()> {
+    let start = host.monotonic();
+    let written = host.write_file(&contents.encode());
+    let took = (host.monotonic() - start).as_millis() as i64;
+    host.with_state(|state| {
+        if let Err(error) = &written {
+            state.write_errno = error.raw_os_error().unwrap_or(0);
+            return Err(state_file::io_error("write", error));
+        }
+        (state.write_errno, state.file) = (0, contents);
+        state.flush.note(took);
+        then(state);
+        Ok(())
     })
 }

@@ -20,6 +20,18 @@ pub struct Lease {
     pub until: i64,
 }
 
+/// What sessions and the process that keeps the lease know of each other.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Keeper {
+    /// Its process ID, or 0.
+    pub pid: i32,
+    /// The latest time that a call found the lease too short for.
+    pub(in crate::id) wanted: i64,
+    /// When others may take the lease over, on the registry's clock.
+    pub(in crate::id) expires: i64,
+}
+
 /// The lease that a server holds, and why it could not renew or get one.
 #[derive(Debug)]
 #[repr(C)]
@@ -61,8 +73,11 @@ impl LeaseState {
     }
 
     fn refusal(&self, what: &str) -> Error {
-        let why = self.trouble().unwrap_or_else(|| "waiting for the registry".into());
-        Kind::NotReady.error(format!("{what}: {why}")).hint(
+        let (kind, why) = match self.trouble() {
+            Some(trouble) => (Kind::NotReady, trouble),
+            None => (Kind::LeaseOnItsWay, "waiting for the registry".into()),
+        };
+        kind.error(format!("{what}: {why}")).hint(
             "Generating resumes by itself once the registry grants a lease. Check \
              snowflake_id.registry, and give each running server its own snowflake_id.worker_id, \
              or none.",

@@ -37,4 +37,7 @@ pub trait Machine {
 
     /// Replaces the state file's contents durably. After a failure it holds the old or the new.
     fn write_file(&self, contents: &[u8]) -> io::Result<()>;
+
+    /// Replaces them with no flush. After a loss of power it may hold the old.
+    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()>;
 }

@@ -1,15 +1,27 @@
 //! Moving the horizons by hand: `snowflake_advance()` and `snowflake_reset()`.
 
-use super::horizon;
 use super::host::Host;
 use super::state::{DatabaseHorizon, NO_SEAL};
 use super::state_file::ServerHorizon;
+use super::wait::Wait;
+use super::{horizon, plan, reserve};
 use crate::id::error::{Kind, Result, instant, length};
+
+/// Runs `f` as the only writer of both horizons.
+fn exclusively<T>(host: &impl Host, f: impl Fn(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
+    let mut wait = Wait::default();
+    loop {
+        match host.try_database_lock(|stored| host.try_file_lock(|| f(stored)))? {
+            Some(Some(result)) => return Ok(result),
+            _ => wait.for_other_call(host)?,
+        }
+    }
+}
 
 /// Makes all later IDs of this server and database higher than `id`, durably.
 pub fn advance(host: &impl Host, id: i64) -> Result<()> {
-    host.with_database(|stored| {
-        host.with_state(|state| {
+    exclusively(host, |stored| {
+        let (contents, end) = host.with_state(|state| {
             let settings = state.settings(host)?;
             let time = settings.layout.parse(id)?.time;
             state.open(host, stored, &settings.layout)?;
@@ -26,15 +38,16 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
                     .hint("Check the ID and the clock, or raise snowflake_id.max_lead."));
             }
 
-            let layout = settings.layout.pack();
-            state
-                .save(host, ServerHorizon { layout, horizon: state.file.horizon.max(time + 1) })?;
+            let end = reserve::plain(time + 1);
+            let horizon = end.max(state.file.horizon).max(state.used_until(host)?);
+            Ok((ServerHorizon { layout: settings.layout.pack(), horizon }, end))
+        })?;
+        horizon::save(host, contents, |state| {
             host.generator().raise(id);
             // A horizon from elsewhere stays unsealed, since it has not been passed yet.
-            let horizon = stored.horizon.max(time + 1);
+            let horizon = stored.horizon.max(end);
             let seal = if state.wrote(stored) { state.seal(horizon) } else { NO_SEAL };
-            *stored = DatabaseHorizon { layout, horizon, seal };
-            Ok(())
+            *stored = DatabaseHorizon { layout: contents.layout, horizon, seal };
         })
     })
 }
@@ -43,22 +56,24 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
 ///
 /// Returns the end of the time that was forgotten, unless the state file was unreadable.
 pub fn reset(host: &impl Host) -> Result<Option<i64>> {
-    host.with_database(|stored| {
-        host.with_state(|state| {
+    exclusively(host, |stored| {
+        let forgotten = host.with_state(|state| {
             // A reset is a way out of an invalid setting or a damaged file, so neither stops it.
             // Reading the settings keeps a running statement from pinning the old layout again.
             let _ = state.settings(host);
             host.generator().revoke();
             let used = state.used_until(host).ok();
-            let forgotten = used.map(|used| used.max(horizon::floor(state, stored).0));
-
-            let horizon = host.now().max(0) + 1;
-            state.save(host, ServerHorizon { layout: 0, horizon })?;
+            // The file is about to cover less, so no permit may rest on it until it is written again.
+            state.file.horizon = 0;
+            Ok(used.map(|used| used.max(plan::floor(state, stored).0)))
+        })?;
+        let horizon = host.now().max(0) + 1;
+        horizon::save(host, ServerHorizon { layout: 0, horizon }, |state| {
             host.generator().clear();
             state.start(host);
             state.lease.forgive(horizon);
-            *stored = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
-            Ok(forgotten)
-        })
+        })?;
+        *stored = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
+        Ok(forgotten)
     })
 }

@@ -6,6 +6,7 @@
 use super::settings::Settings;
 use crate::id::error::{Error, Kind, Result, instant, length};
 use crate::id::format::layout::{Layout, Parts};
+use crate::id::format::shard::Shard;
 
 /// The ID that would be issued next.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +15,46 @@ pub struct Candidate {
     pub id: i64,
     /// The start of its tick.
     pub time: i64,
+}
+
+/// The next ID: the [`successor`], or the first from there on that is in `shard`.
+///
+/// `None` outside the layout's span, and for a shard that [`Shard::check`] refuses.
+#[inline(always)]
+pub fn next(
+    layout: &Layout,
+    worker: i32,
+    last: i64,
+    now: i64,
+    shard: Option<Shard>,
+) -> Option<Candidate> {
+    let first = successor(layout, worker, last, now)?;
+    shard.map_or(Some(first), |shard| skip_to(shard, layout, worker, last, first))
+}
+
+/// A whole tick has at least four IDs for each shard on average, so the search is short.
+fn skip_to(
+    shard: Shard,
+    layout: &Layout,
+    worker: i32,
+    last: i64,
+    first: Candidate,
+) -> Option<Candidate> {
+    shard.check(layout, worker).ok()?;
+    let mut time = first.time;
+    // A new tick starts at 0: the shard decides the low bits, and no part of the tick is to be lost.
+    let mut id = if time == layout.split(last).time {
+        first.id
+    } else {
+        layout.join(Parts { time, worker, sequence: 0 })?
+    };
+    loop {
+        if let Some(id) = shard.first_of(layout.rest_of_tick(id)) {
+            return Some(Candidate { id, time });
+        }
+        time += layout.unit;
+        id = layout.join(Parts { time, worker, sequence: 0 })?;
+    }
 }
 
 /// The lowest ID above `last` that `worker` may use at `now`, or `None` outside the layout's span.

@@ -25,8 +25,16 @@ pub struct Settings {
 pub struct SettingsSnapshot {
     /// The values.
     pub settings: Settings,
-    /// When the process read them, on the monotonic clock. Never zero.
+    /// When they were the server's, on the monotonic clock. The latest snapshot wins. Never zero.
     pub at: Duration,
-    /// A reload has been signalled that the process cannot act on until its statement ends.
-    pub outdated: bool,
+}
+
+/// The [`SettingsSnapshot::at`] of a process that has had its configuration for `age`, and loads the
+/// library only `now`. From then on it sees each reload happen.
+///
+/// With a reload `pending`, its values may be of any age. Otherwise they were current a second ago,
+/// since a signal takes less to arrive. That bounds the harm of `age` being read off the wall clock.
+pub fn current_at(now: Duration, age: Duration, pending: bool) -> Duration {
+    let oldest = Duration::from_micros(1);
+    if pending { oldest } else { now.saturating_sub(age.min(Duration::from_secs(1))).max(oldest) }
 }

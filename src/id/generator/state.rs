@@ -4,9 +4,10 @@
 
 use std::io;
 
-use super::lease_state::LeaseState;
+use super::lease_state::{Keeper, LeaseState};
 use super::machine::Machine;
 use super::pin;
+use super::reserve::FlushTime;
 use super::settings::Settings;
 use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
@@ -45,7 +46,14 @@ pub struct State {
     /// The `errno` of the last write if it failed, else 0.
     pub(in crate::id) write_errno: i32,
     pub(in crate::id) loaded: bool,
+    /// All above is where 0.1.0 has it, whose processes may share this memory. This is their padding.
+    _gap: [u64; 6],
+    pub(in crate::id) flush: FlushTime,
+    /// The process that keeps the lease.
+    pub keeper: Keeper,
 }
+
+const _: () = assert!(std::mem::offset_of!(State, _gap) == 528);
 
 impl State {
     /// Reads the state file, once. A server must not do this before its recovery has ended.
@@ -68,22 +76,6 @@ impl State {
         self.loaded = true;
     }
 
-    /// Writes the state file. Memory follows only once the disk has it, so a failure or a crash
-    /// here leaves at worst a horizon on disk that nothing was issued under.
-    pub(in crate::id) fn save(
-        &mut self,
-        host: &impl Machine,
-        contents: ServerHorizon,
-    ) -> Result<()> {
-        if let Err(error) = host.write_file(&contents.encode()) {
-            self.write_errno = error.raw_os_error().unwrap_or(0);
-            return Err(state_file::io_error("write", &error));
-        }
-        self.write_errno = 0;
-        self.file = contents;
-        Ok(())
-    }
-
     /// The value that marks `horizon` as this server's own.
     ///
     /// Every ID under an own horizon has passed through the running generator, so the rest of its
@@ -93,7 +85,7 @@ impl State {
     }
 
     pub(in crate::id) fn wrote(&self, stored: &DatabaseHorizon) -> bool {
-        stored.seal == self.seal(stored.horizon)
+        self.loaded && stored.seal == self.seal(stored.horizon)
     }
 
     /// The time of every ID that this server has issued is before this.
@@ -103,20 +95,20 @@ impl State {
         Ok(last.map_or(0, |last| last.time.saturating_add(1)).max(self.floor))
     }
 
-    /// The settings to generate by.
+    /// The settings to generate by: the newest that any process has brought here.
     ///
     /// A statement that is running during a reload cannot read the new values itself, so it follows
     /// the processes that have.
-    pub(in crate::id) fn settings(&mut self, host: &impl Machine) -> Result<Settings> {
-        let reading = host.settings()?;
-        let at = reading.at.as_micros() as u64;
+    pub fn settings(&mut self, host: &impl Machine) -> Result<Settings> {
+        let snapshot = host.settings()?;
+        let at = snapshot.at.as_micros() as u64;
         if at > self.settings_at {
-            if reading.settings != self.settings {
+            if snapshot.settings != self.settings {
                 host.generator().revoke();
             }
-            (self.settings, self.settings_at) = (reading.settings, at);
+            (self.settings, self.settings_at) = (snapshot.settings, at);
         }
-        Ok(if reading.outdated { self.settings } else { reading.settings })
+        Ok(self.settings)
     }
 
     /// The worker ID to generate under.

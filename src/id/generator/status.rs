@@ -2,10 +2,11 @@
 
 use std::io;
 
-use super::horizon;
 use super::host::Host;
+use super::plan::{self, plan};
+use super::state::State;
 use super::state_file;
-use crate::id::error::Result;
+use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 
 /// The server as one session finds it.
@@ -36,13 +37,14 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
         Ok(state.lease.trouble())
     });
     let ready = primary.and_then(|()| {
-        host.with_database(|stored| {
+        host.read_database().and_then(|stored| {
+            let stored = &stored;
             host.with_state(|state| {
                 if let Ok(used) = state.used_until(host) {
-                    let used = used.max(horizon::floor(state, stored).0) - 1;
+                    let used = used.max(plan::floor(state, stored).0) - 1;
                     status.lead = used.saturating_sub(host.now()).max(0);
                 }
-                horizon::plan(host, state, stored)?;
+                plan(host, state, stored, None)?;
                 match state.write_errno {
                     0 => Ok(()),
                     errno => {
@@ -54,4 +56,11 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
     });
     status.problem = ready.and(trouble).unwrap_or_else(|error| Some(error.message));
     status
+}
+
+/// What would stop a standby's first ID, were it promoted now.
+pub fn problem_if_promoted(host: &impl Host) -> Option<String> {
+    // A state of our own, since the shared one must not be loaded before recovery ends.
+    let plan = host.read_database().and_then(|it| plan(host, &mut State::default(), &it, None));
+    plan.err().filter(|error| error.kind != Kind::LeaseOnItsWay).map(|error| error.message)
 }

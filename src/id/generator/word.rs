@@ -12,13 +12,14 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::rule::{self, Early, HighWater, Source};
 use super::settings::Settings;
+use crate::id::format::shard::Shard;
 
 /// One session's right to issue IDs without a lock, up to a time.
 #[derive(Clone, Copy, Debug)]
 pub struct Permit {
     pub(in crate::id) settings: Settings,
     pub(in crate::id) worker: i32,
-    /// Times before this are covered by the state file, the database and the lease.
+    /// Times before this are covered by the state file, the database and the lease, with a margin.
     pub(in crate::id) until: i64,
     pub(in crate::id) generation: i64,
 }
@@ -74,9 +75,15 @@ const _: () = assert!(size_of::<Generator>() == 64);
 impl Generator {
     /// Issues an ID if that takes no lock and no wait. Never panics.
     #[inline(always)]
-    pub fn attempt(&self, permit: &Permit, clock: impl Fn() -> i64) -> Attempt {
+    pub fn attempt(
+        &self,
+        permit: &Permit,
+        shard: Option<Shard>,
+        clock: impl Fn() -> i64,
+    ) -> Attempt {
         let Settings { layout, max_lead, .. } = &permit.settings;
         let mut last = self.last.load(Acquire);
+        let mut found = None;
         loop {
             // After a reset, `last` may belong to another layout.
             if self.generation.load(Relaxed) != permit.generation {
@@ -84,7 +91,7 @@ impl Generator {
             }
             // The clock is read second, or another session's newer ID would make it look behind.
             let now = clock();
-            let next = match rule::successor(layout, permit.worker, last, now) {
+            let next = match found.or_else(|| rule::next(layout, permit.worker, last, now, shard)) {
                 Some(next) if next.time < permit.until => next,
                 _ => return Attempt::Uncovered,
             };
@@ -101,12 +108,16 @@ impl Generator {
                     self.issued.count();
                     return Attempt::Issued(next.id);
                 }
-                Err(newer) => last = newer,
+                // A search for a shard takes long, so starting it anew each time could lose for ever.
+                Err(newer) => {
+                    (last, found) = (newer, shard.and(Some(next)).filter(|it| it.id > newer))
+                }
             }
         }
     }
 
-    pub(in crate::id) fn last(&self) -> i64 {
+    /// The last ID, or 0.
+    pub fn last(&self) -> i64 {
         self.last.load(Acquire)
     }
 

@@ -4,15 +4,20 @@
 //! it replaced, so a paused machine, a late packet or a wrong clock cannot cause a duplicate.
 
 use super::record::{Pool, Record, Registry, Trouble};
+use super::rival::Rival;
 use crate::id::error::instant;
-use crate::id::generator::horizon::RESERVE;
 use crate::id::generator::host::Host;
 use crate::id::generator::lease_state::Lease;
+use crate::id::generator::reserve;
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state::{State, check_worker};
 
-/// How often one renewal may lose a swap to other servers before it gives up.
+/// How often one renewal or release may lose a swap to other servers before it gives up.
 const ATTEMPTS: usize = 32;
+
+fn contended() -> Trouble {
+    Trouble::Unavailable("other servers keep changing the registry".into())
+}
 
 /// One server's dealings with a registry.
 pub struct Claimant {
@@ -20,11 +25,21 @@ pub struct Claimant {
     pub holder: String,
     /// The length of a lease, in milliseconds.
     pub ttl: i64,
+    rival: Rival,
 }
 
 impl Claimant {
+    /// A claimant that has seen nothing yet.
+    pub fn new(holder: String, ttl: i64) -> Self {
+        Self { holder, ttl, rival: Rival::default() }
+    }
+
     /// Renews the server's lease, or claims one.
-    pub fn renew(&self, host: &impl Host, registry: &mut impl Registry) -> Result<Lease, Trouble> {
+    pub fn renew(
+        &mut self,
+        host: &impl Host,
+        registry: &mut impl Registry,
+    ) -> Result<Lease, Trouble> {
         for _ in 0..ATTEMPTS {
             let pool = registry.read()?;
             let lease = host.with_state(|state| Ok(self.propose(host, state, &pool)))??;
@@ -34,38 +49,47 @@ impl Claimant {
             let version = old.map_or(1, |old| old.version + 1);
             let record = Record { holder: self.holder.clone(), from, until, expires, version };
             if registry.swap(worker, old, &record)? {
-                if let Some(old) = host.with_state(|state| Ok(state.accept(host, lease)))? {
+                self.rival = Rival::default();
+                if let Some(old) =
+                    host.with_state(|state| Ok(state.accept(host, lease, expires)))?
+                {
                     self.release(registry, old)?;
                 }
                 return Ok(lease);
             }
         }
-        Err(Trouble::Unavailable("other servers keep changing the registry".into()))
+        Err(contended())
     }
 
     /// Gives back a lease that came from [`State::surrender`].
     pub fn release(&self, registry: &mut impl Registry, lease: Lease) -> Result<(), Trouble> {
         // A renewal that was abandoned may land in between, and make the swap miss.
-        while let Some(old) = registry.read()?.records.get(&lease.worker)
-            && old.holder == self.holder
-        {
+        for _ in 0..ATTEMPTS {
+            let pool = registry.read()?;
+            let own = pool.records.get(&lease.worker).filter(|it| it.holder == self.holder);
+            let Some(old) = own else { return Ok(()) };
             let (from, until, version) = (old.from, lease.until.max(old.from), old.version + 1);
             let released = Record { holder: String::new(), from, until, expires: 0, version };
             if registry.swap(lease.worker, Some(old), &released)? {
-                break;
+                return Ok(());
             }
         }
-        Ok(())
+        Err(contended())
     }
 
-    fn propose(&self, host: &impl Host, state: &mut State, pool: &Pool) -> Result<Lease, Trouble> {
+    fn propose(
+        &mut self,
+        host: &impl Host,
+        state: &mut State,
+        pool: &Pool,
+    ) -> Result<Lease, Trouble> {
         let settings = state.settings(host)?;
-        let held = state.lease.held().ok();
-        if held.is_some_and(|held| self.rival(pool, held.worker).is_some()) {
+        if state.lease.held().is_ok_and(|held| self.held_by_other(pool, held.worker).is_some()) {
             state.surrender(host);
         }
         let now = host.now();
-        let worker = self.choose(&settings, pool, now, state.lease.held().ok())?;
+        let held = state.lease.held().ok();
+        let worker = self.choose(&settings, pool, now, held)?;
         let held = held.filter(|held| held.worker == worker);
         let record = pool.records.get(&worker);
 
@@ -77,8 +101,9 @@ impl Claimant {
             Some(other) => (other.until, 0),
             None => (0, 0),
         };
-        let running = held.is_some_and(|held| held.until > now)
-            || record.is_some_and(|own| own.holder == self.holder && own.expires > pool.now);
+        // Only the expiry shows that nobody else has had the ID. Under `max_lead` the granted time
+        // outlasts it, and a record may be from an old snapshot.
+        let running = held.is_some() && state.keeper.expires > pool.now;
         if let Some(restarted) = pool.restarted.filter(|_| !running) {
             // Leases that the registry forgot are reasserted or over one lease length later.
             let opens = restarted + self.ttl;
@@ -88,7 +113,8 @@ impl Claimant {
                     instant(opens)
                 )));
             }
-            from = from.max(opens);
+            // Their time may reach `max_lead` beyond that.
+            from = from.max(opens + settings.max_lead);
         }
         let held = held.unwrap_or_default();
         let recorded = Lease { worker, from: from.max(held.from), until: until.max(held.until) };
@@ -96,12 +122,12 @@ impl Claimant {
     }
 
     /// The record of another server that holds `worker` now.
-    fn rival<'a>(&self, pool: &'a Pool, worker: i32) -> Option<&'a Record> {
+    fn held_by_other<'a>(&self, pool: &'a Pool, worker: i32) -> Option<&'a Record> {
         pool.records.get(&worker).filter(|it| it.holder != self.holder && it.expires > pool.now)
     }
 
     fn choose(
-        &self,
+        &mut self,
         settings: &Settings,
         pool: &Pool,
         now: i64,
@@ -110,20 +136,15 @@ impl Claimant {
         if settings.worker >= 0 {
             let worker = settings.worker;
             check_worker(&settings.layout, worker)?;
-            return match self.rival(pool, worker) {
-                Some(Record { holder, .. }) => {
-                    Err(Trouble::Refused(format!("worker ID {worker} is held by \"{holder}\"")))
-                }
-                None => Ok(worker),
-            };
+            return self.rival.check(pool, worker, &self.holder, self.ttl).map(|()| worker);
         }
         let max = settings.layout.max_worker();
         let own = pool.records.iter().filter(|(_, it)| it.holder == self.holder).map(|(&w, _)| w);
-        let free = (0..=max).filter(|&worker| self.rival(pool, worker).is_none());
+        let free = (0..=max).filter(|&worker| self.held_by_other(pool, worker).is_none());
         let until = |worker: &i32| pool.records.get(worker).map_or(0, |record| record.until);
         // Keep the ID that we have; else take the lowest that is usable now, or soonest.
         (held.map(|held| held.worker).into_iter().chain(own).find(|w| (0..=max).contains(w)))
-            .or_else(|| free.clone().find(|worker| until(worker) <= now + RESERVE))
+            .or_else(|| free.clone().find(|worker| until(worker) <= now + reserve::SHORT))
             .or_else(|| free.min_by_key(until))
             .ok_or_else(|| {
                 let (size, layout) = (i64::from(max) + 1, settings.layout);

@@ -10,7 +10,7 @@ impl State {
     /// The `until` that a lease starting at `from` should reach now.
     fn reach(&mut self, host: &impl Machine, settings: &Settings, from: i64, ttl: i64) -> i64 {
         let now = host.now();
-        let next = self.used_until(host).unwrap_or(0).max(from);
+        let next = self.used_until(host).unwrap_or(0).max(from).max(self.keeper.wanted);
         next.clamp(now, now + settings.max_lead) + ttl
     }
 
@@ -44,10 +44,16 @@ impl State {
     }
 
     /// Starts using a lease that the registry has stored. Returns one to give back, if any.
-    pub(in crate::id) fn accept(&mut self, host: &impl Machine, lease: Lease) -> Option<Lease> {
+    pub(in crate::id) fn accept(
+        &mut self,
+        host: &impl Machine,
+        lease: Lease,
+        expires: i64,
+    ) -> Option<Lease> {
         let other = self.lease.current.worker != lease.worker;
         let old = if other { self.surrender(host) } else { None };
         self.lease.current = Lease { from: self.lease.unless_forgiven(lease.from), ..lease };
+        self.keeper.expires = expires;
         old
     }
 

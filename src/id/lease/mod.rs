@@ -3,3 +3,4 @@
 pub mod claim;
 pub mod holding;
 pub mod record;
+mod rival;

@@ -26,7 +26,10 @@ pub struct Fake {
     pub slept_us: AtomicI64,
     pub clock_is_stuck: bool,
     pub write_takes_us: i64,
-    pub file: std::sync::Mutex<Vec<Vec<u8>>>,
+    pub file: std::sync::Mutex<Option<Vec<u8>>>,
+    pub flushes: AtomicI64,
+    pub database_lock: Mutex<()>,
+    pub file_lock: Mutex<()>,
     pub generator: Generator,
     pub state: Mutex<State>,
     pub stored: Mutex<DatabaseHorizon>,
@@ -48,6 +51,8 @@ impl Machine for Fake {
     }
 
     fn sleep(&self, time: Duration) -> Result<()> {
+        #[cfg(feature = "loom")]
+        loom::thread::yield_now();
         self.slept_us.fetch_add(time.as_micros() as i64, Relaxed);
         if !self.clock_is_stuck {
             self.clock_us.fetch_add(time.as_micros() as i64, Relaxed);
@@ -60,11 +65,7 @@ impl Machine for Fake {
     }
 
     fn settings(&self) -> Result<SettingsSnapshot> {
-        Ok(SettingsSnapshot {
-            settings: self.settings,
-            at: Duration::from_secs(1),
-            outdated: false,
-        })
+        Ok(SettingsSnapshot { settings: self.settings, at: Duration::from_secs(1) })
     }
 
     fn generator(&self) -> &Generator {
@@ -72,12 +73,18 @@ impl Machine for Fake {
     }
 
     fn read_file(&self) -> io::Result<Vec<u8>> {
-        self.file.lock().unwrap().last().cloned().ok_or(io::ErrorKind::NotFound.into())
+        self.file.lock().unwrap().clone().ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
         self.clock_us.fetch_add(self.write_takes_us, Relaxed);
-        self.file.lock().unwrap().push(contents.to_vec());
+        self.slept_us.fetch_add(self.write_takes_us, Relaxed);
+        self.flushes.fetch_add(1, Relaxed);
+        self.write_file_lazily(contents)
+    }
+
+    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
+        *self.file.lock().unwrap() = Some(contents.to_vec());
         Ok(())
     }
 }
@@ -87,7 +94,24 @@ impl Host for Fake {
         f(&mut self.state.lock().unwrap())
     }
 
-    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
-        f(&mut self.stored.lock().unwrap())
+    fn read_database(&self) -> Result<DatabaseHorizon> {
+        Ok(*self.stored.lock().unwrap())
+    }
+
+    fn try_database_lock<T>(
+        &self,
+        f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Ok(_held) = self.database_lock.try_lock() else { return Ok(None) };
+        let mut new = self.read_database()?;
+        let result = f(&mut new)?;
+        let seal = self.read_database()?.seal;
+        *self.stored.lock().unwrap() = DatabaseHorizon { seal, ..new };
+        self.stored.lock().unwrap().seal = new.seal;
+        Ok(Some(result))
+    }
+
+    fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        self.file_lock.try_lock().ok().map(|_held| f()).transpose()
     }
 }

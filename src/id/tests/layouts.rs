@@ -2,7 +2,8 @@ use proptest::prelude::*;
 
 use crate::id::error::Kind;
 use crate::id::format::layout::{EPOCH_LIMIT, Layout, PRESETS, Parts, UNITS};
-use crate::id::generator::rule::successor;
+use crate::id::format::shard::Sharding;
+use crate::id::generator::rule::{self, successor};
 
 fn layouts() -> impl Strategy<Value = Layout> {
     let fields = (0..EPOCH_LIMIT, 0..UNITS.len(), 1..=50u8, 0..=31u8, 0..=31u8, any::<bool>());
@@ -64,6 +65,28 @@ proptest! {
                     !layout.span().contains(&now) || before.time + layout.unit == layout.span().end
                 ),
             }
+        }
+    }
+
+    #[test]
+    fn a_draw_for_a_shard_lands_there_soon_or_is_refused(
+        (layout, last) in layouts_and_ids(), worker in any::<i32>(), count in 1..70, n in 0..70,
+        method in "hash|modulo",
+    ) {
+        let sharding = Sharding::new(count, method.as_bytes()).unwrap();
+        let (shard, worker) = (sharding.shard(n % count).unwrap(), worker & layout.max_worker());
+        let now = layout.split(last).time;
+        let next = rule::next(&layout, worker, last, now, Some(shard));
+        if shard.check(&layout, worker).is_err() {
+            let mut tick = layout.rest_of_tick(layout.join(Parts { time: now, worker, sequence: 0 }).unwrap());
+            let unreachable = tick.by_ref().take(100).all(|id| sharding.of(id) != n % count);
+            prop_assert!(next.is_none() && (count > layout.max_sequence() / 4 || unreachable));
+        } else if let Some(next) = next {
+            let parts = layout.parse(next.id).unwrap();
+            prop_assert!(next.id > last && next.time <= now + 4 * layout.unit);
+            prop_assert_eq!((sharding.of(next.id), parts.worker, parts.time), (n % count, worker, next.time));
+        } else {
+            prop_assert!(now >= layout.span().end.saturating_sub(4 * layout.unit));
         }
     }
 

@@ -2,13 +2,16 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use loom::thread;
 
 use super::fake::{Fake, START};
+use crate::id::format::shard::Sharding;
 use crate::id::generator::horizon::{self, Answer};
 use crate::id::generator::machine::Machine;
 use crate::id::generator::settings::Settings;
+use crate::id::generator::state_file::ServerHorizon;
 use crate::id::generator::word::{Attempt, Permit};
 use crate::id::generator::{operator, session};
 
@@ -17,16 +20,16 @@ fn server() -> Arc<Fake> {
 }
 
 fn permit(host: &Fake) -> Permit {
-    match horizon::permit(host).unwrap() {
+    match horizon::permit(host, None).unwrap() {
         Answer::Permit(permit) => permit,
-        Answer::Early(..) => panic!("max_lead rules out a wait"),
+        _ => panic!("max_lead rules out a wait"),
     }
 }
 
 /// Starts a thread that makes `count` lock-free attempts, and returns the IDs that it gets.
 fn draw(host: &Arc<Fake>, permit: Permit, count: usize) -> thread::JoinHandle<Vec<i64>> {
     let host = host.clone();
-    let attempt = move |_| match host.generator.attempt(&permit, || host.now()) {
+    let attempt = move |_| match host.generator.attempt(&permit, None, || host.now()) {
         Attempt::Issued(id) => Some(id),
         _ => None,
     };
@@ -48,13 +51,75 @@ fn ids_differ_and_rise_even_between_two_worker_ids() {
     }
 }
 
+/// Whole calls take too many locks for every interleaving, so these allow a few preemptions.
+fn bounded(model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    (builder.preemption_bound, builder.max_branches) = (Some(3), 10_000);
+    builder.check(model);
+}
+
+/// Starts a thread that makes one whole call, and checks that both horizons cover its ID.
+fn call(host: Arc<Fake>) -> thread::JoinHandle<i64> {
+    thread::spawn(move || {
+        let id = session::next(&*host, &Cell::new(None), None).unwrap();
+        let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
+        let time = host.settings.layout.split(id).time;
+        assert!(time < file.horizon && time < host.stored.lock().unwrap().horizon);
+        id
+    })
+}
+
 #[test]
-fn two_first_calls_both_pass_a_restored_horizon() {
+fn within_the_margin_one_call_flushes_and_neither_waits() {
+    bounded(|| {
+        let host = server();
+        permit(&host);
+        host.clock_us.fetch_add(900_000, Relaxed);
+        let [a, b] = [host.clone(), host.clone()].map(call).map(|it| it.join().unwrap());
+        assert_ne!(a, b);
+        assert_eq!(host.flushes.load(Relaxed), 2);
+        // Only a reading between the writes of horizon and seal has to look again.
+        assert!(host.settings.layout.split(a.max(b)).time < START + 1000);
+    });
+}
+
+#[test]
+fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
+    bounded(|| {
+        let host = server();
+        permit(&host);
+        let during = {
+            let host = host.clone();
+            thread::spawn(move || session::next(&*host, &Cell::new(None), None).unwrap())
+        };
+        operator::reset(&*host).unwrap();
+        let during = during.join().unwrap();
+        assert!(call(host).join().unwrap() > during);
+    });
+}
+
+#[test]
+fn a_draw_for_a_shard_rises_among_plain_ones() {
     loom::model(|| {
         let host = server();
+        let (permit, sharding) = (permit(&host), Sharding::new(4, b"modulo").unwrap());
+        let plain = draw(&host, permit, 2);
+        let shard = sharding.shard(2).ok();
+        let Attempt::Issued(id) = host.generator.attempt(&permit, shard, || host.now()) else {
+            panic!()
+        };
+        let plain = plain.join().unwrap();
+        assert!(sharding.of(id) == 2 && !plain.contains(&id) && plain[0] < plain[1]);
+        assert_eq!(host.generator.last(), id.max(plain[1]));
+    });
+}
+
+#[test]
+fn two_first_calls_both_pass_a_restored_horizon() {
+    bounded(|| {
+        let host = server();
         host.stored.lock().unwrap().horizon = START + 5000;
-        let call = |host: Arc<Fake>| thread::spawn(move || session::next(&*host, &Cell::new(None)));
-        let [a, b] = [host.clone(), host.clone()].map(call).map(|it| it.join().unwrap().unwrap());
+        let [a, b] = [host.clone(), host.clone()].map(call).map(|it| it.join().unwrap());
         assert_ne!(a, b);
         assert!(host.settings.layout.split(a.min(b)).time >= START + 5000);
     });
@@ -75,7 +140,7 @@ fn no_id_is_returned_above_what_a_revoker_saw() {
 fn an_old_permit_leaves_nothing_behind_a_reset() {
     loom::model(|| {
         let host = server();
-        session::next(&*host, &Cell::new(None)).unwrap();
+        session::next(&*host, &Cell::new(None), None).unwrap();
         let drawing = draw(&host, permit(&host), 2);
         operator::reset(&*host).unwrap();
         drawing.join().unwrap();
@@ -91,6 +156,6 @@ fn an_advance_is_not_overwritten() {
         let drawing = draw(&host, permit(&host), 2);
         operator::advance(&*host, target).unwrap();
         drawing.join().unwrap();
-        assert!(session::next(&*host, &Cell::new(None)).unwrap() > target);
+        assert!(session::next(&*host, &Cell::new(None), None).unwrap() > target);
     });
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::fake::{Fake, START};
 use crate::id::error::{Kind, Result};
+use crate::id::generator::horizon::{self, Answer};
 use crate::id::generator::machine::Machine;
 use crate::id::generator::session;
 use crate::id::generator::settings::Settings;
@@ -17,7 +18,7 @@ fn server(max_wait: i64, max_lead: i64) -> Fake {
 fn call_after_step(host: &Fake, step: i64) -> Result<i64> {
     host.clock_us.fetch_add(step * 1000, Relaxed);
     let before = host.monotonic();
-    session::next(host, &Cell::new(None))?;
+    session::next(host, &Cell::new(None), None)?;
     Ok((host.monotonic() - before).as_millis() as i64)
 }
 
@@ -36,7 +37,8 @@ fn a_clock_behind_is_led_then_waited_for_then_refused() {
 #[test]
 fn full_ticks_are_used_whole_and_do_not_count_against_max_wait() {
     let (host, permit) = (server(0, 0), Cell::new(None));
-    let ids: Vec<i64> = (0..4096 * 4).map(|_| session::next(&host, &permit).unwrap()).collect();
+    let ids: Vec<i64> =
+        (0..4096 * 4).map(|_| session::next(&host, &permit, None).unwrap()).collect();
     let in_tick =
         |time| ids.iter().filter(|&&id| host.settings.layout.split(id).time == time).count();
     assert_eq!([START + 1, START + 2, START + 3].map(in_tick), [4096; 3]);
@@ -62,17 +64,76 @@ fn a_clock_that_stands_still_ends_the_wait() {
 }
 
 #[test]
-fn the_file_is_written_once_a_second_however_many_sessions_come() {
+fn the_file_is_flushed_four_times_in_three_seconds_however_many_sessions_come() {
     let host = server(0, 0);
-    for _ in 0..1000 {
+    for _ in 0..900 {
         assert_eq!(call_after_step(&host, 10), Ok(0));
     }
-    assert_eq!(host.file.lock().unwrap().len(), 10);
+    assert_eq!(host.flushes.load(Relaxed), 12);
+}
+
+fn with_slow_disk(ms: i64) -> Fake {
+    Fake { write_takes_us: ms * 1000, ..server(0, 0) }
 }
 
 #[test]
 fn a_write_slower_than_the_reserve_still_yields_an_id() {
-    let host = Fake { write_takes_us: 5_000_000, ..server(0, 0) };
+    for (ms, flushes) in [(1100, 1), (5000, 1), (30_000, 2)] {
+        let host = with_slow_disk(ms);
+        call_after_step(&host, 0).unwrap();
+        assert_eq!(host.flushes.load(Relaxed), flushes);
+    }
+}
+
+#[test]
+fn a_slow_disk_costs_a_short_statement_one_flush_and_a_long_one_a_quarter_of_its_time() {
+    for (rows, most) in [(15, 1100), (3000, 100_000)] {
+        let host = with_slow_disk(1100);
+        let waited: i64 = (0..rows).map(|_| call_after_step(&host, 100).unwrap()).sum();
+        assert!(waited <= most, "{rows} rows waited {waited} ms");
+    }
+}
+
+#[test]
+fn a_covered_call_does_not_wait_for_a_flush_and_an_uncovered_one_does() {
+    let host = server(0, 0);
     call_after_step(&host, 0).unwrap();
-    assert_eq!(host.file.lock().unwrap().len(), 1);
+    let _flushing = host.file_lock.lock().unwrap();
+    for _ in 0..999 {
+        assert_eq!(call_after_step(&host, 1), Ok(0));
+    }
+    host.clock_us.fetch_add(1000, Relaxed);
+    assert!(matches!(horizon::permit(&host, None), Ok(Answer::Busy)));
+}
+
+#[test]
+fn with_a_correct_clock_any_reserve_is_waited_out_after_a_restart_or_a_move() {
+    for (flush, step) in
+        [0, 170, 200, 1100, 5000, 30_000].into_iter().flat_map(|it| (0..1000).map(move |n| (it, n)))
+    {
+        let before = with_slow_disk(flush);
+        call_after_step(&before, step).unwrap();
+        let now = || before.clock_us.load(Relaxed).into();
+        let moved = Fake { clock_us: now(), ..server(0, 0) };
+        *moved.stored.lock().unwrap() = *before.stored.lock().unwrap();
+        let restarted = Fake { clock_us: now(), file: before.file, ..server(0, 0) };
+        for after in [moved, restarted] {
+            let waited = call_after_step(&after, 0).unwrap();
+            assert!(
+                waited <= if flush == 0 { 1000 } else { 5 * flush + 1000 },
+                "{flush}: {waited}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_reserve_shrinks_once_the_disk_is_quick_again() {
+    let mut host = with_slow_disk(30_000);
+    call_after_step(&host, 0).unwrap();
+    host.write_takes_us = 0;
+    for _ in 0..3 {
+        call_after_step(&host, 100_000).unwrap();
+    }
+    assert!(host.stored.lock().unwrap().horizon <= host.now() + 1000);
 }

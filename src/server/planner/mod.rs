@@ -88,8 +88,14 @@ impl<'a> Simplify<'a> {
             let (kind, size) = (pg_sys::INTERNALOID, size_of::<Datum>() as i32);
             let key =
                 pg_sys::makeConst(kind, -1, pg_sys::InvalidOid, size, Datum::null(), false, true);
-            let arguments = pg_sys::lappend(std::ptr::null_mut(), key.cast());
-            self.call_internal(c"next_for_copy", &[kind], arguments).map(Datum::from)
+            let arguments = pg_sys::lappend(pg_sys::list_copy(self.call().args), key.cast());
+            let types = [pg_sys::INT4OID, pg_sys::INT4OID, pg_sys::TEXTOID, kind];
+            self.call_internal(
+                c"next_for_copy",
+                &types[4 - (*arguments).length as usize..],
+                arguments,
+            )
+            .map(Datum::from)
         }
     }
 

@@ -15,7 +15,7 @@ use super::local::Local;
 use super::{clock, session};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
-use crate::id::generator::settings::{Settings, SettingsSnapshot};
+use crate::id::generator::settings::{Settings, SettingsSnapshot, current_at};
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));
@@ -101,6 +101,16 @@ pub(super) fn define(preloading: bool) {
     string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, show);
 
     placeholder::finish();
+    *CHANGED_AT.lock() = current_at(clock::monotonic(), configuration_age(), reload_pending());
+}
+
+/// How long ago this process read its configuration, or got it from the postmaster.
+fn configuration_age() -> Duration {
+    // SAFETY: plain globals, and a reading of the clock.
+    let us = unsafe {
+        pg_sys::GetCurrentTimestamp() - pg_sys::PgReloadTime.max(pg_sys::MyStartTimestamp)
+    };
+    Duration::from_micros(us.max(0) as u64)
 }
 
 /// Notes that a value is about to be assigned.
@@ -170,5 +180,5 @@ pub(super) fn snapshot() -> Result<SettingsSnapshot> {
         worker: WORKER_ID.get(),
         leased,
     };
-    Ok(SettingsSnapshot { settings, at: *CHANGED_AT.lock(), outdated: reload_pending() })
+    Ok(SettingsSnapshot { settings, at: *CHANGED_AT.lock() })
 }

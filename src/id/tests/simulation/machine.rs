@@ -1,6 +1,6 @@
 //! A simulated server: what survives a crash, what does not, and a session as a [`Host`].
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use crate::id::generator::machine::Machine;
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::generator::word::{Generator, Permit};
+use crate::id::lease::claim::Claimant;
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
 #[derive(Clone, Copy, Default)]
@@ -46,15 +47,22 @@ impl Database {
 pub struct Memory {
     generator: Generator,
     state: RefCell<State>,
+    file_lock: RefCell<()>,
+    /// The latest reload whose worker ID has been used, counted as in [`Server::reloads`].
+    pub newest_used: Cell<usize>,
     pub dead: Cell<bool>,
 }
 
 /// What a crash leaves.
 #[derive(Default)]
 pub struct Server {
-    pub file: RefCell<Option<Vec<u8>>>,
+    /// The state file as last flushed, and as each later write left it. Losing power keeps any one.
+    pub file: RefCell<Vec<Option<Vec<u8>>>>,
+    pub flush_us: Cell<i64>,
     pub clock_offset_us: Cell<i64>,
     pub settings: Cell<Settings>,
+    /// The worker ID that each reload set, and when.
+    pub reloads: RefCell<Vec<(i32, Duration)>>,
     pub holder: Cell<u64>,
     /// The highest ID returned from this data directory.
     pub highest: Cell<i64>,
@@ -66,7 +74,11 @@ pub struct Session {
     pub memory: Rc<Memory>,
     pub database: Rc<Database>,
     pub permit: Cell<Option<Permit>>,
+    /// The process's configuration, and when it got it.
     pub settings: Cell<(Settings, Duration)>,
+    /// The same time as the library knows it, once it is loaded.
+    pub current_at: Cell<Option<Duration>>,
+    pub claimant: RefCell<Claimant>,
     pub busy: Cell<bool>,
 }
 
@@ -75,6 +87,10 @@ pub struct Running<'a> {
     pub world: &'a World,
     pub session: &'a Session,
     pub latest_reading_us: Cell<i64>,
+    /// It found a lock taken by a call further up the stack, which cannot go on until this one ends.
+    pub blocked: Cell<bool>,
+    /// How often the registry had lost data when this call read it.
+    pub losses_seen: Cell<u32>,
 }
 
 /// A call that would block on a lock, or whose server has died, gives up as if cancelled.
@@ -83,6 +99,10 @@ fn cancelled() -> Error {
 }
 
 impl Running<'_> {
+    fn try_lock<'a>(&self, lock: &'a RefCell<()>) -> Option<RefMut<'a, ()>> {
+        lock.try_borrow_mut().inspect_err(|_| self.blocked.set(true)).ok()
+    }
+
     pub fn pause(&self) -> Result<()> {
         self.world.meddle();
         if self.session.memory.dead.get() { Err(cancelled()) } else { Ok(()) }
@@ -103,6 +123,9 @@ impl Machine for Running<'_> {
     }
 
     fn sleep(&self, time: Duration) -> Result<()> {
+        if self.blocked.get() {
+            return Err(cancelled());
+        }
         // Oversleeping keeps long waits cheap, and is allowed of any process.
         self.world.pass(time.as_micros() as i64 * self.world.pick(1..8));
         self.pause()
@@ -113,12 +136,9 @@ impl Machine for Running<'_> {
     }
 
     fn settings(&self) -> Result<SettingsSnapshot> {
-        let (settings, at) = self.session.settings.get();
-        Ok(SettingsSnapshot {
-            settings,
-            at,
-            outdated: settings != self.session.server.settings.get(),
-        })
+        let (settings, at) =
+            (self.session.settings.get().0, self.session.current_at.get().unwrap());
+        Ok(SettingsSnapshot { settings, at })
     }
 
     fn generator(&self) -> &Generator {
@@ -129,17 +149,35 @@ impl Machine for Running<'_> {
         if self.world.fault(20) {
             return Err(io::ErrorKind::Other.into());
         }
-        self.session.server.file.borrow().clone().ok_or(io::ErrorKind::NotFound.into())
+        self.session
+            .server
+            .file
+            .borrow()
+            .last()
+            .cloned()
+            .flatten()
+            .ok_or(io::ErrorKind::NotFound.into())
     }
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+        self.write_file_lazily(contents)?;
+        for _ in 0..2 {
+            self.world.pass(self.session.server.flush_us.get() / 2);
+            if self.pause().is_err() || self.world.fault(60) {
+                return Err(io::ErrorKind::Other.into());
+            }
+        }
+        let mut versions = self.session.server.file.borrow_mut();
+        let older = versions.len() - 1;
+        versions.drain(..older);
+        Ok(())
+    }
+
+    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
         if self.pause().is_err() || self.world.fault(15) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        self.session.server.file.replace(Some(contents.to_vec()));
-        if self.pause().is_err() || self.world.fault(30) {
-            return Err(io::ErrorKind::Other.into());
-        }
+        self.session.server.file.borrow_mut().push(Some(contents.to_vec()));
         Ok(())
     }
 }
@@ -150,9 +188,22 @@ impl Host for Running<'_> {
         f(&mut *self.session.memory.state.try_borrow_mut().map_err(|_| cancelled())?)
     }
 
-    fn with_database<T>(&self, f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
+    fn read_database(&self) -> Result<DatabaseHorizon> {
+        let read = || self.pause().map(|()| self.session.database.now().stored);
+        Ok(DatabaseHorizon { layout: read()?.layout, horizon: read()?.horizon, seal: read()?.seal })
+    }
+
+    fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        self.pause()?;
+        self.try_lock(&self.session.memory.file_lock).map(|_held| f()).transpose()
+    }
+
+    fn try_database_lock<T>(
+        &self,
+        f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
+    ) -> Result<Option<T>> {
         let database = &self.session.database;
-        let _lock = database.lock.try_borrow_mut().map_err(|_| cancelled())?;
+        let Some(_held) = self.try_lock(&database.lock) else { return Ok(None) };
         let mut new = database.now().stored;
         let result = f(&mut new)?;
         if new != database.now().stored {
@@ -169,6 +220,6 @@ impl Host for Running<'_> {
                 database.write(step);
             }
         }
-        Ok(result)
+        Ok(Some(result))
     }
 }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use super::machine::{Database, Memory, Running, Server, Session, Snapshot};
 use super::registry::Store;
 use crate::id::error::Result;
+use crate::id::format::shard::Sharding;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
-use crate::id::generator::settings::Settings;
+use crate::id::generator::settings::{Settings, current_at};
 use crate::id::generator::{operator, session};
 use crate::id::lease::claim::Claimant;
 use crate::id::tests::fake::START;
@@ -28,6 +28,8 @@ pub struct World {
     pub registry: RefCell<Store>,
     sessions: [RefCell<Vec<Rc<Session>>>; 2],
     leased: bool,
+    /// The registry loses data. That is safe if no clock is ahead, and servers agree on `max_lead`.
+    forgetful: bool,
     calm: Cell<bool>,
     depth: Cell<u32>,
     /// A source of worker IDs and holders that nobody has used.
@@ -44,6 +46,7 @@ impl World {
             registry: RefCell::default(),
             sessions: Default::default(),
             leased: seed % 2 == 1,
+            forgetful: seed % 4 == 3,
             calm: Cell::new(false),
             depth: Cell::new(0),
             fresh: Cell::new(0),
@@ -52,9 +55,11 @@ impl World {
         let fields = world.one_of(["worker=12 sequence=2", "sequence=3 worker=12"]);
         let unit = world.one_of(["1ms", "1ms", "10ms", "1s"]);
         let layout = format!("epoch=0 time=42 {fields} unit={unit}").parse().unwrap();
+        let leads = [(); 2].map(|()| world.one_of([0, 0, 50, 20_000]));
         for n in 0..2 {
-            let server = Rc::new(Server::default());
-            let (max_wait, max_lead) = (world.one_of([0, 2000]), world.one_of([0, 0, 50, 20_000]));
+            let server = Rc::new(Server { file: vec![None].into(), ..Server::default() });
+            let max_wait = world.one_of([0, 2000]);
+            let max_lead = leads[if world.forgetful { 0 } else { n }];
             server.settings.set(Settings {
                 layout,
                 max_wait,
@@ -105,14 +110,25 @@ impl World {
         let server = session.server.clone();
         let scale_us = self.one_of([500, 20_000, 1_500_000, 8_000_000]);
         match self.pick(0..100) {
-            0..50 => _ = self.draw(&session),
-            50..62 => self.pass(self.pick(0..scale_us)),
+            0..44 => _ = self.draw(&session),
+            44..47 => {
+                let fresh = self.connect(&server, &session.memory, &session.database);
+                self.sessions[n].borrow_mut()[slot] = fresh;
+            }
+            47..49 => server.flush_us.set(self.one_of([0, 0, 200_000, 1_100_000, 9_000_000])),
+            49 if self.forgetful => self.registry.borrow_mut().lose_data(self.fault(2)),
+            49..62 => self.pass(self.pick(0..scale_us)),
             62..70 => {
-                let offset = &server.clock_offset_us;
-                offset.set(self.one_of([0, offset.get()]) + self.pick(-scale_us..scale_us));
+                let offset = self.one_of([0, server.clock_offset_us.get()]);
+                self.set_clock(&server, offset + self.pick(-scale_us..scale_us));
             }
             70..74 => {
                 let databases = [self.any_moment(n, 0), self.any_moment(n, 1)];
+                if self.fault(2) {
+                    let mut versions = server.file.borrow_mut();
+                    let kept = self.pick(0..versions.len() as i64) as usize;
+                    *versions = vec![versions[kept].clone()];
+                }
                 self.boot(n, server, databases, self.fault(2));
             }
             74..76 => self.change_worker(&server),
@@ -146,6 +162,36 @@ impl World {
         let worker =
             if self.leased { self.one_of([0, 0, 1, -1]) } else { 4095 - self.next_fresh() };
         server.settings.set(Settings { worker, ..server.settings.get() });
+        server.reloads.borrow_mut().push((worker, self.tick()));
+    }
+
+    /// A moment that is later than every one before.
+    fn tick(&self) -> Duration {
+        self.pass(1);
+        Duration::from_micros(self.time_us.get() as u64)
+    }
+
+    fn set_clock(&self, server: &Server, offset_us: i64) {
+        server.clock_offset_us.set(if self.forgetful { offset_us.min(0) } else { offset_us });
+    }
+
+    /// Has a process take a reload, or be in a statement that began before it, and load the library.
+    fn configure(&self, session: &Session) {
+        let (settings, now) = (session.server.settings.get(), self.tick());
+        if session.settings.get().0 != settings && !self.fault(2) {
+            session.settings.set((settings, now));
+            session.current_at.set(session.current_at.get().and(Some(now)));
+            session.permit.set(None);
+        }
+        if session.current_at.get().is_none() {
+            let (own, since) = session.settings.get();
+            // The signal for a reload may still be on its way.
+            let reloads = session.server.reloads.borrow();
+            let missed = reloads.iter().find(|(_, at)| *at > since && own != settings);
+            let pending =
+                missed.is_some_and(|(_, at)| (now - *at).as_millis() > 500 || self.fault(2));
+            session.current_at.set(Some(current_at(now, now - since, pending)));
+        }
     }
 
     fn connect(
@@ -159,7 +205,9 @@ impl World {
             memory: memory.clone(),
             database: database.clone(),
             permit: Cell::new(None),
-            settings: Cell::new((server.settings.get(), Duration::from_micros(1))),
+            settings: Cell::new((server.settings.get(), self.tick())),
+            current_at: Cell::new(None),
+            claimant: Claimant::new(server.holder.get().to_string(), TTL).into(),
             busy: Cell::new(false),
         })
     }
@@ -190,8 +238,9 @@ impl World {
     /// Replaces server `n` with a copy of the other, with or without its state file.
     fn clone_other(&self, n: usize) {
         let (original, copy) = (self.session(1 - n, 0).server.clone(), Rc::new(Server::default()));
-        copy.file.replace(original.file.borrow().clone().filter(|_| self.fault(2)));
-        copy.clock_offset_us.set(self.pick(-5_000_000..1_000_000));
+        let file = original.file.borrow().last().cloned().flatten();
+        copy.file.replace(vec![file.filter(|_| self.fault(2))]);
+        self.set_clock(&copy, self.pick(-5_000_000..1_000_000));
         copy.settings.set(original.settings.get());
         if !self.leased {
             self.change_worker(&copy);
@@ -204,12 +253,9 @@ impl World {
         if session.busy.replace(true) {
             return None;
         }
-        let host = Running { world: self, session, latest_reading_us: Cell::new(0) };
-        let settings = session.server.settings.get();
-        if session.settings.get().0 != settings && !self.fault(2) {
-            session.settings.set((settings, host.monotonic()));
-            session.permit.set(None);
-        }
+        self.configure(session);
+        let (latest_reading_us, blocked, losses_seen) = Default::default();
+        let host = Running { world: self, session, latest_reading_us, blocked, losses_seen };
         let result = f(&host);
         session.busy.set(false);
         result.ok().filter(|_| !session.memory.dead.get())
@@ -218,14 +264,22 @@ impl World {
     fn draw(&self, session: &Session) -> Option<i64> {
         let (on_server, in_database) =
             (session.server.highest.get(), session.database.now().highest);
+        let newest_used = session.memory.newest_used.get();
+        let shard = self.fault(5).then(|| Sharding::new(2, b"hash").unwrap().shard(1).unwrap());
         let (id, clock_us) = self.call(session, |host| {
-            Ok((session::next(host, &session.permit)?, host.latest_reading_us.get()))
+            Ok((session::next(host, &session.permit, shard)?, host.latest_reading_us.get()))
         })?;
         let Settings { layout, max_lead, .. } = session.server.settings.get();
         assert!(id > on_server, "{id} is not above the server's {on_server}");
         assert!(id > in_database, "{id} is not above the database's {in_database}");
         assert!(self.issued.borrow_mut().insert(id), "{id} was issued twice");
         assert!(layout.split(id).time <= clock_us / 1000 + max_lead, "{id} is from the future");
+        if !self.leased {
+            let reloads = session.server.reloads.borrow();
+            let used = reloads.iter().position(|it| it.0 == layout.split(id).worker).unwrap();
+            assert!(used >= newest_used, "{id} has a worker ID that was given up");
+            session.memory.newest_used.set(session.memory.newest_used.get().max(used));
+        }
         self.record(session, id);
         Some(id)
     }
@@ -247,8 +301,8 @@ impl World {
     /// Has the lease worker renew, or release as at a shutdown while sessions are still drawing.
     fn lease(&self, n: usize, renew: bool) {
         let session = self.session(n, LEASE_WORKER);
-        let claimant = Claimant { holder: session.server.holder.get().to_string(), ttl: TTL };
         self.call(&session, |mut host| {
+            let mut claimant = session.claimant.borrow_mut();
             if self.leased && renew {
                 let _ = claimant.renew(host, &mut { host });
             } else if let Some(lease) = host.with_state(|state| Ok(state.surrender(host)))? {
@@ -262,8 +316,12 @@ impl World {
     fn check_recovery(&self) {
         self.calm.set(true);
         for n in 0..2 {
-            self.pass(3_600_000_000);
-            self.lease(n, true);
+            self.session(n, 0).server.flush_us.set(0);
+            // The first visit may only start the wait for a rival, or for a registry that restarted.
+            for _ in 0..2 {
+                self.pass(3_600_000_000);
+                self.lease(n, true);
+            }
             for slot in 0..LEASE_WORKER {
                 assert!(self.draw(&self.session(n, slot)).is_some(), "server {n} did not recover");
             }
