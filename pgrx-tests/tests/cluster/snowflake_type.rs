@@ -168,6 +168,7 @@ fn functions_take_it_as_they_take_bigint() {
     let mut db = cluster.session();
     let calls = "snowflake_parse(id), snowflake_parse(id, 'discord'), snowflake_time(id),
         snowflake_worker_id(id), snowflake_sequence(id), snowflake_to_text(id), snowflake_advance(id),
+        snowflake_shard(id, 16),
         snowflake_mask(id, '0123456789abcdef0123456789abcdef'), id % 16, id >> 22, id + 1, id::text";
     let [ours, theirs] = ["snowflake", "bigint"]
         .map(|kind| db.run(&format!("SELECT {calls} FROM CAST({HIGH} AS {kind}) id")));
