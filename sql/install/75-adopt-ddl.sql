@@ -90,7 +90,7 @@ BEGIN
             SELECT rel FROM unnest(columns) WHERE narrow
             UNION SELECT unnest(views)
         ), own AS MATERIALIZED (
-            SELECT oid, prosrc FROM pg_proc f
+            SELECT oid, prosrc, proargtypes FROM pg_proc f
             WHERE prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql')
               AND pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE')
               AND NOT pg_is_other_temp_schema(pronamespace) AND EXISTS (TABLE changed)
@@ -98,6 +98,9 @@ BEGIN
                               WHERE (classid, objid, deptype) = ('pg_proc'::regclass, f.oid, 'e'))
         ), stale(func) AS (
             SELECT func::oid FROM snowflake_id_internal.key_triggers(columns) t WHERE cached AND t.own
+            UNION
+            -- A trigger function may hand NEW on.
+            SELECT oid FROM own WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
             UNION
             -- Any function that names a table may keep one of its rows in a record.
             SELECT oid FROM own, regexp_matches(lower(concat(pg_get_function_arguments(oid), ' ', prosrc)),

@@ -73,8 +73,7 @@ DECLARE
 BEGIN
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('adopt ' || subject);
-        PERFORM snowflake_id_internal.lock_all(
-            snowflake_id_internal.lock_statements(keys, snowflake_id_internal.key_columns(keys)));
+        PERFORM snowflake_id_internal.lock_all(keys);
 
         -- Another adoption may have come first.
         SELECT string_agg(format('%s.%I', was.tbl, was.col), ', ')

@@ -24,7 +24,11 @@ fn functions_that_have_run_keep_working() {
     db.run(&format!(
         "{AUDIT}; CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE child (id int REFERENCES t);
          CREATE TRIGGER a AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION audit();
-         CREATE TRIGGER b BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION audit();
+         CREATE FUNCTION note(r record) RETURNS void LANGUAGE plpgsql AS
+             $$BEGIN INSERT INTO audit VALUES (r.id); END$$;
+         CREATE FUNCTION hand_on() RETURNS trigger LANGUAGE plpgsql AS
+             $$BEGIN PERFORM note(NEW); RETURN NEW; END$$;
+         CREATE TRIGGER b BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION hand_on();
          CREATE PROCEDURE link() LANGUAGE plpgsql AS $$
              DECLARE newest record;
              BEGIN SELECT * INTO newest FROM T ORDER BY id DESC; INSERT INTO child VALUES (newest.id); END$$"
