@@ -7,7 +7,7 @@ GRANT USAGE ON TYPE snowflake_id_internal.key TO PUBLIC;
 
 CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name)
     RETURNS snowflake_id_internal.key
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
     RETURN (
         SELECT (tbl, col, CASE

@@ -126,7 +126,7 @@ fn a_sequence_that_only_adopted_keys_share_is_dropped() {
          CREATE TABLE c (id snowflake PRIMARY KEY DEFAULT nextval('a_id_seq'), a snowflake REFERENCES c);
          CREATE TABLE done (id bigint PRIMARY KEY DEFAULT snowflake_next());
          CREATE TABLE late (ref int REFERENCES done);
-         SELECT snowflake_adopt_schema('public')",
+         SET quote_all_identifiers = on; SELECT snowflake_adopt_schema('public'); RESET ALL",
     );
     db.expect("SELECT to_regclass('a_id_seq')", "");
     db.expect(NARROW, "");
