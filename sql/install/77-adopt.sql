@@ -52,7 +52,11 @@ BEGIN
         SELECT format('new IDs start at %s and could run into the existing value %s of %s.%I',
                       new_id, old, tbl, col)
         FROM unnest(keys, highests) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
-    RETURN QUERY SELECT snowflake_id_internal.row_obstacles(columns, new_id);
+    -- A key that is adopted and wide keeps its default, which may give only the IDs of one shard.
+    RETURN QUERY SELECT snowflake_id_internal.row_obstacles(ARRAY(
+        SELECT c FROM unnest(columns) c
+        WHERE narrow OR (rel::oid, label) NOT IN (
+            SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted')), new_id);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.value_obstacles(

@@ -283,3 +283,15 @@ fn two_runs_at_once_take_turns_and_an_idle_one_lets_writers_by() {
     db.expect(&format!("BEGIN; {}", call("'day'")), "");
     second.run("SET lock_timeout = '10s'; INSERT INTO t DEFAULT VALUES");
 }
+
+#[test]
+fn nothing_is_dropped_or_created_under_another_layout_than_the_databases() {
+    let source = Cluster::ready("snowflake_id.layout = discord");
+    source.session().run(&format!("{TABLE}; {}; INSERT INTO t DEFAULT VALUES", call("'day'")));
+    let target = Cluster::blank().started("");
+    target.psql(&[], &source.dump(&[]));
+    let mut db = target.session();
+    db.fails(&call("'day', keep => '1 year'"), "55000", "discord");
+    db.fails(&call("'day'"), "55000", "discord");
+    db.expect("SELECT count(*) FROM t", "1");
+}

@@ -64,10 +64,10 @@ fn a_trigger_with_another_roles_function_is_made_again_as_it_was() {
          COMMENT ON TRIGGER a ON t IS 'x'; COMMENT ON CONSTRAINT b ON p IS 'y'",
     );
     let before = db.run(TRIGGERS);
-    app.run("INSERT INTO t (k) VALUES (1); REVOKE ALL ON FUNCTION audit FROM PUBLIC");
+    app.run("REVOKE ALL ON FUNCTION audit FROM PUBLIC");
     db.fails("SELECT snowflake_adopt('t', 'id')", "55000", "EXECUTE on public.audit()");
 
-    app.run("GRANT ALL ON FUNCTION audit TO owner");
+    app.run("GRANT ALL ON FUNCTION audit TO owner; INSERT INTO t (k) VALUES (1)");
     db.run("SELECT snowflake_adopt('t', 'id')");
     db.expect(TRIGGERS, &before);
     app.run("INSERT INTO t (k) VALUES (1)");

@@ -58,3 +58,21 @@ fn a_constant_or_a_generated_column_is_no_generator() {
     db.fails("SELECT snowflake_adopt('t', 'a')", "22023", "neither serial nor identity");
     db.fails("SELECT snowflake_adopt('t', 'b')", "22023", "neither serial nor identity");
 }
+
+#[test]
+fn a_shards_key_counts_as_adopted() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    for shard in 0..2 {
+        db.run(&format!(
+            "CREATE TABLE t{shard} (id bigint PRIMARY KEY DEFAULT snowflake_next_in_shard({shard}, 2)
+                                    CHECK (snowflake_shard(id, 2) = {shard}))"
+        ));
+    }
+    db.expect("SELECT count(*) FROM snowflake_adopt('t0')", "0");
+    db.run("CREATE TABLE c (a int REFERENCES t0, b int REFERENCES t1)");
+    db.expect(
+        "SELECT snowflake_adopt_schema('public')",
+        "ALTER TABLE public.c ALTER COLUMN a TYPE bigint, ALTER COLUMN b TYPE bigint;",
+    );
+}

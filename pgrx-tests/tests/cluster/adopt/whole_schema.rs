@@ -154,3 +154,20 @@ fn the_extension_may_live_in_an_odd_schema_beside_overloads() {
     db.expect("SELECT count(*) FROM snowflake_adopt_schema('public')", "0");
     db.expect("INSERT INTO t DEFAULT VALUES RETURNING snowflake_worker_id(id)", "1");
 }
+
+#[test]
+fn grants_on_the_public_functions_are_enough() {
+    let cluster = Cluster::blank().started("");
+    cluster.session().run(
+        "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+         ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;
+         CREATE EXTENSION snowflake_id; CREATE ROLE owner LOGIN; GRANT CREATE ON SCHEMA public TO owner;
+         GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO owner",
+    );
+    cluster.session_with("user=owner").expect(
+        "CREATE TABLE t (id bigserial PRIMARY KEY, k int, CHECK (id > k)) PARTITION BY RANGE (id);
+         SELECT count(*) FROM snowflake_maintain_partitions('t', 'day', keep => '1 day');
+         SELECT count(*) FROM snowflake_adopt_schema('public')",
+        "4\n2",
+    );
+}
