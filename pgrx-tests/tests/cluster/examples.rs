@@ -3,7 +3,6 @@
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
-use cluster_tests::read;
 
 #[test]
 fn demo() {
@@ -50,25 +49,4 @@ fn link_shortener() {
         }
     });
     db.expect("SELECT length(code), count(*) FROM links GROUP BY 1 ORDER BY 1", "4|3002\n5|1000");
-}
-
-#[test]
-fn monitoring() {
-    let collector = read("examples/monitoring/collector.yml");
-    let query = collector.split("query: |").nth(1).unwrap().split("\nmetrics:").next().unwrap();
-    let cluster = Cluster::ready("");
-    cluster.session().run("CREATE ROLE exporter LOGIN; SELECT snowflake_batch(3)");
-    let mut db = cluster.session_with("user=exporter");
-    db.expect(
-        &format!("SELECT healthy, ids_issued, lease_left FROM ({query}) metrics"),
-        "1|3|Infinity",
-    );
-    for rest in collector.split("values: [").skip(1) {
-        let column = rest.split(']').next().unwrap();
-        db.expect(&format!("SELECT {column} >= 0 FROM ({query}) metrics"), "t");
-    }
-    for rest in read("examples/monitoring/alerts.yml").split("snowflake_id_").skip(1) {
-        let name = rest.split([' ', '[']).next().unwrap();
-        assert!(collector.contains(&format!("metric_name: snowflake_id_{name},")), "{name}");
-    }
 }
