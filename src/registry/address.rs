@@ -1,23 +1,54 @@
 //! From a registry's URL to a connection. No message from here repeats the URL.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use super::conninfo::Conninfo;
 use super::store::{Connection, bad_url};
 use super::{postgres, redis};
 use crate::id::lease::record::Trouble;
 
-/// Connects to the registry that `url` names.
-pub fn connect(url: &str, timeout: Duration) -> Result<Connection, Trouble> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    // The libraries would take part of such a password for a host or database, and report it.
-    if rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(['@', '/', '?', '#'])) {
-        return Err(bad_url("write @ / ? # in a user name or password as %40 %2F %3F %23"));
+/// A URL that has been understood.
+#[derive(Clone)]
+pub enum Address {
+    /// Of a PostgreSQL database.
+    Postgres(Conninfo),
+    /// Of a Redis server.
+    Redis(::redis::Client),
+}
+
+impl Address {
+    /// Reads a URL. Only the worker's main thread may, since this can load libpq.
+    pub fn parse(url: &str) -> Result<Self, Trouble> {
+        let (scheme, rest) = url.split_once("://").unwrap_or_default();
+        let scheme = scheme.to_ascii_lowercase();
+        match scheme.as_str() {
+            "postgresql" | "postgres" => Conninfo::parse(rest).map(Self::Postgres),
+            "redis" | "rediss" => redis::parse(&format!("{scheme}://{rest}")).map(Self::Redis),
+            _ => Err(bad_url("it must start with postgresql://, redis:// or rediss://")),
+        }
     }
-    let scheme = scheme.to_ascii_lowercase();
-    let url = format!("{scheme}://{rest}");
-    match scheme.as_str() {
-        "postgresql" | "postgres" => Ok(Box::new(postgres::Table::connect(&url, timeout)?)),
-        "redis" | "rediss" => Ok(Box::new(redis::Hash::connect(&url, timeout)?)),
-        _ => Err(bad_url("it must start with postgresql://, redis:// or rediss://")),
+
+    /// Tells registries apart, whatever the login. It is never 0.
+    pub fn identity(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        match self {
+            Self::Postgres(conninfo) => conninfo.place().hash(&mut hasher),
+            Self::Redis(client) => redis::place(client).hash(&mut hasher),
+        }
+        hasher.finish().max(1)
+    }
+
+    /// Whether the client library gives up on a silent host by itself, and tries the next.
+    pub fn times_each_host(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+
+    /// Connects, for requests that may take `timeout` each.
+    pub fn connect(&self, timeout: Duration) -> Result<Connection, Trouble> {
+        Ok(match self {
+            Self::Postgres(conninfo) => Box::new(postgres::Table::connect(conninfo, timeout)?),
+            Self::Redis(client) => Box::new(redis::Hash::connect(client, timeout)?),
+        })
     }
 }

@@ -3,15 +3,18 @@
 //! Backends never touch the network: they see the lease as one more limit in shared memory.
 
 mod address;
+mod conninfo;
 mod postgres;
 mod redis;
 mod remote;
+mod source;
 mod store;
 
 use std::mem::discriminant;
 use std::time::Duration;
 
-use self::remote::Remote;
+use self::remote::{Remote, Visit};
+use self::source::Source;
 use crate::id::generator::host::Host;
 use crate::id::generator::machine::Machine;
 use crate::id::lease::claim::Claimant;
@@ -31,27 +34,37 @@ const MIN_TIMEOUT: Duration = Duration::from_millis(500);
 /// The most time that a request is given.
 const MAX_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Registers the worker if a registry is set.
+/// The most time that libpq is given for all hosts together. Its own limit is for each address.
+const MAX_CONNECTING: Duration = Duration::from_secs(300);
+
+/// Registers the worker if a registry is set. A mistake in that is reported by each call.
 pub fn init() {
-    if let Some((url, ttl)) = settings::registry() {
+    if let Ok(Some(setting)) = settings::registry() {
+        let ttl = settings::lease_ttl();
+        let timeout = (ttl / 6).clamp(MIN_TIMEOUT, MAX_TIMEOUT);
         // Made in the postmaster: a restarted worker keeps it, and a copied data directory cannot.
         let holder = format!("{}/{:016x}", worker::address(), Backend.random());
         let keeper = Keeper {
             claimant: Claimant::new(holder, ttl.as_millis() as i64),
-            registry: Remote::new(url),
+            source: Source::new(setting),
+            remote: Remote::default(),
             ttl,
+            timeout,
             outcome: None,
             took: Duration::ZERO,
         };
-        worker::register("snowflake_id lease", || keeper.run());
+        worker::register("snowflake_id lease", timeout, || keeper.run());
     }
 }
 
 /// The worker's own state.
 struct Keeper {
     claimant: Claimant,
-    registry: Remote,
+    source: Source,
+    remote: Remote,
     ttl: Duration,
+    /// The time that each request of a renewal is given.
+    timeout: Duration,
     /// The worker ID that the last renewal got, or why it got none.
     outcome: Option<Result<i32, Trouble>>,
     /// How long the last renewal took.
@@ -66,11 +79,15 @@ impl Keeper {
         });
         let mut due = Duration::ZERO;
         while !worker::stopping() {
-            if self.registry.is_clogged() {
+            if self.remote.is_clogged() {
                 return;
             }
             let now = Backend.monotonic();
-            if worker::reload() || now >= due || self.runs_short() {
+            let reloaded = worker::reload();
+            if reloaded {
+                self.source.read();
+            }
+            if reloaded || now >= due || self.runs_short() {
                 self.renew();
                 due = now + if self.renewed() { self.ttl / 3 } else { RETRY.min(self.ttl / 3) };
             }
@@ -90,10 +107,23 @@ impl Keeper {
         self.renewed() && Backend.with_state(|it| it.lease_runs_short(&Backend, ttl)) == Ok(true)
     }
 
+    fn visit<T>(
+        &mut self,
+        connecting: Duration,
+        timeout: Duration,
+        f: impl FnOnce(&mut Claimant, &mut Visit) -> Result<T, Trouble>,
+    ) -> Result<T, Trouble> {
+        let address = self.source.address()?;
+        let result =
+            self.remote.visit(address, connecting, timeout, |it| f(&mut self.claimant, it));
+        result.map_err(|trouble| self.source.explain(trouble))
+    }
+
     fn renew(&mut self) {
-        let (start, timeout) =
-            (Backend.monotonic(), (self.ttl / 6).clamp(MIN_TIMEOUT, MAX_TIMEOUT));
-        let lease = self.registry.visit(timeout, |it| self.claimant.renew(&Backend, it));
+        let start = Backend.monotonic();
+        let lease = self.visit(MAX_CONNECTING, self.timeout, |claimant, registry| {
+            claimant.renew(&Backend, registry)
+        });
         // A request that was cut short by a shutdown says nothing of the registry.
         if !worker::stopping() {
             self.took = Backend.monotonic() - start;
@@ -122,11 +152,11 @@ impl Keeper {
     /// A registry that is known to be away is not waited for, and any other only for a few times as
     /// long as it usually takes. A lease that is not released ends by itself.
     fn release(&mut self) {
-        let timeout = (self.took * 3).clamp(MIN_TIMEOUT, MAX_TIMEOUT);
+        let timeout = (self.took * 3).clamp(MIN_TIMEOUT, self.took + MAX_TIMEOUT);
         if !matches!(self.outcome, Some(Err(Trouble::Unavailable(_))))
             && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.surrender(&Backend)))
             && let Err(trouble) =
-                self.registry.visit(timeout, |it| self.claimant.release(it, lease))
+                self.visit(timeout, timeout, |claimant, it| claimant.release(it, lease))
         {
             pgrx::log!("snowflake_id: could not release worker ID {}: {trouble}", lease.worker);
         }

@@ -2,15 +2,11 @@
 
 use std::time::Duration;
 
-use native_tls::{Certificate, TlsConnector};
-use postgres::config::SslMode;
-use postgres::error::SqlState;
-use postgres::types::ToSql;
-use postgres::{Client, Config, Row};
-use postgres_native_tls::MakeTlsConnector;
-
-use super::store::{bad_url, causes, unavailable};
+use super::conninfo::Conninfo;
 use crate::id::lease::record::{Pool, Record, Registry, Trouble};
+use crate::server::libpq::{Connection, Failure, Rows};
+
+const UNDEFINED_TABLE: &str = "42P01";
 
 /// Two servers that create the table at once would collide in the catalog, hence the lock.
 const CREATE: &str = "
@@ -24,115 +20,81 @@ const CREATE: &str = "
         version bigint NOT NULL
     )";
 
+/// The clock comes even with no record.
 const READ: &str = "
-    SELECT worker_id, holder, from_ms, until_ms, expires_ms, version
-    FROM public.snowflake_id_leases";
-
-const INSERT: &str = "
-    INSERT INTO public.snowflake_id_leases (worker_id, holder, from_ms, until_ms, expires_ms, version)
-    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
-
-const UPDATE: &str = "
-    UPDATE public.snowflake_id_leases
-    SET holder = $2, from_ms = $3, until_ms = $4, expires_ms = $5, version = $6
-    WHERE worker_id = $1 AND version = $7";
+    SELECT (extract(epoch FROM now()) * 1000)::bigint,
+           worker_id, holder, from_ms, until_ms, expires_ms, version
+    FROM (SELECT) clock LEFT JOIN public.snowflake_id_leases ON true";
 
 /// A connection to the database that has the table.
-pub struct Table(Client);
+pub struct Table {
+    connection: Connection,
+    timeout: Duration,
+}
 
 impl Table {
-    /// Connects, giving `sslmode` and `sslrootcert` the meaning that they have in libpq.
-    pub fn connect(url: &str, timeout: Duration) -> Result<Self, Trouble> {
-        let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut root, mut others) = (None, None, Vec::new());
-        for pair in query.split('&') {
-            match url::form_urlencoded::parse(pair.as_bytes()).next() {
-                Some((key, value)) if key == "sslmode" => mode = Some(value),
-                Some((key, value)) if key == "sslrootcert" => root = Some(value),
-                _ => others.push(pair),
-            }
-        }
-        let config = format!("{base}?{}", others.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| bad_url(&causes(&error)))?;
-        let (mode, tls) = tls(mode.as_deref(), root.as_deref())?;
-        config.ssl_mode(mode).connect_timeout(timeout).tcp_user_timeout(timeout);
-        config
-            .keepalives_idle(timeout.max(Duration::from_secs(1)))
-            .application_name("snowflake_id");
+    /// Connects. The registry will end a statement of ours after `timeout`.
+    pub fn connect(conninfo: &Conninfo, timeout: Duration) -> Result<Self, Trouble> {
+        Ok(Self { connection: conninfo.connect()?, timeout })
+    }
 
-        let mut client = config.connect(tls).map_err(failed)?;
-        // Each request is one statement, so a paused server never holds a lock on the table.
-        let session = format!(
-            "SET search_path = pg_catalog; SET synchronous_commit = on;
-             SET default_transaction_isolation = 'read committed'; SET statement_timeout = {}",
-            timeout.as_millis()
-        );
-        client.batch_execute(&session).map_err(failed)?;
-        Ok(Self(client))
+    /// Runs `sql` as one message, which is one transaction. So a paused server never holds a lock
+    /// on the table, and nothing is left in a session that a pooler hands to another client.
+    fn run(&mut self, sql: &str) -> Result<Rows, Failure> {
+        self.connection.run(&format!(
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog;
+             SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = {}; {sql}",
+            self.timeout.as_millis()
+        ))
     }
 }
 
-fn tls(mode: Option<&str>, root: Option<&str>) -> Result<(SslMode, MakeTlsConnector), Trouble> {
-    let default = if root == Some("system") { "verify-full" } else { "prefer" };
-    let mode = mode.unwrap_or(default);
-    let required = match mode {
-        "disable" => SslMode::Disable,
-        "allow" | "prefer" => SslMode::Prefer,
-        "require" | "verify-ca" | "verify-full" => SslMode::Require,
-        _ => {
-            return Err(bad_url(
-                "sslmode must be disable, prefer, require, verify-ca or verify-full",
-            ));
-        }
-    };
-    let mut tls = TlsConnector::builder();
-    tls.danger_accept_invalid_certs(!mode.starts_with("verify") && root.is_none());
-    tls.danger_accept_invalid_hostnames(mode != "verify-full");
-    if let Some(path) = root.filter(|&path| path != "system") {
-        let unreadable =
-            |cause| bad_url(&format!("could not read sslrootcert \"{path}\": {cause}"));
-        let pem = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
-        let roots =
-            Certificate::stack_from_pem(&pem).map_err(|error| unreadable(error.to_string()))?;
-        tls.disable_built_in_roots(true);
-        for root in roots {
-            tls.add_root_certificate(root);
+fn failed(failure: Failure) -> Trouble {
+    Trouble::Unavailable(failure.message)
+}
+
+fn decode(rows: &Rows) -> Option<Pool> {
+    let mut pool = Pool::default();
+    for row in rows {
+        let number = |column: usize| row.get(column)?.as_ref()?.parse::<i64>().ok();
+        pool.now = number(0)?;
+        if let Some(worker) = row.get(1)? {
+            let (from, until, expires, version) = (number(3)?, number(4)?, number(5)?, number(6)?);
+            let record = Record { holder: row.get(2)?.clone()?, from, until, expires, version };
+            pool.records.insert(worker.parse().ok()?, record);
         }
     }
-    Ok((required, MakeTlsConnector::new(tls.build().map_err(|error| unavailable(&error))?)))
-}
-
-fn failed(error: postgres::Error) -> Trouble {
-    unavailable(&error)
-}
-
-fn record(row: &Row) -> Result<(i32, Record), postgres::Error> {
-    let (holder, from, until) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-    let (expires, version) = (row.try_get(4)?, row.try_get(5)?);
-    Ok((row.try_get(0)?, Record { holder, from, until, expires, version }))
+    Some(pool)
 }
 
 impl Registry for Table {
     fn read(&mut self) -> Result<Pool, Trouble> {
-        let rows = match self.0.query(READ, &[]) {
-            Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => {
-                self.0.batch_execute(CREATE).and_then(|()| self.0.query(READ, &[]))
+        let rows = match self.run(READ) {
+            Err(failure) if failure.sqlstate == UNDEFINED_TABLE => {
+                self.run(CREATE).and_then(|_| self.run(READ))
             }
             rows => rows,
         };
-        let records = rows.and_then(|rows| rows.iter().map(record).collect()).map_err(failed)?;
-        let now = self.0.query_one("SELECT (extract(epoch FROM now()) * 1000)::bigint", &[]);
-        Ok(Pool { now: now.map_err(failed)?.get(0), restarted: None, records })
+        decode(&rows.map_err(failed)?).ok_or_else(|| {
+            Trouble::Refused("a row of snowflake_id_leases has a null or a wrong type".into())
+        })
     }
 
     fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
         let Record { holder, from, until, expires, version } = new;
-        let mut values: Vec<&(dyn ToSql + Sync)> =
-            vec![&worker, holder, from, until, expires, version];
-        if let Some(old) = old {
-            values.push(&old.version);
-        }
-        let statement = if old.is_some() { UPDATE } else { INSERT };
-        Ok(self.0.execute(statement, &values).map_err(failed)? == 1)
+        let holder = self.connection.literal(holder).map_err(failed)?;
+        let columns = "holder, from_ms, until_ms, expires_ms, version";
+        let values = format!("{holder}, {from}, {until}, {expires}, {version}");
+        let statement = match old {
+            None => format!(
+                "INSERT INTO public.snowflake_id_leases (worker_id, {columns})
+                 VALUES ({worker}, {values}) ON CONFLICT DO NOTHING RETURNING true"
+            ),
+            Some(Record { version: old, .. }) => format!(
+                "UPDATE public.snowflake_id_leases SET ({columns}) = ({values})
+                 WHERE worker_id = {worker} AND version = {old} RETURNING true"
+            ),
+        };
+        Ok(self.run(&statement).map_err(failed)?.len() == 1)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::store::{bad_url, causes, unavailable};
+use super::store::{ENCODE_LOGIN, bad_url, causes, unavailable};
 use crate::id::error::quoted;
 use crate::id::lease::record::{Pool, Record, Registry, Trouble};
 
@@ -36,10 +36,25 @@ pub struct Hash {
     restarted: String,
 }
 
+/// Reads a `redis://` or `rediss://` URL.
+pub fn parse(url: &str) -> Result<redis::Client, Trouble> {
+    let rest = url.split_once("://").unwrap_or_default().1;
+    // The library would take part of such a password for a host or database, and report it.
+    if rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(['@', '/', '?', '#'])) {
+        return Err(bad_url(ENCODE_LOGIN));
+    }
+    redis::Client::open(url).map_err(|error| bad_url(&causes(&error)))
+}
+
+/// Which registry a URL leads to, whatever the login.
+pub fn place(client: &redis::Client) -> String {
+    let info = client.get_connection_info();
+    format!("redis {} {}", info.addr(), info.redis_settings().db())
+}
+
 impl Hash {
     /// Connects. `rediss://` checks the certificate against the system's roots.
-    pub fn connect(url: &str, timeout: Duration) -> Result<Self, Trouble> {
-        let client = redis::Client::open(url).map_err(|error| bad_url(&causes(&error)))?;
+    pub fn connect(client: &redis::Client, timeout: Duration) -> Result<Self, Trouble> {
         let connection = client.get_connection_with_timeout(timeout).map_err(failed)?;
         connection.set_read_timeout(Some(timeout)).map_err(failed)?;
         connection.set_write_timeout(Some(timeout)).map_err(failed)?;

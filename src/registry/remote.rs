@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::address;
+use super::address::Address;
 use super::store::{Connection, unavailable};
 use crate::id::error::length;
 use crate::id::generator::machine::Machine;
@@ -20,25 +20,36 @@ use crate::server::worker;
 /// With this many requests stuck, the worker exits to be rid of their threads and sockets.
 const MAX_ABANDONED: usize = 32;
 
-/// The configured registry.
+/// The threads that were given up on.
+#[derive(Default)]
 pub struct Remote {
-    url: String,
-    timeout: Duration,
-    connection: Option<Connection>,
     abandoned: Vec<JoinHandle<()>>,
 }
 
-impl Remote {
-    /// Does not connect yet.
-    pub fn new(url: String) -> Self {
-        Self { url, timeout: Duration::ZERO, connection: None, abandoned: Vec::new() }
-    }
+/// One connection to the registry.
+pub struct Visit<'a> {
+    remote: &'a mut Remote,
+    timeout: Duration,
+    /// A request that fails takes it along.
+    connection: Option<Connection>,
+}
 
-    /// Runs `f` over one fresh connection, allowing `timeout` for each request.
-    pub fn visit<T>(&mut self, timeout: Duration, f: impl FnOnce(&mut Self) -> T) -> T {
-        self.timeout = timeout;
-        let result = f(self);
-        if let Some(connection) = self.connection.take() {
+impl Remote {
+    /// Runs `f` over a fresh connection, so that a pool of any size needs few of them at a time.
+    ///
+    /// Each request is allowed `timeout`. Trying several hosts is allowed `connecting`.
+    pub fn visit<T>(
+        &mut self,
+        address: Address,
+        connecting: Duration,
+        timeout: Duration,
+        f: impl FnOnce(&mut Visit) -> Result<T, Trouble>,
+    ) -> Result<T, Trouble> {
+        let connecting = if address.times_each_host() { connecting } else { timeout };
+        let connection = self.on_thread(connecting, move || address.connect(timeout))?;
+        let mut visit = Visit { remote: self, timeout, connection: Some(connection) };
+        let result = f(&mut visit);
+        if let Some(connection) = visit.connection {
             // Saying goodbye can block too.
             self.abandoned.extend(worker::spawn(move || drop(connection)));
         }
@@ -51,16 +62,15 @@ impl Remote {
         self.abandoned.len() >= MAX_ABANDONED
     }
 
-    fn request<T: Send + 'static>(
+    fn on_thread<T: Send + 'static>(
         &mut self,
-        f: impl FnOnce(&mut Connection) -> Result<T, Trouble> + Send + 'static,
+        timeout: Duration,
+        f: impl FnOnce() -> Result<T, Trouble> + Send + 'static,
     ) -> Result<T, Trouble> {
-        let (url, timeout, open) = (self.url.clone(), self.timeout, self.connection.take());
         let answer = Arc::new(Mutex::new(None));
         let slot = answer.clone();
         let thread = worker::spawn(move || {
-            let connection = open.map_or_else(|| address::connect(&url, timeout), Ok);
-            let result = connection.and_then(|mut it| Ok((f(&mut it)?, it)));
+            let result = f();
             *slot.lock() = Some(result);
         });
         let thread = thread.map_err(|error| unavailable(&error))?;
@@ -69,9 +79,7 @@ impl Remote {
         let was_stopping = worker::stopping();
         loop {
             if let Some(result) = answer.lock().take() {
-                let (value, connection) = result?;
-                self.connection = Some(connection);
-                return Ok(value);
+                return result;
             }
             if Backend.monotonic() > deadline || worker::stopping() != was_stopping {
                 self.abandoned.push(thread);
@@ -83,7 +91,21 @@ impl Remote {
     }
 }
 
-impl Registry for Remote {
+impl Visit<'_> {
+    fn request<T: Send + 'static>(
+        &mut self,
+        f: impl FnOnce(&mut Connection) -> Result<T, Trouble> + Send + 'static,
+    ) -> Result<T, Trouble> {
+        let lost = || Trouble::Unavailable("the connection was lost".into());
+        let mut connection = self.connection.take().ok_or_else(lost)?;
+        let (value, connection) =
+            self.remote.on_thread(self.timeout, move || Ok((f(&mut connection)?, connection)))?;
+        self.connection = Some(connection);
+        Ok(value)
+    }
+}
+
+impl Registry for Visit<'_> {
     fn read(&mut self) -> Result<Pool, Trouble> {
         self.request(|registry| registry.read())
     }

@@ -7,9 +7,12 @@ use crate::id::lease::record::{Registry, Trouble};
 /// An open connection to either kind of registry.
 pub type Connection = Box<dyn Registry + Send>;
 
+/// The advice for a URL in which the end of the login is in doubt.
+pub const ENCODE_LOGIN: &str = "write @ / ? # in a user name or password as %40 %2F %3F %23";
+
 /// The trouble of a URL that cannot work.
 pub fn bad_url(reason: &str) -> Trouble {
-    Trouble::Refused(format!("snowflake_id.registry is not a valid URL: {reason}"))
+    Trouble::Refused(format!("the registry's address is not a valid URL: {reason}"))
 }
 
 /// The trouble of a failed request.

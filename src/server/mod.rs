@@ -9,6 +9,7 @@ mod clock;
 mod database;
 pub mod exports;
 mod file;
+pub mod libpq;
 mod local;
 mod lock;
 pub mod planner;

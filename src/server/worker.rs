@@ -8,16 +8,18 @@ use parking_lot::Mutex;
 use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, SignalWakeFlags};
 use pgrx::{pg_guard, pg_sys};
 
-use super::settings;
+use super::{libpq, settings};
 
 type Main = Box<dyn FnOnce() + Send>;
 
 /// Set in the postmaster, so each worker that it forks finds it afresh.
-static MAIN: Mutex<Option<Main>> = Mutex::new(None);
+static MAIN: Mutex<Option<(Duration, Main)>> = Mutex::new(None);
 
 /// Has the postmaster run `main` once recovery has ended, and again whenever it exits.
-pub fn register(name: &str, main: impl FnOnce() + Send + 'static) {
-    *MAIN.lock() = Some(Box::new(main));
+///
+/// In that process, libpq gives a host `connect_timeout` unless it is told otherwise.
+pub fn register(name: &str, connect_timeout: Duration, main: impl FnOnce() + Send + 'static) {
+    *MAIN.lock() = Some((connect_timeout, Box::new(main)));
     BackgroundWorkerBuilder::new(name)
         .set_library("snowflake_id")
         .set_function("snowflake_id_worker_main")
@@ -41,7 +43,9 @@ extern "C-unwind" fn snowflake_id_worker_main(_argument: pg_sys::Datum) {
     // Connecting to no database is enough to be listed in pg_stat_activity.
     BackgroundWorker::connect_worker_to_spi(None, None);
     let main = MAIN.lock().take();
-    if let Some(main) = main {
+    if let Some((connect_timeout, main)) = main {
+        // SAFETY: only `main` starts threads.
+        unsafe { libpq::reset_environment(connect_timeout) };
         main();
     }
     // SAFETY: nothing is left to drop. After status 0 the worker would not be restarted.
@@ -69,7 +73,7 @@ pub fn reload() -> bool {
 
 /// Starts a thread that takes no signals, since their handlers belong on the main thread.
 ///
-/// `f` must not call PostgreSQL or anything in `server`.
+/// `f` must not call PostgreSQL or anything in `server` but the methods in [`libpq`].
 pub fn spawn<T: Send + 'static>(
     f: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<JoinHandle<T>> {

@@ -30,6 +30,8 @@ pub struct Keeper {
     pub(in crate::id) wanted: i64,
     /// When others may take the lease over, on the registry's clock.
     pub(in crate::id) expires: i64,
+    /// A hash of which registry this server uses, or 0 before that is known.
+    pub registry: u64,
 }
 
 /// The lease that a server holds, and why it could not renew or get one.

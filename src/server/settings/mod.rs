@@ -22,6 +22,7 @@ static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(
 static MAX_WAIT: GucSetting<i32> = GucSetting::<i32>::new(2000);
 static MAX_LEAD: GucSetting<i32> = GucSetting::<i32>::new(0);
 static REGISTRY: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
+static REGISTRY_FILE: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
 static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
 
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
@@ -99,6 +100,9 @@ pub(super) fn define(preloading: bool) {
     let purpose = c"URL of the PostgreSQL or Redis server that leases worker IDs.";
     let show = Some(hooks::show_registry as _);
     string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, show);
+    let purpose = c"File that holds the URL of the server that leases worker IDs.";
+    let (name, flags) = (c"snowflake_id.registry_file", GucFlags::SUPERUSER_ONLY);
+    string(name, purpose, &REGISTRY_FILE, at_start(), flags, None, None);
 
     placeholder::finish();
     *CHANGED_AT.lock() = current_at(clock::monotonic(), configuration_age(), reload_pending());
@@ -144,14 +148,38 @@ pub fn layout() -> Result<Layout> {
     Ok(layout)
 }
 
-/// The registry's URL and the length of a lease, if the library was preloaded to use one.
-pub fn registry() -> Option<(String, Duration)> {
-    let ttl = Duration::from_secs(LEASE_TTL.get() as u64);
-    registry_url().filter(|_| preloaded()).map(|url| (url, ttl))
+/// Where the registry's URL is.
+pub enum RegistrySetting {
+    /// In `snowflake_id.registry`.
+    Url(String),
+    /// In the file that `snowflake_id.registry_file` names.
+    File(String),
 }
 
-fn preloaded() -> bool {
-    PRELOADED.get() == Some(&true)
+/// The registry, if one is set. It is an error if this server cannot use it.
+pub fn registry() -> Result<Option<RegistrySetting>> {
+    let file = Some(text(&REGISTRY_FILE)).filter(|path| !path.is_empty());
+    let (name, setting) = match (registry_url(), file) {
+        (None, None) => return Ok(None),
+        (Some(url), None) => ("registry", RegistrySetting::Url(url)),
+        (None, Some(path)) => ("registry_file", RegistrySetting::File(path)),
+        (Some(_), Some(_)) => {
+            return Err(Kind::NotReady
+                .error("snowflake_id.registry and snowflake_id.registry_file are both set")
+                .hint("Remove one of them, and restart the server."));
+        }
+    };
+    if PRELOADED.get() != Some(&true) {
+        return Err(Kind::NotReady
+            .error(format!("snowflake_id.{name} is set, but the library is not preloaded"))
+            .hint("Add snowflake_id to shared_preload_libraries, and restart the server."));
+    }
+    Ok(Some(setting))
+}
+
+/// The length of a lease.
+pub fn lease_ttl() -> Duration {
+    Duration::from_secs(LEASE_TTL.get() as u64)
 }
 
 fn registry_url() -> Option<String> {
@@ -167,12 +195,7 @@ pub(super) fn reload_pending() -> bool {
 /// All that generating depends on.
 pub(super) fn snapshot() -> Result<SettingsSnapshot> {
     placeholder::check(|_| true)?;
-    let leased = registry_url().is_some();
-    if leased && !preloaded() {
-        return Err(Kind::NotReady
-            .error("snowflake_id.registry is set, but the library is not preloaded")
-            .hint("Add snowflake_id to shared_preload_libraries, and restart the server."));
-    }
+    let leased = registry()?.is_some();
     let settings = Settings {
         layout: layout()?,
         max_wait: MAX_WAIT.get().into(),
