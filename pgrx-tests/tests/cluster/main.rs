@@ -25,6 +25,7 @@ mod sequences;
 mod settings;
 mod sharding;
 mod snowflake_type;
+mod standby;
 mod state_file;
 mod upgrade;
 

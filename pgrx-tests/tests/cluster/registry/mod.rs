@@ -1,8 +1,13 @@
 //! Leased worker IDs. One suite runs against both kinds of registry.
 
 mod addresses;
+mod file;
+mod handover;
 mod outages;
 mod pool;
+mod postgres;
+mod tls;
+mod waiting;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{Signal, write_for_server};
@@ -32,6 +37,18 @@ impl Registry {
 
     pub fn redis() -> Self {
         Self::Redis(Redis::new(&["--requirepass", PASSWORD]))
+    }
+
+    fn cluster(&self) -> &Cluster {
+        let Self::Postgres(cluster) = self else { panic!("the registry is Redis") };
+        cluster
+    }
+
+    /// Makes each new connection to a PostgreSQL registry take this many seconds.
+    fn delay_logins(&self, seconds: u32) {
+        let mut db = self.cluster().session();
+        db.run(&format!("ALTER SYSTEM SET pre_auth_delay = {seconds}"));
+        db.reload();
     }
 
     fn url(&self) -> String {
@@ -88,6 +105,27 @@ fn leasing(url: &str) -> String {
     format!(
         "shared_preload_libraries = 'snowflake_id'\nsnowflake_id.lease_ttl = 3s\nsnowflake_id.registry = '{url}'"
     )
+}
+
+fn switch_to(server: &mut Cluster, url: &str) {
+    server.configure(&leasing(url));
+    server.restart(Signal::SIGINT);
+}
+
+const LEASE_END: &str = "SELECT lease_ends_at FROM snowflake_status";
+
+#[track_caller]
+fn wait_for_lease(db: &mut Session) {
+    wait_for("a lease", || !db.run(LEASE_END).is_empty());
+}
+
+/// Waits for a renewal that began after this call: one that ends first may have been under way.
+#[track_caller]
+fn wait_for_renewal(db: &mut Session) {
+    for _ in 0..2 {
+        let before = db.run(LEASE_END);
+        wait_for("a renewal", || db.run(LEASE_END) > before);
+    }
 }
 
 /// The first ID, once the server has a lease.
