@@ -165,6 +165,48 @@ CREATE FUNCTION snowflake_next_in_shard(shard integer, shards integer, method te
 COMMENT ON FUNCTION snowflake_next_in_shard(integer, integer, text) IS
     'a new ID that belongs to the given shard';
 
+CREATE FUNCTION snowflake_id_internal.time_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'time_support_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.time_support(internal) IS
+    'planner support for snowflake_time()';
+
+CREATE OR REPLACE FUNCTION snowflake_time(id bigint) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.time_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
+COMMENT ON FUNCTION snowflake_time(bigint) IS 'when an ID was generated';
+
+CREATE OR REPLACE FUNCTION snowflake_time(id bigint, layout text) RETURNS timestamptz
+    IMMUTABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.time_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
+COMMENT ON FUNCTION snowflake_time(bigint, text) IS 'when an ID was generated, in the given layout';
+
+-- The planner turns `snowflake_time(id) >= at` into `id > id_before(at, false)`, and so on.
+CREATE FUNCTION snowflake_id_internal.id_before(at timestamptz, or_at boolean) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'id_before_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.id_before(timestamptz, boolean) IS
+    'the highest ID before a time, or at it, or -1';
+
+CREATE FUNCTION snowflake_id_internal.id_before(at timestamptz, or_at boolean, layout text)
+    RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'id_before_in_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.id_before(timestamptz, boolean, text) IS
+    'the highest ID before a time, or at it, or -1, in the given layout';
+
+-- A cast would fail on a value that is out of range, where a comparison does not.
+CREATE FUNCTION snowflake_id_internal.moment(date) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'moment_of_date_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.moment(date) IS 'the time that a date is compared as';
+
+CREATE FUNCTION snowflake_id_internal.moment(timestamp) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'moment_of_timestamp_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.moment(timestamp) IS
+    'the time that a timestamp without time zone is compared as';
+
+-- Restricted, so that the one value of a statement comes from the leader.
+CREATE FUNCTION snowflake_settled() RETURNS bigint
+    STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_settled_wrapper';
+COMMENT ON FUNCTION snowflake_settled() IS 'an ID up to which no further row can appear';
+
 CREATE FUNCTION snowflake_id_internal.problem_if_promoted() RETURNS text
     STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'problem_if_promoted_wrapper';
 COMMENT ON FUNCTION snowflake_id_internal.problem_if_promoted() IS

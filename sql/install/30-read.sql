@@ -11,12 +11,19 @@ CREATE FUNCTION snowflake_parse(id bigint, layout text,
     IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_parse';
 COMMENT ON FUNCTION snowflake_parse(bigint, text) IS 'the fields of an ID, in the given layout';
 
+CREATE FUNCTION snowflake_id_internal.time_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'time_support_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.time_support(internal) IS
+    'planner support for snowflake_time()';
+
 CREATE FUNCTION snowflake_time(id bigint) RETURNS timestamptz
-    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
+    STABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.time_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
 COMMENT ON FUNCTION snowflake_time(bigint) IS 'when an ID was generated';
 
 CREATE FUNCTION snowflake_time(id bigint, layout text) RETURNS timestamptz
-    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
+    IMMUTABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.time_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_time';
 COMMENT ON FUNCTION snowflake_time(bigint, text) IS 'when an ID was generated, in the given layout';
 
 CREATE FUNCTION snowflake_worker_id(id bigint) RETURNS integer

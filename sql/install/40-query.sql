@@ -56,3 +56,30 @@ CREATE FUNCTION snowflake_within(id bigint, during tstzrange, layout text) RETUR
     LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_within';
 COMMENT ON FUNCTION snowflake_within(bigint, tstzrange, text) IS
     'whether an ID was generated in a time range, in the given layout';
+
+-- The planner turns `snowflake_time(id) >= at` into `id > id_before(at, false)`, and so on.
+CREATE FUNCTION snowflake_id_internal.id_before(at timestamptz, or_at boolean) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'id_before_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.id_before(timestamptz, boolean) IS
+    'the highest ID before a time, or at it, or -1';
+
+CREATE FUNCTION snowflake_id_internal.id_before(at timestamptz, or_at boolean, layout text)
+    RETURNS bigint
+    IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'id_before_in_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.id_before(timestamptz, boolean, text) IS
+    'the highest ID before a time, or at it, or -1, in the given layout';
+
+-- A cast would fail on a value that is out of range, where a comparison does not.
+CREATE FUNCTION snowflake_id_internal.moment(date) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'moment_of_date_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.moment(date) IS 'the time that a date is compared as';
+
+CREATE FUNCTION snowflake_id_internal.moment(timestamp) RETURNS timestamptz
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'moment_of_timestamp_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.moment(timestamp) IS
+    'the time that a timestamp without time zone is compared as';
+
+-- Restricted, so that the one value of a statement comes from the leader.
+CREATE FUNCTION snowflake_settled() RETURNS bigint
+    STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_settled_wrapper';
+COMMENT ON FUNCTION snowflake_settled() IS 'an ID up to which no further row can appear';

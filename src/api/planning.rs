@@ -1,20 +1,27 @@
 //! The internal functions that the planner calls, or puts into plans.
 
+use pgrx::datum;
 use pgrx::{Internal, pg_extern};
 
-use crate::server::planner::Simplify;
+use crate::server::planner;
 use crate::server::report::Result;
 use crate::server::site::Site;
+use crate::server::timestamp::Timestamp;
 use crate::server::values::{Bytes, Milliseconds};
 
 #[pg_extern(sql = false)]
 fn next_support(request: Internal) -> Internal {
-    Simplify::answer(request, Simplify::into_copy_default)
+    planner::support_next(request)
 }
 
 #[pg_extern(sql = false)]
 fn within_support(request: Internal) -> Internal {
-    Simplify::answer(request, Simplify::into_id_range)
+    planner::support_within(request)
+}
+
+#[pg_extern(sql = false)]
+fn time_support(request: Internal) -> Internal {
+    planner::support_time(request)
 }
 
 #[pg_extern(sql = false)]
@@ -35,4 +42,24 @@ fn last_id(during: Milliseconds, site: Site) -> Result<i64> {
 #[pg_extern(sql = false)]
 fn last_id_in(during: Milliseconds, layout: Bytes<'_>, site: Site) -> Result<i64> {
     Ok(*site.layout(layout)?.ids_during(during.0).end())
+}
+
+#[pg_extern(sql = false)]
+fn id_before(at: Timestamp, or_at: bool, site: Site) -> Result<i64> {
+    Ok(site.configured_layout()?.last_before(at.end_of_earlier(or_at)))
+}
+
+#[pg_extern(sql = false)]
+fn id_before_in(at: Timestamp, or_at: bool, layout: Bytes<'_>, site: Site) -> Result<i64> {
+    Ok(site.layout(layout)?.last_before(at.end_of_earlier(or_at)))
+}
+
+#[pg_extern(sql = false)]
+fn moment_of_date(day: datum::Date) -> Timestamp {
+    Timestamp::from_date(day.into_inner())
+}
+
+#[pg_extern(sql = false)]
+fn moment_of_timestamp(local: datum::Timestamp) -> Timestamp {
+    Timestamp::from_local(local.into_inner())
 }

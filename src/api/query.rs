@@ -1,7 +1,8 @@
-//! Finding IDs by time.
+//! Finding IDs by time, and reading on from one.
 
 use pgrx::pg_extern;
 
+use crate::server::backend;
 use crate::server::report::Result;
 use crate::server::site::Site;
 use crate::server::timestamp::Timestamp;
@@ -40,4 +41,9 @@ fn snowflake_within_in(
     site: Site,
 ) -> Result<bool> {
     Ok(site.layout(layout)?.ids_during(during.0).contains(&id))
+}
+
+#[pg_extern(sql = false)]
+fn snowflake_settled() -> Result<i64> {
+    Ok(backend::settled()?)
 }

@@ -7,7 +7,7 @@ use pgrx::pg_sys;
 
 use super::lock::Lock;
 use super::session::{LAST_ID, PERMIT};
-use super::{clock, database, file, settings, shared};
+use super::{clock, database, file, settings, settled, shared};
 use crate::id::error::{Kind, Result};
 use crate::id::format::shard::Shard;
 use crate::id::generator::host::Host;
@@ -16,6 +16,7 @@ use crate::id::generator::session;
 use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::generator::word::{Attempt, Generator};
+use crate::id::settled::frontier::frontier;
 
 /// The current process.
 pub struct Backend;
@@ -100,6 +101,10 @@ impl Host for Backend {
         Lock::on_state_file().try_with(f).transpose()
     }
 
+    fn before_draw(&self) {
+        settled::hold();
+    }
+
     fn wake_keeper(&self) {
         let pid = shared::get().with_state(|state| state.keeper.pid);
         // SAFETY: the lookup gives null or a slot in shared memory, and any latch may be set.
@@ -131,7 +136,8 @@ fn read_only() -> bool {
 #[inline(always)]
 pub fn try_next(shard: Option<Shard>) -> Option<i64> {
     // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
-    let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| !read_only())?;
+    let permit =
+        unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| settled::holding() && !read_only())?;
     match shared::attached()?.generator.attempt(permit, shard, || Backend.now()) {
         Attempt::Issued(id) => {
             LAST_ID.set(Some(id));
@@ -152,6 +158,11 @@ fn next_slowly(shard: Option<Shard>) -> Result<i64> {
         .and_then(|()| session::next(&Backend, &PERMIT, shard))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
+}
+
+/// The settled ID.
+pub fn settled() -> Result<i64> {
+    settled::bound(|| check_primary("call snowflake_settled()").and_then(|()| frontier(&Backend)))
 }
 
 /// Whether the server is in recovery.

@@ -23,6 +23,15 @@ pub fn internal_function(name: &CStr, types: &[Oid]) -> Option<Oid> {
     (function != pg_sys::InvalidOid).then_some(function)
 }
 
+/// Whether a function is one of our internal ones.
+pub fn is_internal(function: Oid) -> bool {
+    // SAFETY: catalog lookups, inside a transaction.
+    unsafe {
+        pg_sys::get_func_namespace(function)
+            == pg_sys::get_namespace_oid(INTERNAL_SCHEMA.as_ptr(), true)
+    }
+}
+
 /// Whether the caller may call `function`. The executor checks only what a rewrite leaves of it.
 pub fn may_execute(function: Oid) -> bool {
     // SAFETY: a catalog lookup, inside a transaction.

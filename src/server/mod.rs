@@ -16,6 +16,7 @@ pub mod planner;
 pub mod report;
 pub mod session;
 pub mod settings;
+mod settled;
 mod shared;
 pub mod site;
 pub mod timestamp;
@@ -34,6 +35,8 @@ pub fn init() {
     settings::define(preloading);
     database::watch();
     session::watch();
+    planner::watch();
+    settled::watch();
     if preloading {
         shared::reserve();
     }

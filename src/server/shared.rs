@@ -1,4 +1,4 @@
-//! The server's one block of shared memory.
+//! The server's shared memory: a block for the generator, and one for `snowflake_settled()`.
 //!
 //! - It is made at first use, from the spare room that PostgreSQL always leaves, so no restart is
 //!   needed. A preloaded library asks for the room and takes it at start.
@@ -9,6 +9,7 @@
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
+use std::sync::atomic::AtomicU64;
 
 use once_cell::sync::OnceCell;
 use pgrx::{pg_guard, pg_sys};
@@ -17,6 +18,8 @@ use super::report;
 use crate::id::error::Kind;
 use crate::id::generator::state::State;
 use crate::id::generator::word::Generator;
+use crate::id::settled::drawers::Drawers;
+use crate::id::settled::samples::Samples;
 
 const NAME: &CStr = c"snowflake_id";
 
@@ -49,6 +52,22 @@ unsafe impl Sync for Shared {}
 // PostgreSQL aligns each allocation to 128 bytes.
 const _: () = assert!(size_of::<Shared>() <= BYTES && align_of::<Shared>() <= 128);
 
+const LEDGER_NAME: &CStr = c"snowflake_id ledger";
+
+/// What `snowflake_settled()` remembers. `SHAPE` covers it too.
+#[derive(Default)]
+#[repr(C)]
+pub struct Ledger {
+    /// Lock-free.
+    pub drawers: Drawers,
+    /// The period in which the last sample was taken.
+    pub sampled: AtomicU64,
+    samples: UnsafeCell<Samples>,
+}
+
+// SAFETY: it is atomics, and a cell that is touched only under the lock.
+unsafe impl Sync for Ledger {}
+
 static ATTACHED: OnceCell<&'static Shared> = OnceCell::new();
 
 /// The block, if this process has used it.
@@ -79,25 +98,54 @@ pub fn get() -> &'static Shared {
     })
 }
 
+/// The second block, made if need be.
+pub fn ledger() -> &'static Ledger {
+    static ATTACHED: OnceCell<&'static Ledger> = OnceCell::new();
+    // SAFETY: the block is an initialised `Ledger` and stays mapped for the life of the process.
+    ATTACHED.get_or_init(|| unsafe { &*find_or_create_ledger() })
+}
+
+fn find_or_create_ledger() -> *mut Ledger {
+    // SAFETY: the block is as large as a `Ledger`, and aligned for one.
+    find_block(LEDGER_NAME, size_of::<Ledger>(), |block: *mut Ledger| unsafe {
+        block.write(Ledger::default())
+    })
+}
+
 fn find_or_create() -> *mut Shared {
+    // SAFETY: size and alignment are asserted above.
+    find_block(NAME, BYTES, |block: *mut Shared| unsafe {
+        block.write(Shared {
+            shape: SHAPE,
+            lock: UnsafeCell::default(),
+            generator: Generator::default(),
+            state: UnsafeCell::default(),
+        });
+        pg_sys::LWLockInitialize((*block).lock.get(), pg_sys::LWLockNewTrancheId());
+    })
+}
+
+fn find_block<T>(name: &CStr, bytes: usize, initialise: impl FnOnce(*mut T)) -> *mut T {
     // SAFETY: this is PostgreSQL's protocol for add-in memory. Under its lock, only the creator sees
-    // the block before it is initialised; size and alignment are asserted above.
+    // the block before it is initialised.
     unsafe {
         let init_lock = &raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock;
         pg_sys::LWLockAcquire(init_lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
         let mut found = false;
-        let block = pg_sys::ShmemInitStruct(NAME.as_ptr(), BYTES, &mut found).cast::<Shared>();
+        let block = pg_sys::ShmemInitStruct(name.as_ptr(), bytes, &mut found).cast();
         if !found {
-            block.write(Shared {
-                shape: SHAPE,
-                lock: UnsafeCell::default(),
-                generator: Generator::default(),
-                state: UnsafeCell::default(),
-            });
-            pg_sys::LWLockInitialize((*block).lock.get(), pg_sys::LWLockNewTrancheId());
+            initialise(block);
         }
         pg_sys::LWLockRelease(init_lock);
         block
+    }
+}
+
+impl Ledger {
+    /// Runs `f` on the samples.
+    pub fn with_samples<T>(&self, f: impl FnOnce(&mut Samples) -> T) -> T {
+        // SAFETY: holding the first block's lock makes this the only reference in any process.
+        get().locked(|| f(unsafe { &mut *self.samples.get() }))
     }
 }
 
@@ -146,6 +194,7 @@ pub fn reserve() {
     extern "C-unwind" fn startup() {
         chain(&PREVIOUS);
         find_or_create();
+        find_or_create_ledger();
     }
 
     request_room();
@@ -159,7 +208,7 @@ pub fn reserve() {
 #[cfg(feature = "pg14")]
 fn request_room() {
     // SAFETY: PostgreSQL 14 takes requests while libraries are preloaded.
-    unsafe { pg_sys::RequestAddinShmemSpace(BYTES) }
+    unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<Ledger>()) }
 }
 
 #[cfg(not(feature = "pg14"))]
@@ -170,7 +219,7 @@ fn request_room() {
     extern "C-unwind" fn request() {
         chain(&PREVIOUS);
         // SAFETY: this hook is where PostgreSQL takes requests.
-        unsafe { pg_sys::RequestAddinShmemSpace(BYTES) }
+        unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<Ledger>()) }
     }
 
     // SAFETY: hooks are set on the main thread, while libraries are preloaded.

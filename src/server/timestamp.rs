@@ -1,5 +1,7 @@
 //! Between `timestamptz` and the generator's Unix milliseconds.
 
+use pgrx::pg_sys;
+
 use crate::id::error::{Kind, Result, instant};
 
 /// PostgreSQL counts from 2000-01-01.
@@ -23,6 +25,23 @@ impl Timestamp {
             Some(us) if us < END => Ok(Self(us)),
             _ => Err(Kind::Invalid.error(format!("time {} does not fit timestamptz", instant(ms)))),
         }
+    }
+
+    /// The start of a day in the session's time zone, or an infinity if it does not fit.
+    pub fn from_date(day: pg_sys::DateADT) -> Self {
+        // SAFETY: the flag is writable, and any date is valid.
+        Self(unsafe { pg_sys::date2timestamptz_opt_overflow(day, &mut 0) })
+    }
+
+    /// A time in the session's time zone, or an infinity if it does not fit.
+    pub fn from_local(local: pg_sys::Timestamp) -> Self {
+        // SAFETY: the flag is writable, and any timestamp is valid.
+        Self(unsafe { pg_sys::timestamp2timestamptz_opt_overflow(local, &mut 0) })
+    }
+
+    /// The end of the milliseconds that fit the type and are before this time, or at it if `or_at`.
+    pub fn end_of_earlier(self, or_at: bool) -> i64 {
+        self.next_millisecond(!or_at).min(Self(END).floor())
     }
 
     /// The millisecond that holds this time. The infinities stay at the ends of the type.

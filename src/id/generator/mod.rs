@@ -16,5 +16,5 @@ pub mod settings;
 pub mod state;
 pub mod state_file;
 pub mod status;
-mod wait;
+pub(super) mod wait;
 pub mod word;

@@ -1,0 +1,34 @@
+//! Which functions are ours. The planner shows each call to its support function before the hook
+//! runs, so the hook needs no lookup, and does nothing in a session that never calls them.
+
+use parking_lot::Mutex;
+use pgrx::pg_sys::{FuncExpr, Oid};
+
+use super::node::Node;
+use crate::server::catalog::may_execute;
+
+/// The forms of one function that have been seen. There are two, unless the extension is made anew.
+pub struct Seen(Mutex<Vec<Oid>>);
+
+pub static TIME: Seen = Seen(Mutex::new(Vec::new()));
+pub static WITHIN: Seen = Seen(Mutex::new(Vec::new()));
+
+impl Seen {
+    pub fn note(&self, call: &FuncExpr) {
+        let mut functions = self.0.lock();
+        if !functions.contains(&call.funcid) {
+            functions.push(call.funcid);
+        }
+    }
+
+    pub fn ever(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+
+    /// The call that `node` is, if it is of this function and the caller may make it.
+    pub fn call(&self, node: Node) -> Option<&'static FuncExpr> {
+        let call = node.get::<FuncExpr>()?;
+        let ours = self.0.lock().contains(&call.funcid);
+        (ours && may_execute(call.funcid)).then_some(call)
+    }
+}
