@@ -26,6 +26,11 @@ fn copy_writes_batches_like_bigserial_with_an_id_for_each_row() {
     assert!(ours <= theirs, "{ours} bytes of WAL against {theirs}");
     let ids = db.numbers("SELECT id FROM orders ORDER BY note::int");
     assert!(ids.len() == 50_000 && rising(&ids));
+
+    db.run("CREATE TABLE shard (id bigint PRIMARY KEY DEFAULT snowflake_next_in_shard(3, 4), note text)");
+    let sharded = wal_of(&mut db, &copy("shard (note)", 50_000));
+    assert!(sharded <= theirs, "{sharded} bytes of WAL against {theirs}");
+    db.expect("SELECT snowflake_shard(id, 4), count(*) FROM shard GROUP BY 1", "3|50000");
 }
 
 #[test]

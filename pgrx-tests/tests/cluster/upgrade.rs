@@ -2,26 +2,34 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::process::{self, Signal, write_for_server};
 use cluster_tests::session::Session;
-use cluster_tests::{read, repository};
+use cluster_tests::{ORDERS, duplicates, read, rising, sleep};
 
-use crate::fill_orders;
 use crate::interface::{MEMBERS, listing};
+use crate::{assert_guarded, fill_orders};
 
-/// A server whose database was made by the script of 0.1.0.
-fn released() -> Cluster {
-    const SCRIPT: &str = "snowflake_id--0.1.0.sql";
-    let cluster = Cluster::blank().started("");
-    let mut db = cluster.session();
-    let share = db.run("SELECT setting FROM pg_config WHERE name = 'SHAREDIR'");
-    let (script, folder) = (repository("pgrx-tests/golden").join(SCRIPT), Path::new(&share));
-    cluster_tests::process::write_for_server(
-        &folder.join("extension").join(SCRIPT),
-        fs::read(script).unwrap(),
-    );
+/// Replaces a file of the server's installation in one step, as a package manager does.
+fn install(db: &mut Session, folder: &str, name: &str, contents: &[u8]) {
+    let folder = db.run(&format!("SELECT setting FROM pg_config WHERE name = '{folder}'"));
+    write_for_server(&Path::new(&folder).join(name), contents);
+}
+
+/// Has the script of 0.1.0 make the extension.
+fn create_released(db: &mut Session) {
+    let script = read("pgrx-tests/golden/snowflake_id--0.1.0.sql");
+    install(db, "SHAREDIR", "extension/snowflake_id--0.1.0.sql", script.as_bytes());
     db.run("CREATE EXTENSION snowflake_id VERSION '0.1.0'");
+}
+
+fn released() -> Cluster {
+    let cluster = Cluster::blank().started("");
+    create_released(&mut cluster.session());
     cluster
 }
 
@@ -102,4 +110,54 @@ fn a_name_that_is_taken_stops_the_update_and_says_what_to_rename() {
     );
     db.run("ALTER TABLE snowflake RENAME TO flakes; ALTER EXTENSION snowflake_id UPDATE");
     db.run("INSERT INTO flakes DEFAULT VALUES");
+}
+
+#[test]
+#[ignore = "replaces the library for all tests; run by make test-live-upgrade"]
+fn the_library_is_replaced_under_load() {
+    let mut cluster = Cluster::blank().with_fake_clock().started("fsync = on");
+    let mut admin = cluster.session();
+    let folder = admin.run("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'");
+    let new = fs::read(Path::new(&folder).join("snowflake_id.so")).unwrap();
+    let old = fs::read(process::sandbox("OLD_LIBRARY")).unwrap();
+    install(&mut admin, "PKGLIBDIR", "snowflake_id.so", &old);
+    create_released(&mut admin);
+    admin.run(ORDERS);
+
+    let stop = AtomicBool::new(false);
+    let ids = thread::scope(|scope| {
+        let write = |reconnects: bool| {
+            let (mut db, mut ids, cluster, stop) = (cluster.session(), vec![], &cluster, &stop);
+            scope.spawn(move || {
+                while !stop.load(Relaxed) {
+                    ids.extend(db.numbers(
+                        "INSERT INTO orders SELECT FROM generate_series(1, 20) RETURNING id",
+                    ));
+                    if reconnects {
+                        db = cluster.session();
+                    }
+                }
+                ids
+            })
+        };
+        let mut writers = Vec::from([false, false, true].map(write));
+        sleep(1500);
+        install(&mut admin, "PKGLIBDIR", "snowflake_id.so", &new);
+        writers.extend([false, false].map(write));
+        sleep(3000);
+        let updated = cluster.session().try_run("ALTER EXTENSION snowflake_id UPDATE");
+        sleep(3000);
+        stop.store(true, Relaxed);
+        updated.unwrap();
+        writers.into_iter().map(|it| it.join().unwrap()).collect::<Vec<_>>()
+    });
+    assert!(ids.iter().all(|ids| ids.len() > 100 && rising(ids)));
+    assert_eq!(duplicates(ids.concat()), 0);
+    cluster.session().fails("SELECT snowflake_settled()", "55000", "Restart the server");
+
+    let highest = admin.number("SELECT max(id) FROM orders");
+    cluster.restart(Signal::SIGKILL);
+    let mut db = cluster.session();
+    let next = assert_guarded(&cluster, &mut db, highest, "this server's horizon");
+    assert_eq!(db.number("SELECT snowflake_settled()"), next);
 }

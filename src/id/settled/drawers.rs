@@ -23,10 +23,10 @@ impl Default for Drawers {
 }
 
 impl Drawers {
-    /// Starts the record at the next transaction ID, unless it has started. Precedes any other use.
-    pub fn start(&self, next: impl FnOnce() -> u64) {
+    /// Starts the record at the `first` transaction ID, unless it has started. Precedes any other use.
+    pub fn start(&self, first: impl FnOnce() -> u64) {
         if self.since.load(SeqCst) == 0 {
-            let _ = self.since.compare_exchange(0, next(), SeqCst, SeqCst);
+            let _ = self.since.compare_exchange(0, first(), SeqCst, SeqCst);
         }
     }
 

@@ -12,6 +12,7 @@ mod fake;
 mod layouts;
 #[cfg(not(feature = "loom"))]
 mod leases;
+mod settled;
 mod state_file;
 
 use proptest::test_runner::{Config, RngSeed};

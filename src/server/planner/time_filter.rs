@@ -31,7 +31,10 @@ pub fn rewrite_query(scan: &Scan) {
             *conditions = list(all.into_iter().flat_map(Node::conjuncts)).cast();
         }
     }
-    visit(scan, Node::made(scan.query().jointree));
+    // The query that `CREATE INDEX` and `CLUSTER` make up for the planner has no tree.
+    if let Some(tree) = Node::of(scan.query().jointree) {
+        visit(scan, tree);
+    }
 }
 
 /// Rewrites the conditions that a `UNION ALL` hands to its members, who make their own from them.

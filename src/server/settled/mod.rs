@@ -46,7 +46,7 @@ pub(super) fn hold() {
         return;
     }
     let (generator, ledger) = (&shared::get().generator, shared::ledger());
-    ledger.drawers.start(snapshot::next_xid);
+    ledger.drawers.start(snapshot::oldest_in_a_session);
     let period = clock::monotonic().as_millis() as u64 / SAMPLE_EVERY_MS;
     if ledger.sampled.load(Relaxed) < period && ledger.sampled.fetch_max(period, Relaxed) < period {
         let (last, holds) = (generator.last(), holds::all());
@@ -90,7 +90,7 @@ pub(super) fn bound(frontier: impl FnOnce() -> Result<i64>) -> Result<i64> {
             .hint("Restart the server to finish the upgrade."));
     }
     let ledger = shared::ledger();
-    ledger.drawers.start(snapshot::next_xid);
+    ledger.drawers.start(snapshot::oldest_in_a_session);
     // SAFETY: a plain global, read on the main thread.
     let database = unsafe { pg_sys::MyDatabaseId }.into();
 

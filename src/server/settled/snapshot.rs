@@ -85,10 +85,18 @@ pub fn latest_xmax() -> u64 {
     }
 }
 
-/// The ID that the next transaction will get.
-pub fn next_xid() -> u64 {
-    // SAFETY: callable in any process that has shared memory.
-    unsafe { pg_sys::ReadNextFullTransactionId().value }
+/// The oldest ID that a session's running transaction has, or else the next to be given out.
+///
+/// Transactions from before the server's start or promotion are all older.
+pub fn oldest_in_a_session() -> u64 {
+    // SAFETY: the array has that many slots, and leaves out prepared transactions. An ID is one
+    // aligned word, so it can be read without a lock.
+    unsafe {
+        let (next, all) = (pg_sys::ReadNextFullTransactionId().value, pg_sys::ProcGlobal);
+        let xid = |n| (&raw const (*(*all).allProcs.add(n)).xid).read_volatile();
+        let running = (0..(*all).allProcCount as usize).map(xid).filter(|it| it.into_inner() != 0);
+        running.map(|it| widen(it, next)).fold(next, u64::min)
+    }
 }
 
 /// This transaction's ID, if it has written anything.
