@@ -8,6 +8,6 @@ INSERT INTO orders (note) VALUES ('first'), ('second'), ('third') RETURNING id, 
 SELECT id, (snowflake_parse(id)).*, snowflake_to_text(id) AS code FROM orders ORDER BY id;
 
 SELECT count(*) AS in_the_last_minute FROM orders
-WHERE snowflake_within(id, tstzrange(now() - interval '1 minute', NULL));
+WHERE snowflake_time(id) >= now() - interval '1 minute';
 
 SELECT healthy, worker_id, layout, ids_issued, layout_ends_at FROM snowflake_status;

@@ -65,8 +65,7 @@ END
 $$;
 
 -- A page is the newest tweets with since_id < id <= max_id. For the next page, pass the lowest ID
--- less one as max_id. When polling with since_id, overlap by a few seconds: a lower ID can commit
--- after a higher one.
+-- less one as max_id.
 CREATE FUNCTION user_timeline(
     who bigint, since_id bigint = 0, max_id bigint = 9223372036854775807, page integer = 20
 ) RETURNS SETOF tweets STABLE BEGIN ATOMIC
@@ -87,6 +86,12 @@ CREATE FUNCTION home_timeline(
          user_timeline(follows.author, since_id, max_id, page) merged
     WHERE reader = who
     ORDER BY id DESC LIMIT page;
+END;
+
+-- Polling: all that is new since the highest ID of the last call, oldest first. A lower ID can commit
+-- after a higher one, so this stops at the settled ID, below which no tweet can still appear.
+CREATE FUNCTION new_tweets(who bigint, since_id bigint) RETURNS SETOF tweets STABLE BEGIN ATOMIC
+    SELECT * FROM home_timeline(who, since_id, snowflake_settled(), NULL) ORDER BY id;
 END;
 
 INSERT INTO users (handle) VALUES ('reader'), ('friend'), ('news'), ('stranger');

@@ -264,7 +264,7 @@ GRANT USAGE ON TYPE snowflake_id_internal.key TO PUBLIC;
 
 CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name)
     RETURNS snowflake_id_internal.key
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
     RETURN (
         SELECT (tbl, col, CASE
@@ -955,7 +955,7 @@ BEGIN
             SELECT rel FROM unnest(columns) WHERE narrow
             UNION SELECT unnest(views)
         ), own AS MATERIALIZED (
-            SELECT oid, prosrc FROM pg_proc f
+            SELECT oid, prosrc, proargtypes FROM pg_proc f
             WHERE prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql')
               AND pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE')
               AND NOT pg_is_other_temp_schema(pronamespace) AND EXISTS (TABLE changed)
@@ -963,6 +963,9 @@ BEGIN
                               WHERE (classid, objid, deptype) = ('pg_proc'::regclass, f.oid, 'e'))
         ), stale(func) AS (
             SELECT func::oid FROM snowflake_id_internal.key_triggers(columns) t WHERE cached AND t.own
+            UNION
+            -- A trigger function may hand NEW on.
+            SELECT oid FROM own WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
             UNION
             -- Any function that names a table may keep one of its rows in a record.
             SELECT oid FROM own, regexp_matches(lower(concat(pg_get_function_arguments(oid), ' ', prosrc)),
@@ -1043,51 +1046,78 @@ COMMENT ON FUNCTION snowflake_id_internal.adopt_ddl(
 
 -- Locking all that an adoption changes, while an application locks the same in its own order.
 
-CREATE FUNCTION snowflake_id_internal.lock_statements(
-    keys snowflake_id_internal.key[], columns snowflake_id_internal.key_column[])
-    RETURNS text[] STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH changed(rel, place) AS (
+CREATE FUNCTION snowflake_id_internal.lock_statements(keys snowflake_id_internal.key[],
+    OUT rels oid[], OUT statements text[])
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH job(columns) AS MATERIALIZED (
+        SELECT snowflake_id_internal.key_columns(keys)
+    ), changed(rel, place) AS (
         SELECT rel::oid, place
-        FROM unnest(snowflake_id_internal.key_views(columns)) WITH ORDINALITY AS v(rel, place)
+        FROM job, unnest(snowflake_id_internal.key_views(columns)) WITH ORDINALITY AS v(rel, place)
         UNION SELECT member::oid, 0 FROM unnest(keys), snowflake_id_internal.family(tbl) member
-        UNION SELECT rel::oid, 0 FROM unnest(columns) WHERE narrow
+        UNION SELECT rel::oid, 0 FROM job, unnest(columns) WHERE narrow
         UNION SELECT unnest(ARRAY[conrelid, confrelid]), 0
-              FROM unnest(columns), snowflake_id_internal.foreign_keys(rel, num) WHERE narrow
+              FROM job, unnest(columns), snowflake_id_internal.foreign_keys(rel, num) WHERE narrow
     )
-    SELECT ARRAY(
-        SELECT CASE relkind
+    SELECT array_agg(rel), array_agg(statement) FROM (
+        SELECT rel, CASE relkind
             -- LOCK on a view would take every table under it too.
             WHEN 'v' THEN format('ALTER VIEW %s OWNER TO %s', rel::regclass, relowner::regrole)
             ELSE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', rel::regclass) END
         FROM changed JOIN pg_class ON oid = rel
         WHERE relkind IN ('r', 'p', 'v') AND pg_has_role(relowner, 'USAGE')
           AND has_schema_privilege(relnamespace, 'USAGE') AND NOT pg_is_other_temp_schema(relnamespace)
-        ORDER BY place DESC, relispartition, rel)
+        ORDER BY place DESC, relispartition, rel
+    ) locks(rel, statement)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.lock_statements(
-    snowflake_id_internal.key[], snowflake_id_internal.key_column[]) IS
-    'statements that lock those of the caller''s views and tables that an adoption changes';
+COMMENT ON FUNCTION snowflake_id_internal.lock_statements(snowflake_id_internal.key[]) IS
+    'the caller''s views and tables that an adoption changes, and a statement that locks each';
+
+CREATE FUNCTION snowflake_id_internal.next_lock_order(rels oid[], turns integer[], stuck integer)
+    RETURNS integer[] LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH locks AS MATERIALIZED (
+        SELECT pid, relation, granted FROM pg_locks
+        WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    ), awaited AS (
+        SELECT relation FROM locks
+        WHERE NOT granted AND relation = ANY (rels)
+          AND pid IN (SELECT pid FROM locks WHERE granted AND relation = rels[stuck])
+    )
+    SELECT array_agg(turn ORDER BY CASE WHEN EXISTS (TABLE awaited)
+        THEN rels[turn] IN (TABLE awaited) ELSE turn <> stuck END, place)
+    FROM unnest(turns) WITH ORDINALITY AS t(turn, place)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.next_lock_order(oid[], integer[], integer) IS
+    'what the holders of a lock are waiting for goes last; if they wait for nothing, that lock goes first';
 
 -- Only the first lock, awaited with no other in hand, may take long. If the rest do not follow well
--- within deadlock_timeout, all are given back before PostgreSQL would abort someone, and the one that
--- held things up goes first next time. The last attempt waits as plain DDL does.
-CREATE FUNCTION snowflake_id_internal.lock_all(statements text[]) RETURNS void
+-- within deadlock_timeout, all are given back before PostgreSQL would abort someone. Each attempt comes
+-- closer to the application's own order. The last one waits as plain DDL does.
+CREATE FUNCTION snowflake_id_internal.lock_all(keys snowflake_id_internal.key[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     attempts CONSTANT integer := 50;
     own_timeout text := current_setting('lock_timeout');
-    statement text;
+    locks record := snowflake_id_internal.lock_statements(keys);
+    turns integer[] := ARRAY(SELECT generate_subscripts(locks.rels, 1));
+    turn integer;
     deadline timestamptz;
 BEGIN
     FOR attempt IN 1..attempts LOOP
         deadline := NULL;
         BEGIN
-            FOREACH statement IN ARRAY statements LOOP
+            FOREACH turn IN ARRAY turns LOOP
                 IF deadline IS NOT NULL THEN
                     PERFORM set_config('lock_timeout', greatest(
                         1, ceil(extract(epoch FROM deadline - clock_timestamp()) * 1000))::text, true);
                 END IF;
-                EXECUTE statement;
+                BEGIN
+                    EXECUTE locks.statements[turn];
+                -- Here the other locks are still held, and their queues can be seen.
+                EXCEPTION WHEN lock_not_available THEN
+                    turns := snowflake_id_internal.next_lock_order(locks.rels, turns, turn);
+                    RAISE;
+                END;
                 IF deadline IS NULL AND attempt < attempts THEN
                     deadline := clock_timestamp() + least(
                         attempt * interval '10 ms', current_setting('deadlock_timeout')::interval / 2);
@@ -1099,13 +1129,12 @@ BEGIN
             IF deadline IS NULL THEN
                 RAISE;
             END IF;
-            statements := statement || array_remove(statements, statement);
         END;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.lock_all(text[]) IS
-    'run statements that take locks, backing off rather than deadlocking';
+COMMENT ON FUNCTION snowflake_id_internal.lock_all(snowflake_id_internal.key[]) IS
+    'lock all that adopting some keys changes, backing off rather than deadlocking';
 
 -- Moving keys to snowflake_next(), with the caller's own rights. One table is a job of one key.
 --
@@ -1160,7 +1189,11 @@ BEGIN
         SELECT format('new IDs start at %s and could run into the existing value %s of %s.%I',
                       new_id, old, tbl, col)
         FROM unnest(keys, highests) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
-    RETURN QUERY SELECT snowflake_id_internal.row_obstacles(columns, new_id);
+    -- A key that is adopted and wide keeps its default, which may give only the IDs of one shard.
+    RETURN QUERY SELECT snowflake_id_internal.row_obstacles(ARRAY(
+        SELECT c FROM unnest(columns) c
+        WHERE narrow OR (rel::oid, label) NOT IN (
+            SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted')), new_id);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.value_obstacles(
@@ -1181,8 +1214,7 @@ DECLARE
 BEGIN
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('adopt ' || subject);
-        PERFORM snowflake_id_internal.lock_all(
-            snowflake_id_internal.lock_statements(keys, snowflake_id_internal.key_columns(keys)));
+        PERFORM snowflake_id_internal.lock_all(keys);
 
         -- Another adoption may have come first.
         SELECT string_agg(format('%s.%I', was.tbl, was.col), ', ')

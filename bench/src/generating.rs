@@ -6,6 +6,8 @@ use std::time::Instant;
 use crate::Bench;
 use crate::measure::{interleave, seconds, table};
 
+const IN_SHARD: &str = "snowflake_next_in_shard(5, 16)";
+
 /// A query that evaluates `call` a number of times, and stores nothing.
 fn repeated(call: &str, times: u32) -> String {
     format!("SELECT count({call}) FROM (SELECT generate_series(1, {times})) rows")
@@ -14,8 +16,8 @@ fn repeated(call: &str, times: u32) -> String {
 pub fn call(Bench { db, contenders, .. }: &mut Bench) {
     const CALLS: u32 = 500_000;
     db.configure("max_lead", "1h");
-    let calls: Vec<_> = contenders.iter().map(|it| it.call).chain(["1"]).collect();
-    let results = interleave("call", 31, &calls, |call| {
+    let calls: Vec<_> = contenders.iter().map(|it| it.call).chain([IN_SHARD, "1"]).collect();
+    let results = interleave("call", 21, &calls, |call| {
         [seconds(db, &repeated(call, CALLS)) * 1e9 / f64::from(CALLS)]
     });
     db.run("SELECT snowflake_reset()");
@@ -23,29 +25,38 @@ pub fn call(Bench { db, contenders, .. }: &mut Bench) {
 
     table("One call, net of an empty query", "generator | ns | relative to `nextval`");
     let net =
-        |n: usize| results[n][0].with(&results[contenders.len()][0], |call, empty| call - empty);
-    for (n, contender) in contenders.iter().enumerate() {
-        println!("| {} | {} | {} |", contender.name, net(n).show(0), net(n).over(&net(1)));
+        |n: usize| results[n][0].with(&results[calls.len() - 1][0], |call, empty| call - empty);
+    for (n, name) in contenders.iter().map(|it| it.name).chain([IN_SHARD]).enumerate() {
+        println!("| {name} | {} | {} |", net(n).show(0), net(n).over(&net(1)));
     }
 }
 
 pub fn sustained(Bench { cluster, .. }: &mut Bench) {
-    const IDS: u32 = 16_384_000;
-    let counts = [1, 2, 16];
-    let results = interleave("sustained", 5, &counts, |&count| {
+    const SECONDS: u32 = 3;
+    const PLAIN: &str = "snowflake_next()";
+    let cases = [
+        (PLAIN, 1, 4_096_000),
+        (PLAIN, 2, 4_096_000),
+        (PLAIN, 16, 4_096_000),
+        (IN_SHARD, 1, 256_000),
+    ];
+    let results = interleave("sustained", 3, &cases, |&(call, count, ceiling)| {
         let mut sessions: Vec<_> = (0..count).map(|_| cluster.session()).collect();
         sessions.iter_mut().for_each(|db| _ = db.draw());
         let start = Instant::now();
         thread::scope(|scope| {
             for db in &mut sessions {
-                scope.spawn(move || db.run(&repeated("snowflake_next()", IDS / count)));
+                scope.spawn(move || db.run(&repeated(call, ceiling * SECONDS / count)));
             }
         });
-        [f64::from(IDS) / start.elapsed().as_secs_f64() / 4_096_000.0 * 100.0]
+        [f64::from(SECONDS) / start.elapsed().as_secs_f64() * 100.0]
     });
-    table("Sustained rate, default settings", "sessions | % of 4,096,000 a second");
-    for (count, [percent]) in counts.iter().zip(results) {
-        println!("| {count} | {} |", percent.show(1));
+    table(
+        "Sustained rate, default settings",
+        "call | sessions | ceiling, IDs a second | % of that",
+    );
+    for ((call, count, ceiling), [percent]) in cases.iter().zip(results) {
+        println!("| {call} | {count} | {ceiling} | {} |", percent.show(1));
     }
 }
 

@@ -2,19 +2,21 @@
 
 use std::fs;
 
-use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{run, write_for_server};
+use cluster_tests::process::write_for_server;
 use cluster_tests::repository;
 use cluster_tests::session::Session;
 
 use crate::contenders::Contender;
 use crate::measure::{Samples, interleave, seconds, table};
+use crate::pgbench::rate_and_p99;
 use crate::{Bench, chart};
+
+pub const INSERT: &str = "INSERT INTO t (n) VALUES (1)";
 
 const ROWS: u32 = 1_000_000;
 const MB: f64 = 1_000_000.0;
 
-fn fresh_table(db: &mut Session, contender: &Contender) {
+pub fn fresh_table(db: &mut Session, contender: &Contender) {
     db.run(&format!(
         "DROP TABLE IF EXISTS t; CREATE TABLE t (id {} PRIMARY KEY, n int)",
         contender.column
@@ -68,32 +70,23 @@ pub fn copy(bench: &mut Bench) {
     bulk(bench, "COPY", &format!("COPY t (n) FROM '{}'", file.display()));
 }
 
-/// Runs a script with 8 clients. Returns transactions a second and the p99 in milliseconds.
-fn pgbench(cluster: &Cluster, script: &str) -> [f64; 2] {
-    const SECONDS: u32 = 2;
-    write_for_server(&cluster.home().join("script"), script);
-    let options = format!("-n -M prepared -c 8 -T {SECONDS} -f script --log --log-prefix latency");
-    run(cluster.tool("pgbench").args(options.split(' ')));
-
-    let mut files = fs::read_dir(cluster.home()).unwrap().flatten();
-    let log =
-        files.find(|it| it.file_name().to_string_lossy().starts_with("latency")).unwrap().path();
-    let microseconds = |line: &str| line.split(' ').nth(2).unwrap().parse::<u32>().unwrap();
-    let mut latencies: Vec<_> =
-        fs::read_to_string(&log).unwrap().lines().map(microseconds).collect();
-    fs::remove_file(log).unwrap();
-    latencies.sort_unstable();
-    let p99 = latencies[latencies.len() * 99 / 100];
-    [latencies.len() as f64 / f64::from(SECONDS), f64::from(p99) / 1000.0]
+pub fn single_rows(bench: &mut Bench) {
+    single_rows_with(bench, bench.contenders.len(), 8, 2);
 }
 
-pub fn single_rows(Bench { cluster, db, contenders }: &mut Bench) {
-    let results = interleave("pgbench", 15, contenders, |contender| {
+/// Compares the first few contenders.
+pub fn single_rows_with(
+    Bench { cluster, db, contenders }: &mut Bench,
+    few: usize,
+    clients: u32,
+    seconds: u32,
+) {
+    let results = interleave("pgbench", 11, &contenders[..few], |contender| {
         fresh_table(db, contender);
-        pgbench(cluster, "INSERT INTO t (n) VALUES (1)")
+        rate_and_p99(cluster, clients, seconds, INSERT)
     });
     table(
-        "Single-row inserts, 8 clients",
+        &format!("Single-row inserts, {clients} clients"),
         "key | a second | relative to `bigserial` | p99, ms | p99 relative",
     );
     let [base_rate, base_p99] = &results[1];
@@ -116,7 +109,7 @@ pub fn timeline(Bench { cluster, db, contenders }: &mut Bench) {
             contender.call
         ));
         db.run("CHECKPOINT");
-        pgbench(cluster, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
+        rate_and_p99(cluster, 8, 2, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
     });
     table(
         "The timeline example, fan-out of 10, 8 clients",

@@ -6,10 +6,13 @@
 mod adopting;
 mod chart;
 mod contenders;
+mod filtering;
 mod generating;
 mod inserting;
 mod measure;
+mod pgbench;
 mod reading;
+mod stalling;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
@@ -27,6 +30,7 @@ struct Bench {
 /// Durability is on, as in production. Background work is put off so that it hits no one round.
 const SETTINGS: &str = "
     fsync = on
+    max_connections = 520
     shared_buffers = 2GB
     max_wal_size = 20GB
     checkpoint_timeout = 1h
@@ -36,15 +40,19 @@ const SETTINGS: &str = "
 
 type Workload = fn(&mut Bench);
 
-const WORKLOADS: [(&str, Workload); 9] = [
+const WORKLOADS: [(&str, Workload); 13] = [
     ("call", generating::call),
     ("sustained", generating::sustained),
     ("batch", generating::batch),
     ("insert", inserting::insert_select),
     ("copy", inserting::copy),
     ("pgbench", inserting::single_rows),
+    ("crowd", stalling::crowd),
+    ("disk", stalling::slow_disk),
+    ("cold", stalling::cold),
     ("timeline", inserting::timeline),
     ("decode", reading::decode),
+    ("filter", filtering::filter),
     ("adopt", adopting::adopt),
 ];
 

@@ -27,6 +27,15 @@ fn timeline() {
     db.expect(&home(&format!(", max_id => {rain} - 1")), "good morning");
     db.expect(&home(&format!(", since_id => {rain}")), "bring an umbrella");
 
+    let (poll, mut slow) =
+        (format!("SELECT body FROM new_tweets(user_id('reader'), {rain})"), cluster.session());
+    slow.run("BEGIN; SELECT post(user_id('news'), 'slow')");
+    db.run("SELECT post(user_id('friend'), 'quick')");
+    db.expect(&poll, "bring an umbrella");
+    slow.run("COMMIT");
+    db.expect(&poll, "bring an umbrella\nslow\nquick");
+    db.run("DELETE FROM tweets WHERE body IN ('slow', 'quick')");
+
     db.run("UPDATE users SET followers = 1000 WHERE handle = 'friend'");
     db.expect(&home(""), "bring an umbrella\nrain at noon\ngood morning");
 }

@@ -5,19 +5,66 @@ use std::thread;
 use cluster_tests::cluster::Cluster;
 use cluster_tests::{duplicates, wait_for};
 
-#[test]
-fn hash_partitions_over_postgres_fdw() {
-    let shards = [(); 3].map(|()| Cluster::blank().started(""));
+/// Runs a coordinator's file, with the addresses of its shards.
+fn coordinate(file: &str, shards: &[Cluster]) -> Cluster {
     let mut options = vec!["-vdbname=postgres".to_string()];
     for (n, shard) in shards.iter().enumerate() {
-        shard.example("sharding/fdw_shard.sql", &[]);
         options.extend([format!("-vhost{n}=127.0.0.1"), format!("-vport{n}={}", shard.port)]);
     }
     let coordinator = Cluster::ready("");
-    coordinator.example(
-        "sharding/fdw_coordinator.sql",
-        &options.iter().map(String::as_str).collect::<Vec<_>>(),
+    coordinator.example(file, &options.iter().map(String::as_str).collect::<Vec<_>>());
+    coordinator
+}
+
+#[test]
+fn each_shard_takes_its_own_writes_and_children_stay_with_their_parents() {
+    let shards = [0, 1].map(|n| {
+        let shard = Cluster::ready(&format!("snowflake_id.worker_id = {n}"));
+        shard.example("sharding/direct_shard.sql", &[&format!("-vshard={n}")]);
+        shard.session().run(
+            "COPY customers (name) FROM PROGRAM 'seq 200';
+             INSERT INTO orders (customer_id) SELECT id FROM customers, generate_series(1, 2)",
+        );
+        shard
+    });
+    let coordinator = coordinate("sharding/direct_coordinator.sql", &shards);
+    let mut db = coordinator.session();
+    for (n, shard) in shards.iter().enumerate() {
+        for (table, rows) in [("customers", 200), ("orders", 400)] {
+            let ids = shard.session().numbers(&format!("SELECT id FROM {table}"));
+            assert_eq!(ids.len(), rows);
+            for id in &ids {
+                db.expect(&format!("SELECT id FROM {table} WHERE id = {id}"), &id.to_string());
+            }
+            let plan = db.run(&format!("EXPLAIN SELECT * FROM {table} WHERE id = {}", ids[0]));
+            assert!(plan.starts_with(&format!("Foreign Scan on {table}_{n}")), "{plan}");
+        }
+    }
+
+    // Half of shard 0 moves to a new server, and the foreign key holds on both.
+    let (old, new) = (&shards[0], Cluster::ready("snowflake_id.worker_id = 2"));
+    new.example("sharding/direct_shard.sql", &["-vshard=0"]);
+    for table in ["customers", "orders"] {
+        let rows = old.psql(
+            &[],
+            &format!("COPY (SELECT * FROM {table} WHERE snowflake_shard(id, 4) = 2) TO STDOUT"),
+        );
+        new.psql(&["-c", &format!("COPY {table} FROM STDIN")], &rows);
+    }
+    old.session().run(
+        "DELETE FROM orders WHERE snowflake_shard(id, 4) = 2; DELETE FROM customers WHERE snowflake_shard(id, 4) = 2",
     );
+    let [kept, moved] = [old, &new].map(|it| it.session().number("SELECT count(*) FROM orders"));
+    assert!(kept + moved == 400 && kept.min(moved) > 100);
+}
+
+#[test]
+fn hash_partitions_over_postgres_fdw() {
+    let shards = [(); 3].map(|()| Cluster::blank().started(""));
+    for shard in &shards {
+        shard.example("sharding/fdw_shard.sql", &[]);
+    }
+    let coordinator = coordinate("sharding/fdw_coordinator.sql", &shards);
 
     let ids = shards.each_ref().map(|shard| shard.session().numbers("SELECT id FROM orders"));
     assert!(ids.iter().all(|ids| (800..1200).contains(&ids.len())));
