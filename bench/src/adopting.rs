@@ -6,9 +6,13 @@ use cluster_tests::session::Session;
 use crate::Bench;
 use crate::measure::{interleave, seconds, table};
 
-/// How many seconds some statements take, sent one by one as psql does. One long text is slower.
-fn script(db: &mut Session, sql: &str) -> f64 {
-    sql.split_terminator(';').map(|statement| seconds(db, statement)).sum()
+/// Statements as one block. With many locks held, that is quicker than sending them one by one.
+fn block(sql: &str) -> String {
+    format!(
+        "DO $$DECLARE it text; BEGIN
+             FOREACH it IN ARRAY string_to_array($sql${sql}$sql$, ';') LOOP EXECUTE it; END LOOP;
+         END$$"
+    )
 }
 
 /// A schema in which each table refers to two earlier ones, and every fifth has a view.
@@ -46,10 +50,8 @@ impl Shape {
                 self.rows
             )
         });
-        script(
-            db,
-            &format!("CREATE SCHEMA app; {tables} {} {}", self.foreign_keys(), self.views()),
-        );
+        let (keys, views) = (self.foreign_keys(), self.views());
+        db.run(&block(&format!("CREATE SCHEMA app; {tables} {keys} {views}")));
     }
 
     /// Rewrites each table once, checks each foreign key once, and looks for no obstacle.
@@ -77,17 +79,17 @@ pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
     cluster.restart(Signal::SIGINT);
     *db = cluster.session();
 
-    let shapes = [(10, 50_000), (100, 100), (1000, 100)];
+    let shapes = [(10, 50_000), (100, 10), (1000, 10)];
     let results = shapes.map(|(tables, rows)| {
         let shape = Shape { tables, rows };
         shape.create(db);
         db.run("ANALYZE");
-        let ways = ["SELECT snowflake_adopt_schema('app')".into(), shape.by_hand()];
+        let ways = ["SELECT snowflake_adopt_schema('app')".into(), block(&shape.by_hand())];
         let times = interleave(&format!("adopt {tables}"), 3, &ways, |way| {
             // A new connection, as for a real migration.
             let mut db = cluster.session();
             db.run("BEGIN");
-            let time = script(&mut db, way);
+            let time = seconds(&mut db, way);
             db.run("ROLLBACK");
             [time]
         });
