@@ -1,9 +1,10 @@
 //! A worker ID that changes hands, or must not, around a restart.
 
+use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
 use cluster_tests::wait_for;
 
-use super::{Registry, first_id, on_both, wait_for_problem, wait_for_renewal};
+use super::{Registry, first_id, leasing, on_both, wait_for_problem, wait_for_renewal};
 
 on_both!(a_refused_clone_leaves_the_id_to_a_restarting_server);
 
@@ -11,7 +12,8 @@ on_both!(a_refused_clone_leaves_the_id_to_a_restarting_server);
 fn an_empty_redis_grants_no_time_that_max_lead_has_used() {
     let mut registry = Registry::redis();
     let settings = "snowflake_id.layout = sonyflake\nsnowflake_id.max_lead = 20s";
-    let mut first = registry.server(settings);
+    let settings = format!("{}\n{settings}", leasing(&registry.url()));
+    let mut first = Cluster::ready(&settings);
     let mut db = first.session();
     first_id(&mut db);
     wait_for("IDs well ahead of the clock", || {
@@ -23,7 +25,7 @@ fn an_empty_redis_grants_no_time_that_max_lead_has_used() {
     registry.stop();
     registry.start();
 
-    let second = registry.server(settings);
+    let second = Cluster::ready(&settings);
     let mut db = second.session();
     assert!(first_id(&mut db) > highest);
     db.expect("SELECT worker_id FROM snowflake_status", "1");

@@ -33,7 +33,8 @@ fn the_first_call_after_a_promotion_gets_an_id() {
 fn a_bulk_draw_that_outruns_its_lease_goes_on() {
     let registry = Registry::postgres();
     let settings = "snowflake_id.layout = sonyflake\nsnowflake_id.max_lead = 10min";
-    let server = registry.server(&format!("{PATIENT}\n{settings}"));
+    // On the real clock: a faked one slows calls so much that renewals keep up.
+    let server = Cluster::ready(&format!("{}\n{PATIENT}\n{settings}", leasing(&registry.url())));
     let mut db = server.session();
     wait_for_lease(&mut db);
     // Twenty seconds' worth, on leases of three.
