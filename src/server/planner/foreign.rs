@@ -9,28 +9,24 @@ use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
 use super::node::{Node, items, list};
 use crate::server::catalog::is_internal;
 
-type Estimate = unsafe extern "C-unwind" fn(*mut PlannerInfo, *mut RelOptInfo, Oid);
-
 /// Steps in before the wrapper first sees a foreign table's conditions. A partition has none yet.
 pub fn watch(rel: &mut RelOptInfo) {
-    // SAFETY: the table has its own copy of the wrapper's routines, and `fdw_private` is unused
-    // until the one that we replace has run.
-    if let Some(routines) = unsafe { rel.fdwroutine.as_mut() }
-        && rel.fdw_private.is_null()
-        && let Some(original) = routines.GetForeignRelSize.replace(estimate)
-    {
-        rel.fdw_private = original as *mut _;
+    // SAFETY: the table has its own copy of its wrapper's routines, and a server.
+    unsafe {
+        let Some(routines) = rel.fdwroutine.as_mut() else { return };
+        let own = (*pg_sys::GetFdwRoutineByServerId(rel.serverid)).GetForeignRelSize;
+        // If another extension has stepped in, we would not find our way back to it.
+        if own.zip(routines.GetForeignRelSize).is_some_and(|(a, b)| std::ptr::fn_addr_eq(a, b)) {
+            routines.GetForeignRelSize = Some(estimate);
+        }
     }
 }
 
 unsafe extern "C-unwind" fn estimate(root: *mut PlannerInfo, rel: *mut RelOptInfo, table: Oid) {
-    // SAFETY: `watch` left the wrapper's routine in `fdw_private`. Its errors jump over nothing that
-    // has to be dropped; ours are caught by the guard.
+    // SAFETY: the arguments are the planner's own. The wrapper's errors jump over nothing that has
+    // to be dropped; ours are caught by the guard.
     unsafe {
-        let original = std::mem::transmute::<*mut std::ffi::c_void, Estimate>((*rel).fdw_private);
-        (*rel).fdw_private = std::ptr::null_mut();
-        (*(*rel).fdwroutine).GetForeignRelSize = Some(original);
-        pg_sys::panic::pgrx_extern_c_guard(|| {
+        let own = pg_sys::panic::pgrx_extern_c_guard(|| {
             for restriction in
                 items((*rel).baserestrictinfo).filter_map(Node::get::<pg_sys::RestrictInfo>)
             {
@@ -39,8 +35,9 @@ unsafe extern "C-unwind" fn estimate(root: *mut PlannerInfo, rel: *mut RelOptInf
                     restriction.clause = condition.raw();
                 }
             }
+            (*pg_sys::GetFdwRoutineByServerId((*rel).serverid)).GetForeignRelSize.expect("watched")
         });
-        original(root, rel, table);
+        own(root, rel, table);
     }
 }
 

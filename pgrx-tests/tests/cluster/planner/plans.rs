@@ -173,6 +173,11 @@ fn constant_bounds_reach_a_foreign_shard() {
         cluster.port
     ));
     for table in ["remote", "sharded"] {
+        // A table that is ruled out never gets as far as its wrapper's estimate.
+        cluster.session().expect(
+            &format!("SELECT max(snowflake_time(id)), count(*) FROM {table} WHERE false"),
+            "|0",
+        );
         for condition in [
             "snowflake_within(id, '[2024-04-09,)')",
             "snowflake_within(id, '[2024-04-09,)', 'twitter')",
