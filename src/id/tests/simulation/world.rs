@@ -12,6 +12,7 @@ use crate::id::error::Result;
 use crate::id::format::shard::Sharding;
 use crate::id::generator::host::Host;
 use crate::id::generator::settings::{Settings, current_at};
+use crate::id::generator::state_file::ServerHorizon;
 use crate::id::generator::{operator, session};
 use crate::id::lease::claim::Claimant;
 use crate::id::tests::fake::START;
@@ -274,6 +275,12 @@ impl World {
         assert!(id > in_database, "{id} is not above the database's {in_database}");
         assert!(self.issued.borrow_mut().insert(id), "{id} was issued twice");
         assert!(layout.split(id).time <= clock_us / 1000 + max_lead, "{id} is from the future");
+        let time = layout.split(id).time;
+        assert!(time < session.database.now().stored.horizon, "the database does not cover {id}");
+        for version in session.server.file.borrow().iter() {
+            let stored = ServerHorizon::decode(version.as_deref().unwrap()).unwrap();
+            assert!(time < stored.horizon, "a loss of power could leave {id} uncovered");
+        }
         if !self.leased {
             let reloads = session.server.reloads.borrow();
             let used = reloads.iter().position(|it| it.0 == layout.split(id).worker).unwrap();
