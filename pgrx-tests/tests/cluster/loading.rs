@@ -27,6 +27,8 @@ fn in_the_leader_or_a_worker_of_a_parallel_operation() {
     let cluster = with_rows();
     for (sql, rows) in [
         ("CREATE INDEX ON t (snowflake_time(id, 'twitter'))".into(), ""),
+        // Nothing loads the library for this one before the build begins.
+        ("DROP INDEX t_snowflake_time_idx; CREATE INDEX ON t (snowflake_to_text(id))".into(), ""),
         (RECENT.into(), "300000"),
         (format!("SET parallel_leader_participation = off; {RECENT}"), "300000"),
     ] {
