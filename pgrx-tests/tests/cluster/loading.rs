@@ -34,19 +34,19 @@ fn in_the_leader_or_a_worker_of_a_parallel_operation() {
     ] {
         let mut db = cluster.session();
         db.expect(&sql, rows);
-        assert_eq!(db.notices(), "");
         db.expect("SELECT snowflake_worker_id(snowflake_next())", "1");
         db.expect(
             "SELECT layout, current_setting('snowflake_id.max_lead') FROM snowflake_status",
             "discord|1s",
         );
+        assert_eq!(db.notices(), "");
     }
 }
 
 #[test]
 fn in_a_parallel_restore() {
     let source = with_rows();
-    source.session().run("CREATE INDEX by_time ON t (snowflake_time(id, 'twitter'))");
+    source.session().run("CREATE INDEX by_id ON t (snowflake_sequence(id, 'twitter'))");
     let dump = source.home().join("dump");
     run(source.tool("pg_dump").args(["-Fc", "-f"]).arg(&dump));
 
@@ -54,7 +54,7 @@ fn in_a_parallel_restore() {
     run(target.tool("pg_restore").args(["-j2", "--exit-on-error", "-d", "postgres"]).arg(dump));
     target
         .session()
-        .expect("SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_time'::regclass", "t");
+        .expect("SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_id'::regclass", "t");
 }
 
 #[test]

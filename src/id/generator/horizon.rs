@@ -73,8 +73,6 @@ fn offer(host: &impl Host, shard: Option<Shard>) -> Result<(Offer, DatabaseHoriz
         host.with_state(|state| {
             let plan = plan(host, state, stored, shard)?;
             if plan.early().is_none() && plan.next.time < file_horizon(state, &plan) {
-                // Sealing tells other sessions that the floor is passed, so it must be passed first.
-                host.generator().raise(plan.floor_id);
                 let ServerHorizon { layout, horizon } = state.file;
                 *stored = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
@@ -106,6 +104,7 @@ fn assess(
     } else if time >= covered || stored.layout != state.file.layout {
         Answer::Busy
     } else {
+        // A seal tells other sessions that the floor is passed, so this comes before one is stored.
         host.generator().raise(plan.floor_id);
         // Within the margin, look again halfway: the flush may be done by then, or given up.
         let renew_at = covered - state.flush.margin();

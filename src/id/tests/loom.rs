@@ -78,7 +78,6 @@ fn within_the_margin_one_call_flushes_and_neither_waits() {
         let [a, b] = [host.clone(), host.clone()].map(call).map(|it| it.join().unwrap());
         assert_ne!(a, b);
         assert_eq!(host.flushes.load(Relaxed), 2);
-        // Only a reading between the writes of horizon and seal has to look again.
         assert!(host.settings.layout.split(a.max(b)).time < START + 1000);
     });
 }
@@ -86,7 +85,7 @@ fn within_the_margin_one_call_flushes_and_neither_waits() {
 #[test]
 fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
     bounded(|| {
-        let host = server();
+        let host = Arc::new(Fake { write_takes_us: 5000, ..Fake::new(server().settings) });
         permit(&host);
         let during = {
             let host = host.clone();
@@ -94,6 +93,8 @@ fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
         };
         operator::reset(&*host).unwrap();
         let during = during.join().unwrap();
+        let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
+        assert!(host.settings.layout.split(during).time < file.horizon);
         assert!(call(host).join().unwrap() > during);
     });
 }
