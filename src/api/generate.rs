@@ -12,12 +12,12 @@ fn snowflake_next() -> Result<i64> {
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_batch(count: i64) -> Result<SetOfIterator<'static, i64>> {
+fn snowflake_batch(count: i64) -> SetOfIterator<'static, i64> {
     if count < 0 {
-        return Err(Kind::Invalid.error(format!("count {count} is negative")).into());
+        report::raise(Kind::Invalid.error(format!("count {count} is negative")));
     }
     let draw = |_| backend::next(None).unwrap_or_else(|error| report::raise(error));
-    Ok(SetOfIterator::new((0..count).map(draw)))
+    SetOfIterator::new((0..count).map(draw))
 }
 
 #[pg_extern(sql = false)]

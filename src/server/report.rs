@@ -1,5 +1,7 @@
 //! Hands an [`Error`] to PostgreSQL. This is the one place that knows the SQLSTATEs.
 
+use std::fmt;
+
 use pgrx::pg_sys::panic::ErrorReport;
 use pgrx::{PgLogLevel, PgSqlErrorCode};
 
@@ -21,27 +23,36 @@ fn sqlstate(kind: Kind) -> PgSqlErrorCode {
     }
 }
 
-/// What an SQL function returns. pgrx raises the error.
-pub type Result<T> = std::result::Result<T, ErrorReport>;
+/// What an SQL function returns. Converting an [`Error`] to it, as `?` does, fails the statement.
+pub type Result<T> = std::result::Result<T, Raised>;
 
-impl From<Error> for ErrorReport {
-    #[cold]
+/// An error that has been raised, and so never exists. pgrx's `ErrorReport` in its place would make
+/// each row's result 208 bytes long.
+pub enum Raised {}
+
+impl From<Error> for Raised {
     fn from(error: Error) -> Self {
-        let mut report = ErrorReport::new(sqlstate(error.kind), error.message, "snowflake_id");
-        if let Some(detail) = error.detail {
-            report = report.set_detail(detail);
-        }
-        if let Some(hint) = error.hint {
-            report = report.set_hint(hint);
-        }
-        report
+        raise(error)
     }
 }
 
-/// Fails the current statement, from a place that cannot return an error.
+impl fmt::Display for Raised {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {}
+    }
+}
+
+/// Fails the current statement.
 #[cold]
 pub fn raise(error: Error) -> ! {
-    ErrorReport::from(error).report(PgLogLevel::ERROR);
+    let mut report = ErrorReport::new(sqlstate(error.kind), error.message, "snowflake_id");
+    if let Some(detail) = error.detail {
+        report = report.set_detail(detail);
+    }
+    if let Some(hint) = error.hint {
+        report = report.set_hint(hint);
+    }
+    report.report(PgLogLevel::ERROR);
     unreachable!("an ERROR does not return")
 }
 

@@ -62,6 +62,8 @@ const SHAPES: &[&str] = &[
     "SELECT NOT OURS_within(id, @R), count(*) FROM TABLE x GROUP BY OURS_within(id, @R)",
 ];
 
+type Make = fn(&mut Maker) -> String;
+
 struct Maker {
     rng: Rng,
     bounds: Vec<String>,
@@ -120,7 +122,7 @@ impl Maker {
     fn query(&mut self, shape: &str, layout: &str) -> String {
         let mut query = shape.replace("TABLE", self.pick(&["a", "b"])).replace("@R", &self.range());
         query = query.replace("@o", self.pick(&["", "DESC", "NULLS FIRST", "DESC NULLS LAST"]));
-        let makers: [(&str, fn(&mut Self) -> String); 4] = [
+        let makers: [(&str, Make); 4] = [
             ("@c", Self::condition),
             ("@b", Self::bound),
             ("@m", Self::moment),
