@@ -150,7 +150,10 @@ pub fn try_next(shard: Option<Shard>) -> Option<i64> {
 /// The next ID, in `shard` if one is given.
 #[inline(always)]
 pub fn next(shard: Option<Shard>) -> Result<i64> {
-    try_next(shard).map_or_else(|| next_slowly(shard), Ok)
+    match try_next(shard) {
+        Some(id) => Ok(id),
+        None => next_slowly(shard),
+    }
 }
 
 fn next_slowly(shard: Option<Shard>) -> Result<i64> {

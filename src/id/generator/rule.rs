@@ -29,7 +29,11 @@ pub fn next(
     shard: Option<Shard>,
 ) -> Option<Candidate> {
     let first = successor(layout, worker, last, now)?;
-    shard.map_or(Some(first), |shard| skip_to(shard, layout, worker, last, first))
+    // A closure here would not be inlined, and would slow every call.
+    match shard {
+        None => Some(first),
+        Some(shard) => skip_to(shard, layout, worker, last, first),
+    }
 }
 
 /// A whole tick has at least four IDs for each shard on average, so the search is short.

@@ -91,7 +91,10 @@ impl Generator {
             }
             // The clock is read second, or another session's newer ID would make it look behind.
             let now = clock();
-            let next = match found.or_else(|| rule::next(layout, permit.worker, last, now, shard)) {
+            if found.is_none() {
+                found = rule::next(layout, permit.worker, last, now, shard);
+            }
+            let next = match found {
                 Some(next) if next.time < permit.until => next,
                 _ => return Attempt::Uncovered,
             };
