@@ -1,12 +1,17 @@
 //! Runs pgbench, and reads its log of transactions.
 
+use std::collections::HashSet;
 use std::fs;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{run, write_for_server};
 
-/// The milliseconds that each transaction of a run took, from least to most.
-pub struct Latencies(pub Vec<f64>);
+/// The transactions of a run, once all clients have made their first.
+pub struct Latencies {
+    /// The milliseconds that each took, from least to most.
+    pub ms: Vec<f64>,
+    seconds: f64,
+}
 
 impl Latencies {
     /// Under a fixed rate, the time that a transaction waited for its client is left out.
@@ -20,22 +25,28 @@ impl Latencies {
             .find(|it| it.file_name().to_string_lossy().starts_with("latency"))
             .unwrap()
             .path();
-        let column =
-            |line: &str, n| line.split(' ').nth(n).map_or(0.0, |it| it.parse::<f64>().unwrap());
-        let ms = |line: &str| (column(line, 2) - column(line, 6)) / 1000.0;
-        let mut all: Vec<_> = fs::read_to_string(&log).unwrap().lines().map(ms).collect();
+        let (mut clients, mut warm, mut all) = (HashSet::new(), 0.0, Vec::new());
+        for line in fs::read_to_string(&log).unwrap().lines() {
+            let column = |n| line.split(' ').nth(n).map_or(0.0, |it| it.parse::<f64>().unwrap());
+            let (ms, end) = ((column(2) - column(6)) / 1000.0, column(4) + column(5) / 1e6);
+            if clients.insert(column(0) as u32) {
+                warm = end;
+            }
+            all.push((ms, end));
+        }
         fs::remove_file(log).unwrap();
-        all.sort_by(f64::total_cmp);
-        Self(all)
-    }
 
-    pub fn p99(&self) -> f64 {
-        self.0[self.0.len() * 99 / 100]
+        let seconds = all.last().unwrap().1 - warm;
+        let mut ms: Vec<_> =
+            all.into_iter().filter(|(ms, end)| end - ms / 1000.0 > warm).map(|it| it.0).collect();
+        ms.sort_by(f64::total_cmp);
+        Self { ms, seconds }
     }
 }
 
 /// Runs a script for some seconds. Returns transactions a second and the p99 in milliseconds.
 pub fn rate_and_p99(cluster: &Cluster, clients: u32, seconds: u32, script: &str) -> [f64; 2] {
-    let latencies = Latencies::of(cluster, &format!("-c {clients} -T {seconds}"), script);
-    [latencies.0.len() as f64 / f64::from(seconds), latencies.p99()]
+    let Latencies { ms, seconds } =
+        Latencies::of(cluster, &format!("-c {clients} -T {seconds}"), script);
+    [ms.len() as f64 / seconds, ms[ms.len() * 99 / 100]]
 }

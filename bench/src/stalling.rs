@@ -12,7 +12,7 @@ use crate::measure::{Samples, interleave, seconds, table};
 use crate::pgbench::Latencies;
 
 pub fn crowd(bench: &mut Bench) {
-    single_rows_with(bench, 2, 300, 4);
+    single_rows_with(bench, 2, 300, 6);
 
     let Bench { cluster, db, contenders } = bench;
     table("500 clients with `lock_timeout = 100ms`", "key | failed of 30,000 inserts");
@@ -50,7 +50,7 @@ pub fn slow_disk(Bench { contenders, .. }: &mut Bench) {
         db.run("ALTER DATABASE postgres SET synchronous_commit = off");
         cluster.delay_flushes(EVERY_FILE, 200);
         db.run(INSERT);
-        let all = Latencies::of(&cluster, &format!("-c 8 -R 2000 -T {SECONDS}"), INSERT).0;
+        let all = Latencies::of(&cluster, &format!("-c 8 -R 2000 -T {SECONDS}"), INSERT).ms;
         let slow = all.iter().filter(|&&ms| ms > 100.0).count();
 
         cluster.delay_flushes(EVERY_FILE, 1100);

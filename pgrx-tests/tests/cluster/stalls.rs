@@ -12,7 +12,7 @@ use cluster_tests::{duplicates, rising, sleep, time_of, wait_for};
 /// bring the horizon nearer. It covers about a thousand more, and its next flush hangs.
 fn about_to_hang() -> Cluster {
     let cluster = Cluster::blank().with_faulty_disk().set_up(
-        "snowflake_id.layout = 'twitter sequence=0'\nsnowflake_id.max_lead = '1h'\nlock_timeout = 1",
+        "snowflake_id.layout = 'twitter sequence=0'\nsnowflake_id.max_lead = '1h'\nlock_timeout = 1\nautovacuum = off",
     );
     let mut db = cluster.session();
     db.run("SELECT snowflake_advance(snowflake_max(now() + '30 min'))");
