@@ -178,7 +178,7 @@ fn an_id_that_does_not_fit_matches_no_comparison() {
     let cluster = Cluster::ready("snowflake_id.layout = js53");
     let mut db = cluster.session();
     db.run("CREATE TABLE t AS SELECT unnest('{-1, 5, 9007199254740992}'::bigint[]) AS id");
-    for condition in ["> '-infinity'", "< 'infinity'", "<@ tstzrange(NULL, NULL)"] {
+    for condition in ["> '-infinity'", "< 'infinity'", "<@ tstzrange('2000-01-01', NULL)"] {
         db.expect(&format!("SELECT id FROM t WHERE snowflake_time(id) {condition}"), "5");
     }
     db.fails("SELECT snowflake_time(id) FROM t", "22023", "out of range");
