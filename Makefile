@@ -71,7 +71,7 @@ test-monitoring: ## the monitoring examples, with the real programs
 	@scripts/need-monitoring
 	@scripts/sandbox cargo test --locked -p cluster-tests --test monitoring -- $(ONLY)
 
-test-live-upgrade: ## replace the last release's library under a loaded server
+test-live-upgrade: ## replace each earlier release's library under a loaded server
 	@scripts/test-live-upgrade
 
 test-setup: ## as root: prove in a chroot that no target changes the system

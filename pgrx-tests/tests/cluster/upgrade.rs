@@ -14,22 +14,26 @@ use cluster_tests::{ORDERS, duplicates, read, rising, sleep};
 use crate::interface::{MEMBERS, listing};
 use crate::{assert_guarded, fill_orders};
 
+/// The earlier releases. Each has its install script and its listing in `pgrx-tests/golden`.
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
 /// Replaces a file of the server's installation in one step, as a package manager does.
 fn install(db: &mut Session, folder: &str, name: &str, contents: &[u8]) {
     let folder = db.run(&format!("SELECT setting FROM pg_config WHERE name = '{folder}'"));
     write_for_server(&Path::new(&folder).join(name), contents);
 }
 
-/// Has the script of 0.1.0 make the extension.
-fn create_released(db: &mut Session) {
-    let script = read("pgrx-tests/golden/snowflake_id--0.1.0.sql");
-    install(db, "SHAREDIR", "extension/snowflake_id--0.1.0.sql", script.as_bytes());
-    db.run("CREATE EXTENSION snowflake_id VERSION '0.1.0'");
+/// Creates the extension from the install script of an earlier release.
+fn create_released(db: &mut Session, release: &str) {
+    let name = format!("snowflake_id--{release}.sql");
+    let script = read(&format!("pgrx-tests/golden/{name}"));
+    install(db, "SHAREDIR", &format!("extension/{name}"), script.as_bytes());
+    db.run(&format!("CREATE EXTENSION snowflake_id VERSION '{release}'"));
 }
 
-fn released() -> Cluster {
+fn cluster_with(release: &str) -> Cluster {
     let cluster = Cluster::blank().started("");
-    create_released(&mut cluster.session());
+    create_released(&mut cluster.session(), release);
     cluster
 }
 
@@ -49,7 +53,11 @@ fn definitions(db: &mut Session) -> Vec<String> {
 }
 
 #[test]
-fn it_works_before_the_update_and_equals_a_new_one_after() {
+fn an_old_database_works_before_the_update_and_equals_a_new_one_after() {
+    RELEASES.into_iter().for_each(assert_updates_from);
+}
+
+fn assert_updates_from(release: &str) {
     const USE_ALL: &str = "
         COPY orders (note) FROM PROGRAM 'seq 3';
         SELECT snowflake_advance(snowflake_batch(1));
@@ -62,7 +70,7 @@ fn it_works_before_the_update_and_equals_a_new_one_after() {
             AND id = snowflake_unmask(snowflake_mask(id, 'sixteen byte key'), 'sixteen byte key')
             AND id < snowflake_last() AND healthy)
         FROM orders, snowflake_status WHERE snowflake_time(id) > '2020-01-01'";
-    let cluster = released();
+    let cluster = cluster_with(release);
     let mut db = cluster.session();
     fill_orders(&mut db);
     db.expect(USE_ALL, "\nt");
@@ -87,20 +95,22 @@ fn it_works_before_the_update_and_equals_a_new_one_after() {
 
 #[test]
 fn the_public_interface_has_only_gained() {
-    let (before, now) =
-        (read("pgrx-tests/golden/interface-0.1.0.txt"), read("pgrx-tests/golden/interface.txt"));
-    let lines: Vec<_> = before.lines().collect();
-    for [name, facts] in lines.as_chunks().0 {
-        let kept = now.contains(&format!("{name}\n{facts}\n"))
-            // A view may gain columns at its end.
-            || name.starts_with("view ") && now.contains(name.trim_end_matches(')'));
-        assert!(kept || name.contains("snowflake_id_internal"), "{name} has changed");
+    let now = read("pgrx-tests/golden/interface.txt");
+    for release in RELEASES {
+        let before = read(&format!("pgrx-tests/golden/interface-{release}.txt"));
+        let lines: Vec<_> = before.lines().collect();
+        for [name, facts] in lines.as_chunks().0 {
+            let kept = now.contains(&format!("{name}\n{facts}\n"))
+                // A view may gain columns at its end.
+                || name.starts_with("view ") && now.contains(name.trim_end_matches(')'));
+            assert!(kept || name.contains("snowflake_id_internal"), "{name} has changed");
+        }
     }
 }
 
 #[test]
 fn a_name_that_is_taken_stops_the_update_and_says_what_to_rename() {
-    let cluster = released();
+    let cluster = cluster_with("0.1.0");
     let mut db = cluster.session();
     db.run("CREATE TABLE snowflake (id bigint DEFAULT snowflake_next())");
     let error = db.try_run("ALTER EXTENSION snowflake_id UPDATE").unwrap_err();
@@ -115,13 +125,14 @@ fn a_name_that_is_taken_stops_the_update_and_says_what_to_rename() {
 #[test]
 #[ignore = "replaces the library for all tests; run by make test-live-upgrade"]
 fn the_library_is_replaced_under_load() {
+    let release = std::env::var("OLD_RELEASE").unwrap();
     let mut cluster = Cluster::blank().with_fake_clock().started("fsync = on");
     let mut admin = cluster.session();
     let folder = admin.run("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'");
     let new = fs::read(Path::new(&folder).join("snowflake_id.so")).unwrap();
     let old = fs::read(process::sandbox("OLD_LIBRARY")).unwrap();
     install(&mut admin, "PKGLIBDIR", "snowflake_id.so", &old);
-    create_released(&mut admin);
+    create_released(&mut admin, &release);
     admin.run(ORDERS);
 
     let stop = AtomicBool::new(false);
@@ -153,7 +164,9 @@ fn the_library_is_replaced_under_load() {
     });
     assert!(ids.iter().all(|ids| ids.len() > 100 && rising(ids)));
     assert_eq!(duplicates(ids.concat()), 0);
-    cluster.session().fails("SELECT snowflake_settled()", "55000", "Restart the server");
+    if release == "0.1.0" {
+        cluster.session().fails("SELECT snowflake_settled()", "55000", "Restart the server");
+    }
 
     let highest = admin.number("SELECT max(id) FROM orders");
     cluster.restart(Signal::SIGKILL);

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
