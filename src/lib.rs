@@ -1,12 +1,18 @@
 //! Time-ordered 64-bit IDs for PostgreSQL that never repeat.
 //!
-//! Imports run one way: `api` and `registry` use `server`, which uses `id`. Only `server` has `unsafe`.
+//! Imports run one way: `api`, then `planner` and `registry`, then `server`, then `pg`, then `id`.
 
 #![deny(unsafe_code)]
 
 #[cfg(feature = "server")]
 mod api;
 pub mod id;
+#[cfg(feature = "server")]
+#[allow(unsafe_code)]
+mod pg;
+#[cfg(feature = "server")]
+#[allow(unsafe_code)]
+mod planner;
 #[cfg(feature = "server")]
 mod registry;
 #[cfg(feature = "server")]
@@ -18,13 +24,14 @@ mod server;
 mod entry {
     use pgrx::pg_guard;
 
-    use crate::{registry, server};
+    use crate::{planner, registry, server};
 
     pgrx::pg_module_magic!();
 
     #[pg_guard]
     pub extern "C-unwind" fn _PG_init() {
         server::init();
+        planner::watch();
         registry::init();
     }
 }

@@ -3,7 +3,7 @@
 use pgrx::prelude::{SetOfIterator, pg_extern};
 
 use crate::id::error::Kind;
-use crate::server::report::{self, Result};
+use crate::pg::report::{self, Result};
 use crate::server::{backend, session};
 
 #[pg_extern(sql = false)]

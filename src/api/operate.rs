@@ -7,11 +7,11 @@ use crate::id::error::instant;
 use crate::id::generator::host::Host;
 use crate::id::generator::machine::Machine;
 use crate::id::generator::{operator, status};
+use crate::pg::report::{self, Result};
+use crate::pg::timestamp::Timestamp;
+use crate::pg::values::Row;
 use crate::server::backend::{self, Backend};
-use crate::server::report::{self, Result};
 use crate::server::site::Site;
-use crate::server::timestamp::Timestamp;
-use crate::server::values::Row;
 
 #[pg_extern(sql = false)]
 fn snowflake_status(site: Site) -> Row {

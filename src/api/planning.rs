@@ -3,11 +3,11 @@
 use pgrx::datum;
 use pgrx::{Internal, pg_extern};
 
-use crate::server::planner;
-use crate::server::report::Result;
+use crate::pg::report::Result;
+use crate::pg::timestamp::Timestamp;
+use crate::pg::values::{Bytes, Milliseconds};
+use crate::planner;
 use crate::server::site::Site;
-use crate::server::timestamp::Timestamp;
-use crate::server::values::{Bytes, Milliseconds};
 
 #[pg_extern(sql = false)]
 fn next_support(request: Internal) -> Internal {

@@ -2,11 +2,11 @@
 
 use pgrx::pg_extern;
 
+use crate::pg::report::Result;
+use crate::pg::timestamp::Timestamp;
+use crate::pg::values::{Bytes, Milliseconds};
 use crate::server::backend;
-use crate::server::report::Result;
 use crate::server::site::Site;
-use crate::server::timestamp::Timestamp;
-use crate::server::values::{Bytes, Milliseconds};
 
 #[pg_extern(sql = false)]
 fn snowflake_min(at: Timestamp, site: Site) -> Result<i64> {

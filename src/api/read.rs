@@ -3,10 +3,10 @@
 use pgrx::{IntoDatum, pg_extern};
 
 use crate::id::format::layout::Parts;
-use crate::server::report::Result;
+use crate::pg::report::Result;
+use crate::pg::timestamp::Timestamp;
+use crate::pg::values::{Bytes, Row};
 use crate::server::site::Site;
-use crate::server::timestamp::Timestamp;
-use crate::server::values::{Bytes, Row};
 
 #[pg_extern(sql = false)]
 fn snowflake_parse(id: i64, site: Site) -> Result<Row> {

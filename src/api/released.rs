@@ -4,8 +4,8 @@
 //! naming them, so that an update does not break connections that have the old library loaded.
 
 use super::{generate, operate, planning, query, read, text};
+use crate::pg::exports::forward;
 use crate::server::backend;
-use crate::server::exports::forward;
 
 // pgrx's wrapper catches panics and switches memory contexts, which is much beside a call that is
 // little more than a reading of the clock. So the common case is tried in front of it.

@@ -3,9 +3,9 @@
 use pgrx::pg_extern;
 
 use crate::id::format::shard::{self, Sharding};
+use crate::pg::report::Result;
+use crate::pg::values::Bytes;
 use crate::server::backend;
-use crate::server::report::Result;
-use crate::server::values::Bytes;
 
 #[pg_extern(sql = false)]
 fn snowflake_shard(key: i64, shards: i32, method: Bytes<'_>) -> Result<i32> {

@@ -7,8 +7,8 @@ use pgrx::pg_extern;
 use crate::id::error::{self, Kind};
 use crate::id::format::code::{Format, MAX_BYTES};
 use crate::id::format::mask::{self, Key};
-use crate::server::report::Result;
-use crate::server::values::Bytes;
+use crate::pg::report::Result;
+use crate::pg::values::Bytes;
 
 #[pg_extern(sql = false)]
 fn snowflake_to_text(id: i64, format: Bytes<'_>) -> Result<String> {

@@ -4,7 +4,7 @@ use std::env;
 
 use super::store::{ENCODE_LOGIN, bad_url};
 use crate::id::lease::record::Trouble;
-use crate::server::libpq::{self, Connection, Libpq, Options};
+use crate::pg::libpq::{self, Connection, Libpq, Options};
 
 /// All that libpq needs to connect.
 #[derive(Clone)]

@@ -19,8 +19,9 @@ use crate::id::generator::host::Host;
 use crate::id::generator::machine::Machine;
 use crate::id::lease::claim::Claimant;
 use crate::id::lease::record::Trouble;
+use crate::pg::worker;
 use crate::server::backend::Backend;
-use crate::server::{settings, worker};
+use crate::server::settings;
 
 /// How often the worker checks whether the clock or the IDs have run through the lease.
 const POLL: Duration = Duration::from_millis(250);

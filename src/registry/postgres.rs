@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::conninfo::Conninfo;
 use crate::id::lease::record::{Pool, Record, Registry, Trouble};
-use crate::server::libpq::{Connection, Failure, Rows};
+use crate::pg::libpq::{Connection, Failure, Rows};
 
 const UNDEFINED_TABLE: &str = "42P01";
 

@@ -14,8 +14,8 @@ use super::store::{Connection, unavailable};
 use crate::id::error::length;
 use crate::id::generator::machine::Machine;
 use crate::id::lease::record::{Pool, Record, Registry, Trouble};
+use crate::pg::worker;
 use crate::server::backend::Backend;
-use crate::server::worker;
 
 /// With this many requests stuck, the worker exits to be rid of their threads and sockets.
 const MAX_ABANDONED: usize = 32;

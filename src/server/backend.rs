@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use pgrx::pg_sys;
 
-use super::lock::Lock;
 use super::session::{LAST_ID, PERMIT};
-use super::{clock, database, file, settings, settled, shared};
+use super::{database, file, settings, settled, shared};
 use crate::id::error::{Kind, Result};
 use crate::id::format::shard::Shard;
 use crate::id::generator::host::Host;
@@ -17,6 +16,8 @@ use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::generator::word::{Attempt, Generator};
 use crate::id::settled::frontier::frontier;
+use crate::pg::clock;
+use crate::pg::lock::Lock;
 
 /// The current process.
 pub struct Backend;

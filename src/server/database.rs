@@ -8,11 +8,11 @@ use std::ffi::CStr;
 use parking_lot::Mutex;
 use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
-use super::catalog::INTERNAL_SCHEMA;
-use super::lock::Lock;
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
+use crate::pg::catalog::INTERNAL_SCHEMA;
+use crate::pg::lock::Lock;
 
 /// The horizon sequence that this session's permit rests on.
 static HORIZON: Mutex<pg_sys::Oid> = Mutex::new(pg_sys::InvalidOid);

@@ -4,24 +4,13 @@
 //! thread. Many safety comments rely on this.
 
 pub mod backend;
-mod catalog;
-mod clock;
 mod database;
-pub mod exports;
 mod file;
-pub mod libpq;
-mod local;
-mod lock;
-pub mod planner;
-pub mod report;
 pub mod session;
 pub mod settings;
 mod settled;
 mod shared;
 pub mod site;
-pub mod timestamp;
-pub mod values;
-pub mod worker;
 
 use pgrx::pg_sys;
 
@@ -35,7 +24,6 @@ pub fn init() {
     settings::define(preloading);
     database::watch();
     session::watch();
-    planner::watch();
     settled::watch();
     if preloading {
         shared::reserve();

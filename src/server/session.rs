@@ -5,8 +5,8 @@ use std::ffi::c_char;
 use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, DiscardMode};
 
-use super::local::Local;
 use crate::id::generator::word::Permit;
+use crate::pg::local::Local;
 
 pub(super) static PERMIT: Local<Option<Permit>> = Local::new(None);
 pub(super) static LAST_ID: Local<Option<i64>> = Local::new(None);

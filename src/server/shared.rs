@@ -14,12 +14,12 @@ use std::sync::atomic::AtomicU64;
 use once_cell::sync::OnceCell;
 use pgrx::{pg_guard, pg_sys};
 
-use super::report;
 use crate::id::error::Kind;
 use crate::id::generator::state::State;
 use crate::id::generator::word::Generator;
 use crate::id::settled::drawers::Drawers;
 use crate::id::settled::samples::Samples;
+use crate::pg::report;
 
 const NAME: &CStr = c"snowflake_id";
 

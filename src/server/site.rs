@@ -4,12 +4,12 @@ use pgrx::callconv::{Arg, ArgAbi};
 use pgrx::impl_sql_translatable;
 use pgrx::pg_sys::{self, Datum};
 
-use super::values::{Bytes, Row};
 use super::{database, settings};
 use crate::id::error::Result;
 use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
 use crate::id::generator::pin;
+use crate::pg::values::{Bytes, Row};
 
 /// An argument that the SQL does not declare. Not for functions that return sets.
 #[derive(Clone, Copy)]

@@ -6,7 +6,7 @@ use pgrx::pg_guard;
 use pgrx::pg_sys::{self, AsPgCStr};
 
 use crate::id::format::layout::Layout;
-use crate::server::report;
+use crate::pg::report;
 
 pub extern "C-unwind" fn assign_integer(_: c_int, _: *mut c_void) {
     super::changed();

@@ -11,11 +11,13 @@ use parking_lot::Mutex;
 use pgrx::GucContext::{Postmaster, Sighup};
 use pgrx::{GucFlags, GucRegistry, GucSetting, pg_sys};
 
-use super::local::Local;
-use super::{clock, session};
+use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 use crate::id::generator::settings::{Settings, SettingsSnapshot, current_at};
+use crate::pg::clock;
+use crate::pg::local::Local;
+use crate::pg::worker::reload_pending;
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));
@@ -184,12 +186,6 @@ pub fn lease_ttl() -> Duration {
 
 fn registry_url() -> Option<String> {
     Some(text(&REGISTRY).trim().to_owned()).filter(|url| !url.is_empty())
-}
-
-/// Whether a reload has been signalled and not yet applied.
-pub(super) fn reload_pending() -> bool {
-    // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
-    unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
 }
 
 /// All that generating depends on.

@@ -21,10 +21,11 @@ use pgrx::pg_guard;
 use pgrx::pg_sys::{self, XactEvent};
 
 use self::snapshot::Snapshot;
-use super::local::Local;
-use super::{clock, shared};
+use super::shared;
 use crate::id::error::{Kind, Result};
 use crate::id::settled::samples::Sample;
+use crate::pg::clock;
+use crate::pg::local::Local;
 
 const SAMPLE_EVERY_MS: u64 = 500;
 

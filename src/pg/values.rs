@@ -106,7 +106,7 @@ unsafe impl<'a> ArgAbi<'a> for Milliseconds {
 }
 
 /// The one row of a function with `OUT` parameters. pgrx's `TableIterator` is for sets.
-pub struct Row(pub(super) Datum);
+pub struct Row(pub Datum);
 
 impl_sql_translatable!(Row, "record");
 

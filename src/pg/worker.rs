@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, SignalWakeFlags};
 use pgrx::{pg_guard, pg_sys};
 
-use super::{libpq, settings};
+use super::libpq;
 
 type Main = Box<dyn FnOnce() + Send>;
 
@@ -58,9 +58,15 @@ pub fn stopping() -> bool {
     unsafe { (&raw const pg_sys::ShutdownRequestPending).read_volatile() != 0 }
 }
 
+/// Whether a reload has been signalled and not yet applied.
+pub fn reload_pending() -> bool {
+    // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
+    unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
+}
+
 /// Applies a pending reload of the configuration, and says whether there was one.
 pub fn reload() -> bool {
-    let pending = settings::reload_pending();
+    let pending = reload_pending();
     if pending {
         // SAFETY: this is how every worker reloads, outside any transaction.
         unsafe {

@@ -6,8 +6,8 @@
 
 use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
 
-use super::node::{Node, items, list};
-use crate::server::catalog::is_internal;
+use crate::pg::catalog::is_internal;
+use crate::pg::node::{Node, items, list};
 
 /// Steps in before the wrapper first sees a foreign table's conditions. A partition has none yet.
 pub fn watch(rel: &mut RelOptInfo) {

@@ -3,9 +3,9 @@
 use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
 
 use super::id_range::Time;
-use super::node::{Node, items};
 use super::own_index::{self, OwnIndex};
 use super::seen;
+use crate::pg::node::{Node, items};
 
 /// Something that a query reads rows from.
 pub struct Scan {

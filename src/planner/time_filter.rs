@@ -4,9 +4,9 @@ use pgrx::pg_sys::{self, BoolExprType, Oid, RelOptInfo};
 
 use super::id_range::{self, Time};
 use super::key::{Key, Scan};
-use super::node::{Node, Operator, items, list};
 use super::own_index::OwnIndex;
 use super::seen;
+use crate::pg::node::{Node, Operator, items, list};
 
 /// A longer `IN` list stays a filter, as PostgreSQL proves nothing from one either.
 const LONGEST_LIST: usize = 100;

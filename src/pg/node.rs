@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use pgrx::pg_sys::{self, Datum, InvalidOid, List, NodeTag, Oid, PlannerInfo};
 
-use crate::server::catalog::internal_function;
+use crate::pg::catalog::internal_function;
 
 /// A node of the query that is being planned. It lives as long as the planning does.
 #[derive(Clone, Copy)]

@@ -8,7 +8,6 @@ mod copy_default;
 mod foreign;
 mod id_range;
 mod key;
-mod node;
 mod own_index;
 mod seen;
 mod time_filter;
@@ -19,7 +18,7 @@ use pgrx::Internal;
 use pgrx::pg_sys::{self, Datum, Oid, PlannerInfo, RelOptInfo};
 
 use self::key::Scan;
-use self::node::Node;
+use crate::pg::node::Node;
 
 /// Answers the support function of `snowflake_next` and `snowflake_next_in_shard`.
 pub fn support_next(request: Internal) -> Internal {
@@ -62,7 +61,7 @@ fn simplify(
 }
 
 /// Installs the hook.
-pub(super) fn watch() {
+pub fn watch() {
     static PREVIOUS: OnceCell<pg_sys::get_relation_info_hook_type> = OnceCell::new();
 
     unsafe extern "C-unwind" fn hook(

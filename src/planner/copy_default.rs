@@ -11,8 +11,8 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, FuncExpr, INT4OID, INT8OID, INTERNALOID, PlannerInfo, TEXTOID};
 
-use super::node::{Node, items};
-use crate::server::catalog::may_execute;
+use crate::pg::catalog::may_execute;
+use crate::pg::node::{Node, items};
 
 pub fn rewrite(root: Option<&PlannerInfo>, call: &FuncExpr) -> Option<Node> {
     // SAFETY: the current memory context is alive and has a static name.

@@ -4,8 +4,8 @@
 use parking_lot::Mutex;
 use pgrx::pg_sys::{FuncExpr, Oid};
 
-use super::node::Node;
-use crate::server::catalog::may_execute;
+use crate::pg::catalog::may_execute;
+use crate::pg::node::Node;
 
 /// The forms of one function that have been seen. There are two, unless the extension is made anew.
 pub struct Seen(Mutex<Vec<Oid>>);

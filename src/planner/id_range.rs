@@ -9,8 +9,8 @@ use pgrx::pg_sys::{
     self, BOOLOID, FuncExpr, INT8OID, Oid, PlannerInfo, TEXTOID, TIMESTAMPTZOID, TSTZRANGEOID,
 };
 
-use super::node::{Node, Operator, items};
-use crate::server::catalog::may_execute;
+use crate::pg::catalog::may_execute;
+use crate::pg::node::{Node, Operator, items};
 
 /// The arguments of `snowflake_time`.
 #[derive(Clone, Copy)]

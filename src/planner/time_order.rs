@@ -6,8 +6,8 @@ use pgrx::pg_sys::{self, SortGroupClause, TargetEntry};
 
 use super::id_range;
 use super::key::Scan;
-use super::node::{Node, Operator, items, list};
 use super::own_index::OwnIndex;
+use crate::pg::node::{Node, Operator, items, list};
 
 pub fn rewrite(scan: &Scan) -> Option<()> {
     let (query, root) = (scan.query(), scan.root());

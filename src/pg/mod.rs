@@ -1,0 +1,16 @@
+//! Wrappers over PostgreSQL's C API, which know nothing of generating IDs.
+//!
+//! A PostgreSQL process has one thread that runs its code. Unless a file says otherwise, everything
+//! here must stay on that thread, and many safety comments rely on this.
+
+pub mod catalog;
+pub mod clock;
+pub mod exports;
+pub mod libpq;
+pub mod local;
+pub mod lock;
+pub mod node;
+pub mod report;
+pub mod timestamp;
+pub mod values;
+pub mod worker;
