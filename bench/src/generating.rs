@@ -42,7 +42,7 @@ pub fn sustained(Bench { cluster, .. }: &mut Bench) {
     ];
     let results = interleave("sustained", 3, &cases, |&(call, count, ceiling)| {
         let mut sessions: Vec<_> = (0..count).map(|_| cluster.session()).collect();
-        sessions.iter_mut().for_each(|db| _ = db.draw());
+        sessions.iter_mut().for_each(|db| _ = db.next_id());
         let start = Instant::now();
         thread::scope(|scope| {
             for db in &mut sessions {
@@ -65,7 +65,7 @@ pub fn batch(Bench { cluster, .. }: &mut Bench) {
     let cases: Vec<_> = forms.iter().flat_map(|form| [1, 10].map(|n| (form, n))).collect();
     let results = interleave("batch", 3, &cases, |(form, millions)| {
         let mut db = cluster.session();
-        db.draw();
+        db.next_id();
         let source = form.replace('N', &format!("{millions}000000"));
         let time = seconds(&mut db, &format!("SELECT count(*) FROM {source}"));
         let status = db.run("SELECT pg_read_file('/proc/self/status')");

@@ -62,9 +62,9 @@ impl Session {
         self.run(sql).lines().map(|line| line.parse().unwrap()).collect()
     }
 
-    /// Draws an ID.
+    /// Generates an ID.
     #[track_caller]
-    pub fn draw(&mut self) -> i64 {
+    pub fn next_id(&mut self) -> i64 {
         self.number("SELECT snowflake_next()")
     }
 

@@ -3,11 +3,11 @@
 use pgrx::prelude::{SetOfIterator, pg_extern};
 
 use crate::id::error::Kind;
-use crate::pg::report::{self, Result};
+use crate::pg::report::{self, SqlResult};
 use crate::server::{backend, session};
 
 #[pg_extern(sql = false)]
-fn snowflake_next() -> Result<i64> {
+fn snowflake_next() -> SqlResult<i64> {
     Ok(backend::next(None)?)
 }
 
@@ -21,7 +21,7 @@ fn snowflake_batch(count: i64) -> SetOfIterator<'static, i64> {
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_last() -> Result<i64> {
+fn snowflake_last() -> SqlResult<i64> {
     Ok(session::last_id().ok_or_else(|| {
         Kind::NotReady
             .error("this session has not generated an ID yet")

@@ -7,18 +7,18 @@ use crate::id::error::instant;
 use crate::id::generator::host::Host;
 use crate::id::generator::machine::Machine;
 use crate::id::generator::{operator, status};
-use crate::pg::report::{self, Result};
+use crate::pg::report::{self, SqlResult};
 use crate::pg::timestamp::Timestamp;
-use crate::pg::values::Row;
+use crate::pg::values::ResultRow;
 use crate::server::backend::{self, Backend};
-use crate::server::site::Site;
+use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]
-fn snowflake_status(site: Site) -> Row {
+fn snowflake_status(cache: CallCache) -> ResultRow {
     let status = status::inspect(&Backend, backend::check_primary("generate an ID"));
     let generator = Backend.generator();
-    let timestamp = |ms| Timestamp::from_unix(ms).unwrap_or(Timestamp::INFINITY).0;
-    site.row([
+    let timestamp = |ms| Timestamp::from_unix_ms(ms).unwrap_or(Timestamp::INFINITY).0;
+    cache.row([
         status.problem.is_none().into_datum(),
         status.problem.into_datum(),
         status.worker.into_datum(),
@@ -39,12 +39,12 @@ fn problem_if_promoted() -> Option<String> {
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_advance(id: i64) -> Result<()> {
+fn snowflake_advance(id: i64) -> SqlResult<()> {
     Ok(backend::operate("snowflake_advance()", |host| operator::advance(host, id))?)
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_reset() -> Result<()> {
+fn snowflake_reset() -> SqlResult<()> {
     let forgotten = backend::operate("snowflake_reset()", operator::reset)?;
     let reach = match forgotten {
         Some(until) if until > Backend.now() => {
@@ -63,7 +63,7 @@ fn snowflake_reset() -> Result<()> {
 
 /// What a new installation's horizon starts at: the database may hold IDs from an earlier one.
 #[pg_extern(sql = false)]
-fn used_until() -> Result<i64> {
+fn used_until() -> SqlResult<i64> {
     backend::check_primary("read the horizon")?;
     // A damaged file stops generating, with its own error. It need not stop CREATE EXTENSION.
     Ok(Backend.with_state(|state| state.used_until(&Backend)).unwrap_or(0))

@@ -3,11 +3,11 @@
 use pgrx::datum;
 use pgrx::{Internal, pg_extern};
 
-use crate::pg::report::Result;
+use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
-use crate::pg::values::{Bytes, Milliseconds};
+use crate::pg::values::{TimeRange, Varlena};
 use crate::planner;
-use crate::server::site::Site;
+use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]
 fn next_support(request: Internal) -> Internal {
@@ -25,33 +25,38 @@ fn time_support(request: Internal) -> Internal {
 }
 
 #[pg_extern(sql = false)]
-fn first_id(during: Milliseconds, site: Site) -> Result<i64> {
-    Ok(*site.configured_layout()?.ids_during(during.0).start())
+fn first_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.configured_layout()?.ids_during(during.0).start())
 }
 
 #[pg_extern(sql = false)]
-fn first_id_in(during: Milliseconds, layout: Bytes<'_>, site: Site) -> Result<i64> {
-    Ok(*site.layout(layout)?.ids_during(during.0).start())
+fn first_id_in(during: TimeRange, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.layout(layout)?.ids_during(during.0).start())
 }
 
 #[pg_extern(sql = false)]
-fn last_id(during: Milliseconds, site: Site) -> Result<i64> {
-    Ok(*site.configured_layout()?.ids_during(during.0).end())
+fn last_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.configured_layout()?.ids_during(during.0).end())
 }
 
 #[pg_extern(sql = false)]
-fn last_id_in(during: Milliseconds, layout: Bytes<'_>, site: Site) -> Result<i64> {
-    Ok(*site.layout(layout)?.ids_during(during.0).end())
+fn last_id_in(during: TimeRange, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.layout(layout)?.ids_during(during.0).end())
 }
 
 #[pg_extern(sql = false)]
-fn id_before(at: Timestamp, or_at: bool, site: Site) -> Result<i64> {
-    Ok(site.configured_layout()?.last_before(at.end_of_earlier(or_at)))
+fn id_before(at: Timestamp, or_at: bool, cache: CallCache) -> SqlResult<i64> {
+    Ok(cache.configured_layout()?.last_before(at.end_of_ms_before(or_at)))
 }
 
 #[pg_extern(sql = false)]
-fn id_before_in(at: Timestamp, or_at: bool, layout: Bytes<'_>, site: Site) -> Result<i64> {
-    Ok(site.layout(layout)?.last_before(at.end_of_earlier(or_at)))
+fn id_before_in(
+    at: Timestamp,
+    or_at: bool,
+    layout: Varlena<'_>,
+    cache: CallCache,
+) -> SqlResult<i64> {
+    Ok(cache.layout(layout)?.last_before(at.end_of_ms_before(or_at)))
 }
 
 #[pg_extern(sql = false)]

@@ -2,48 +2,48 @@
 
 use pgrx::pg_extern;
 
-use crate::pg::report::Result;
+use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
-use crate::pg::values::{Bytes, Milliseconds};
+use crate::pg::values::{TimeRange, Varlena};
 use crate::server::backend;
-use crate::server::site::Site;
+use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]
-fn snowflake_min(at: Timestamp, site: Site) -> Result<i64> {
-    Ok(*site.configured_layout()?.ids_at(at.floor()).start())
+fn snowflake_min(at: Timestamp, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.configured_layout()?.ids_at(at.to_unix_ms()).start())
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_min_in(at: Timestamp, layout: Bytes<'_>, site: Site) -> Result<i64> {
-    Ok(*site.layout(layout)?.ids_at(at.floor()).start())
+fn snowflake_min_in(at: Timestamp, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.layout(layout)?.ids_at(at.to_unix_ms()).start())
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_max(at: Timestamp, site: Site) -> Result<i64> {
-    Ok(*site.configured_layout()?.ids_at(at.floor()).end())
+fn snowflake_max(at: Timestamp, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.configured_layout()?.ids_at(at.to_unix_ms()).end())
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_max_in(at: Timestamp, layout: Bytes<'_>, site: Site) -> Result<i64> {
-    Ok(*site.layout(layout)?.ids_at(at.floor()).end())
+fn snowflake_max_in(at: Timestamp, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
+    Ok(*cache.layout(layout)?.ids_at(at.to_unix_ms()).end())
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_within(id: i64, during: Milliseconds, site: Site) -> Result<bool> {
-    Ok(site.configured_layout()?.ids_during(during.0).contains(&id))
+fn snowflake_within(id: i64, during: TimeRange, cache: CallCache) -> SqlResult<bool> {
+    Ok(cache.configured_layout()?.ids_during(during.0).contains(&id))
 }
 
 #[pg_extern(sql = false)]
 fn snowflake_within_in(
     id: i64,
-    during: Milliseconds,
-    layout: Bytes<'_>,
-    site: Site,
-) -> Result<bool> {
-    Ok(site.layout(layout)?.ids_during(during.0).contains(&id))
+    during: TimeRange,
+    layout: Varlena<'_>,
+    cache: CallCache,
+) -> SqlResult<bool> {
+    Ok(cache.layout(layout)?.ids_during(during.0).contains(&id))
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_settled() -> Result<i64> {
+fn snowflake_settled() -> SqlResult<i64> {
     Ok(backend::settled()?)
 }

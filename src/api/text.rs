@@ -7,40 +7,40 @@ use pgrx::pg_extern;
 use crate::id::error::{self, Kind};
 use crate::id::format::code::{Format, MAX_BYTES};
 use crate::id::format::mask::{self, Key};
-use crate::pg::report::Result;
-use crate::pg::values::Bytes;
+use crate::pg::report::SqlResult;
+use crate::pg::values::Varlena;
 
 #[pg_extern(sql = false)]
-fn snowflake_to_text(id: i64, format: Bytes<'_>) -> Result<String> {
+fn snowflake_to_text(id: i64, format: Varlena<'_>) -> SqlResult<String> {
     Ok(read_format(format)?.encode(id)?)
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_from_text(code: Bytes<'_>, format: Bytes<'_>) -> Result<i64> {
+fn snowflake_from_text(code: Varlena<'_>, format: Varlena<'_>) -> SqlResult<i64> {
     Ok(read_format(format)?.decode(&read_code(code)?)?)
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_mask(n: i64, key: Bytes<'_>) -> Result<String> {
+fn snowflake_mask(n: i64, key: Varlena<'_>) -> SqlResult<String> {
     Ok(read_key(key)?.mask(n)?)
 }
 
 #[pg_extern(sql = false)]
-fn snowflake_unmask(code: Bytes<'_>, key: Bytes<'_>) -> Result<i64> {
+fn snowflake_unmask(code: Varlena<'_>, key: Varlena<'_>) -> SqlResult<i64> {
     Ok(read_key(key)?.unmask(&read_code(code)?)?)
 }
 
-fn read_code(code: Bytes<'_>) -> error::Result<Cow<'_, str>> {
+fn read_code(code: Varlena<'_>) -> error::Result<Cow<'_, str>> {
     code.text(MAX_BYTES, |bytes| {
         Kind::Malformed.error(format!("code of {bytes} bytes is too long"))
     })
 }
 
-fn read_format(format: Bytes<'_>) -> error::Result<Format> {
+fn read_format(format: Varlena<'_>) -> error::Result<Format> {
     let too_long = |bytes| Kind::Invalid.error(format!("format name of {bytes} bytes is too long"));
     format.text(MAX_BYTES, too_long)?.parse()
 }
 
-fn read_key(key: Bytes<'_>) -> error::Result<Key> {
-    Key::new(key.within(mask::MAX_KEY_BYTES, mask::bad_key)?)
+fn read_key(key: Varlena<'_>) -> error::Result<Key> {
+    Key::new(key.bytes(mask::MAX_KEY_BYTES, mask::bad_key)?)
 }

@@ -24,7 +24,7 @@ fn sqlstate(kind: Kind) -> PgSqlErrorCode {
 }
 
 /// What an SQL function returns. Converting an [`Error`] to it, as `?` does, fails the statement.
-pub type Result<T> = std::result::Result<T, Raised>;
+pub type SqlResult<T> = std::result::Result<T, Raised>;
 
 /// An error that has been raised, and so never exists. pgrx's `ErrorReport` in its place would make
 /// each row's result 208 bytes long.

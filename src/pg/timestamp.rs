@@ -20,7 +20,7 @@ impl Timestamp {
 
     /// The timestamp of a time that is not before 1970.
     #[inline]
-    pub fn from_unix(ms: i64) -> Result<Self> {
+    pub fn from_unix_ms(ms: i64) -> Result<Self> {
         match (ms - POSTGRES_EPOCH).checked_mul(1000) {
             Some(us) if us < END => Ok(Self(us)),
             _ => Err(Kind::Invalid.error(format!("time {} does not fit timestamptz", instant(ms)))),
@@ -40,12 +40,12 @@ impl Timestamp {
     }
 
     /// The end of the milliseconds that fit the type and are before this time, or at it if `or_at`.
-    pub fn end_of_earlier(self, or_at: bool) -> i64 {
-        self.next_millisecond(!or_at).min(Self(END).floor())
+    pub fn end_of_ms_before(self, or_at: bool) -> i64 {
+        self.next_millisecond(!or_at).min(Self(END).to_unix_ms())
     }
 
     /// The millisecond that holds this time. The infinities stay at the ends of the type.
-    pub fn floor(self) -> i64 {
+    pub fn to_unix_ms(self) -> i64 {
         match self.0 {
             i64::MIN | i64::MAX => self.0,
             us => us.div_euclid(1000) + POSTGRES_EPOCH,
@@ -54,6 +54,6 @@ impl Timestamp {
 
     /// The first whole millisecond after this time, or at it if `or_at`.
     pub fn next_millisecond(self, or_at: bool) -> i64 {
-        self.floor().saturating_add((!or_at || self.0 % 1000 != 0).into())
+        self.to_unix_ms().saturating_add((!or_at || self.0 % 1000 != 0).into())
     }
 }

@@ -21,22 +21,22 @@ fn datum(argument: Arg<'_, '_>) -> Datum {
 /// A `text` or `bytea` that is not fetched yet. `&str` would fetch a gigabyte before we could refuse
 /// it, and panics on text in another encoding.
 #[derive(Clone, Copy)]
-pub struct Bytes<'a>(Datum, PhantomData<&'a [u8]>);
+pub struct Varlena<'a>(Datum, PhantomData<&'a [u8]>);
 
-impl_sql_translatable!(Bytes<'_>, "text");
+impl_sql_translatable!(Varlena<'_>, "text");
 
 // SAFETY: the SQL declares a `text` or `bytea` in this place, and it lives as long as the call.
-unsafe impl<'a> ArgAbi<'a> for Bytes<'a> {
+unsafe impl<'a> ArgAbi<'a> for Varlena<'a> {
     #[inline]
     unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
         Self(datum(argument), PhantomData)
     }
 }
 
-impl<'a> Bytes<'a> {
+impl<'a> Varlena<'a> {
     /// The contents, unless they have more than `limit` bytes.
     #[inline]
-    pub fn within(self, limit: usize, refuse: fn(usize) -> Error) -> Result<&'a [u8]> {
+    pub fn bytes(self, limit: usize, refuse: fn(usize) -> Error) -> Result<&'a [u8]> {
         let mut value = self.0.cast_mut_ptr::<pg_sys::varlena>();
         // SAFETY: the argument is a varlena. It, or its detoasted copy, outlives the call.
         let bytes = unsafe {
@@ -54,7 +54,7 @@ impl<'a> Bytes<'a> {
 
     /// The same as text. All that we accept is ASCII, so the server's encoding does not matter.
     pub fn text(self, limit: usize, refuse: fn(usize) -> Error) -> Result<Cow<'a, str>> {
-        self.within(limit, refuse).map(String::from_utf8_lossy)
+        self.bytes(limit, refuse).map(String::from_utf8_lossy)
     }
 }
 
@@ -78,12 +78,12 @@ unsafe impl BoxRet for Timestamp {
 }
 
 /// The whole milliseconds in a `tstzrange`.
-pub struct Milliseconds(pub Range<i64>);
+pub struct TimeRange(pub Range<i64>);
 
-impl_sql_translatable!(Milliseconds, "tstzrange");
+impl_sql_translatable!(TimeRange, "tstzrange");
 
 // SAFETY: the SQL declares a `tstzrange` in this place.
-unsafe impl<'a> ArgAbi<'a> for Milliseconds {
+unsafe impl<'a> ArgAbi<'a> for TimeRange {
     unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
         let (mut lower, mut upper) = Default::default();
         let mut empty = false;
@@ -106,12 +106,12 @@ unsafe impl<'a> ArgAbi<'a> for Milliseconds {
 }
 
 /// The one row of a function with `OUT` parameters. pgrx's `TableIterator` is for sets.
-pub struct Row(pub Datum);
+pub struct ResultRow(pub Datum);
 
-impl_sql_translatable!(Row, "record");
+impl_sql_translatable!(ResultRow, "record");
 
-// SAFETY: a `Row` is made only by `Site::row`, from the call's own result type.
-unsafe impl BoxRet for Row {
+// SAFETY: a `ResultRow` is made only by `CallCache::row`, from the call's own result type.
+unsafe impl BoxRet for ResultRow {
     unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
         // SAFETY: as above.
         unsafe { call.return_raw_datum(self.0) }

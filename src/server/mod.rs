@@ -4,13 +4,13 @@
 //! thread. Many safety comments rely on this.
 
 pub mod backend;
+pub mod call_cache;
 mod database;
 mod file;
 pub mod session;
 pub mod settings;
 mod settled;
 mod shared;
-pub mod site;
 
 use pgrx::pg_sys;
 

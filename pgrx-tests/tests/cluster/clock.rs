@@ -12,9 +12,9 @@ use crate::{YEAR, assert_guarded};
 fn a_second_back_is_waited_out_and_a_minute_back_is_refused() {
     let cluster = Cluster::faked("");
     let mut db = cluster.session();
-    let before = db.draw();
+    let before = db.next_id();
     cluster.set_clock(time_of(before) - 1000);
-    let after = db.draw();
+    let after = db.next_id();
     assert!(after > before);
     db.expect(
         "SELECT snowflake_time(snowflake_last()) <= now(), clock_waits FROM snowflake_status",
@@ -29,7 +29,7 @@ fn a_second_back_is_waited_out_and_a_minute_back_is_refused() {
 fn a_waiting_call_can_be_cancelled_and_holds_up_no_one() {
     let cluster = Cluster::faked("snowflake_id.max_wait = '1h'");
     let (mut db, mut admin) = (cluster.session(), cluster.session());
-    let before = db.draw();
+    let before = db.next_id();
     cluster.set_clock(time_of(before) - 1_800_000);
 
     let pid = db.number("SELECT pg_backend_pid()");
@@ -41,7 +41,7 @@ fn a_waiting_call_can_be_cancelled_and_holds_up_no_one() {
     admin.run(&format!("SELECT pg_cancel_backend({pid})"));
     let mut db = waiting.join().unwrap();
     cluster.shift_clock(0);
-    assert!(db.draw() > before);
+    assert!(db.next_id() > before);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_clock_outside_the_layout_is_refused() {
 fn max_lead_serves_through_an_hour_back_and_a_crash() {
     let mut cluster = Cluster::faked("snowflake_id.max_lead = '2h'\nsnowflake_id.max_wait = 0");
     let mut db = cluster.session();
-    let mut ids = vec![db.draw()];
+    let mut ids = vec![db.next_id()];
     cluster.set_clock(time_of(ids[0]) - 3_600_000);
     ids.extend(db.numbers("SELECT snowflake_batch(50000)"));
 

@@ -61,11 +61,11 @@ fn the_first_call_comes_from_another_database() {
 fn the_horizon_keeps_up_with_a_long_session() {
     let mut cluster = Cluster::faked("");
     let mut db = cluster.session();
-    let first = db.draw();
+    let first = db.next_id();
     sleep(1100);
-    db.draw();
+    db.next_id();
     cluster.set_clock(time_of(first) + 600_000);
-    let highest = db.draw();
+    let highest = db.next_id();
     cluster.restart(Signal::SIGQUIT);
     assert_guarded(&cluster, &mut cluster.session(), highest, SERVER);
 }

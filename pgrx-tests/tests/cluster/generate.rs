@@ -67,7 +67,7 @@ fn a_quiet_server_spreads_ids_over_shards() {
     let mut shards = [0; 16];
     for _ in 0..640 {
         sleep(2);
-        shards[db.draw() as usize % 16] += 1;
+        shards[db.next_id() as usize % 16] += 1;
     }
     assert_eq!(shards, [40; 16]);
 }
@@ -163,7 +163,7 @@ fn last_is_the_sessions_own_and_leaves_lastval_alone() {
          CREATE TRIGGER audit AFTER INSERT ON orders EXECUTE FUNCTION audit();
          INSERT INTO orders DEFAULT VALUES"
     ));
-    cluster.session().draw();
+    cluster.session().next_id();
 
     db.run("SET default_transaction_read_only = on");
     db.expect("SELECT snowflake_last() = id, lastval() FROM audit", "t|7");
@@ -177,7 +177,7 @@ fn discard_forgets_the_last_id_when_it_forgets_lastval() {
     let cluster = Cluster::ready("");
     let mut db = cluster.session();
     for what in ["ALL", "SEQUENCES"] {
-        let id = db.draw();
+        let id = db.next_id();
         db.run("DISCARD PLANS; DISCARD TEMP; RESET ALL; BEGIN");
         db.fails("DISCARD ALL", "25001", "transaction block");
         db.expect("ROLLBACK; SELECT snowflake_last()", &id.to_string());
@@ -190,7 +190,7 @@ fn discard_forgets_the_last_id_when_it_forgets_lastval() {
 fn an_idle_server_writes_nothing() {
     let cluster = Cluster::ready("autovacuum = off");
     let mut db = cluster.session();
-    db.draw();
+    db.next_id();
     let mut written = || {
         let modified = cluster.state_file().metadata().unwrap().modified().unwrap();
         (

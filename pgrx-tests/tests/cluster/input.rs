@@ -51,7 +51,7 @@ fn each_bad_argument_gets_its_sqlstate_and_cause() {
             db.fails(&format!("SELECT snowflake_{}", call.replace("KEY", KEY)), sqlstate, cause);
         assert!(!error.to_string().contains(KEY));
     }
-    db.draw();
+    db.next_id();
 }
 
 #[test]

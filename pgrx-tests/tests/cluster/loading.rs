@@ -76,5 +76,5 @@ fn a_load_that_fails_can_be_tried_again() {
     db.refuses("55000", "snowflake_id.max_lead has an invalid value");
     db.run("RESET client_encoding");
     db.configure("max_lead", "0");
-    db.draw();
+    db.next_id();
 }

@@ -55,7 +55,7 @@ fn assert_guarded(cluster: &Cluster, session: &mut Session, highest: i64, guard:
     assert!(error.hint().unwrap().contains("Correct the clock"));
 
     cluster.set_clock(time_of(highest) - 500);
-    let id = session.draw();
+    let id = session.next_id();
     assert!(id > highest, "{id} is not above {highest}");
     id
 }

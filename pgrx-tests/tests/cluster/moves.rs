@@ -122,11 +122,11 @@ fn a_far_future_horizon_blocks_only_its_own_database() {
 
     let target = restored(&source.dump(&[]), "");
     let (mut db, mut other) = (target.session(), target.create_database("other"));
-    let before = other.draw();
+    let before = other.next_id();
     db.refuses("55000", DATABASE);
-    assert!(time_of(other.draw()) < time_of(before) + 60_000);
+    assert!(time_of(other.next_id()) < time_of(before) + 60_000);
     db.run("SELECT snowflake_reset()");
-    assert!(db.draw() > before);
+    assert!(db.next_id() > before);
 }
 
 /// `OLD_BIN` names an older version's programs. Without it, the upgrade is to the same version.

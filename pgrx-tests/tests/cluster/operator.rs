@@ -12,7 +12,7 @@ fn a_reset_after_a_year_ahead_frees_open_sessions_durably() {
     let (mut open, mut admin) = (cluster.session(), cluster.session());
     let mut other = cluster.create_database("other");
     cluster.shift_clock(YEAR);
-    let future = open.draw();
+    let future = open.next_id();
     cluster.shift_clock(0);
     open.refuses("55000", "snowflake_reset()");
     other.refuses("55000", "behind the last ID");
@@ -22,11 +22,11 @@ fn a_reset_after_a_year_ahead_frees_open_sessions_durably() {
     assert!(
         warning.contains("could now repeat") && warning.contains("fresh snowflake_id.worker_id")
     );
-    assert!(other.draw() < future);
-    assert!(open.draw() < future);
+    assert!(other.next_id() < future);
+    assert!(open.next_id() < future);
 
     cluster.restart(Signal::SIGKILL);
-    assert!(cluster.session().draw() < future);
+    assert!(cluster.session().next_id() < future);
 }
 
 #[test]
@@ -34,18 +34,18 @@ fn a_reset_outlives_a_crash_before_its_commit() {
     let mut cluster = Cluster::faked("wal_writer_delay = 10s");
     let mut db = cluster.session();
     cluster.shift_clock(YEAR);
-    let future = db.draw();
+    let future = db.next_id();
     cluster.shift_clock(0);
     db.run("BEGIN; SELECT snowflake_reset()");
     cluster.restart(Signal::SIGQUIT);
-    assert!(cluster.session().draw() < future);
+    assert!(cluster.session().next_id() < future);
 }
 
 #[test]
 fn an_advance_reaches_open_sessions_and_is_refused_too_far_ahead() {
     let cluster = Cluster::ready("snowflake_id.max_lead = '1h'");
     let (mut open, mut admin) = (cluster.session(), cluster.session());
-    open.draw();
+    open.next_id();
     admin.fails(
         "SELECT snowflake_advance(snowflake_max(now() + '61 min'))",
         "55000",
@@ -55,7 +55,7 @@ fn an_advance_reaches_open_sessions_and_is_refused_too_far_ahead() {
     let loaded = admin.number("SELECT snowflake_make(now() + '30 min', 1023, 5)");
     admin.run(&format!("BEGIN; SELECT snowflake_advance({loaded}); ROLLBACK"));
     admin.run("SELECT snowflake_advance(1), snowflake_advance(NULL)");
-    assert!(open.draw() > loaded);
+    assert!(open.next_id() > loaded);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn no_form_decodes_by_the_wrong_layout_on_a_primary_a_standby_or_in_parallel() {
 fn a_cached_call_notices_a_new_setting() {
     let cluster = Cluster::ready("snowflake_id.layout = discord");
     let mut db = cluster.session();
-    db.draw();
+    db.next_id();
     db.run("CREATE FUNCTION f() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN snowflake_min(now()); END'");
     db.run("BEGIN; SELECT f()");
     cluster.session().configure("layout", "twitter");

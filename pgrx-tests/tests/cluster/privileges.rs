@@ -71,7 +71,7 @@ fn the_install_script_runs_nothing_of_the_owners() {
     );
     db.fails("CREATE EXTENSION snowflake_id", "42P06", "snowflake_id_internal");
     db.run("DROP SCHEMA snowflake_id_internal; CREATE EXTENSION snowflake_id");
-    db.draw();
+    db.next_id();
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn an_owner_cannot_stop_or_repeat_the_ids_of_another_database() {
     let cluster = with_owner(Cluster::blank());
     let (mut other, mut owner) = (cluster.create_database("other"), cluster.session_with(OWNER));
     owner.run("CREATE EXTENSION snowflake_id");
-    let mut last = other.draw();
+    let mut last = other.next_id();
     let layout = other.number("SELECT last_value FROM snowflake_id_internal.layout");
     for horizon in [0, time_of(last) + 1500, time_of(last) + 3_600_000, i64::MAX] {
         for layout in [0, layout, layout + 1, i64::MAX] {
@@ -91,7 +91,7 @@ fn an_owner_cannot_stop_or_repeat_the_ids_of_another_database() {
                 Ok(id) => assert!(std::mem::replace(&mut last, id.parse().unwrap()) < last),
                 Err(error) => assert_eq!(error.code().unwrap().code(), "55000"),
             }
-            assert!(std::mem::replace(&mut last, other.draw()) < last);
+            assert!(std::mem::replace(&mut last, other.next_id()) < last);
         }
     }
     other.expect("SELECT healthy, clock_lead FROM snowflake_status", "t|00:00:00");

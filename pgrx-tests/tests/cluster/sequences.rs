@@ -27,7 +27,7 @@ fn none_looks_more_than_half_used() {
 fn the_hint_undoes_a_script_that_adds_to_each() {
     for (layout, used) in [("twitter", true), ("js53", true), ("twitter", false)] {
         let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
-        let before = if used { cluster.session().draw() } else { 0 };
+        let before = if used { cluster.session().next_id() } else { 0 };
         cluster.session().run(
             "SELECT setval(format('%I.%I', schemaname, sequencename), coalesce(last_value, 0) + 1000)
              FROM pg_sequences",
@@ -35,6 +35,6 @@ fn the_hint_undoes_a_script_that_adds_to_each() {
         let mut db = cluster.session();
         let error = db.refuses("55000", "If a script has moved every sequence");
         db.run(error.hint().unwrap().rsplit_once(": ").unwrap().1);
-        assert!(db.draw() > before);
+        assert!(db.next_id() > before);
     }
 }

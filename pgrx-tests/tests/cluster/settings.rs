@@ -104,14 +104,14 @@ fn a_mistyped_value_never_falls_back_to_the_default() {
             "seconds",
         );
         db.configure("layout", " Discord ");
-        db.draw();
+        db.next_id();
 
         cluster.configure("snowflake_id.max_lead = 'two hours'");
         cluster.restart(Signal::SIGINT);
         let mut db = cluster.session();
         db.refuses("55000", "snowflake_id.max_lead has an invalid value");
         db.configure("max_lead", "2h");
-        db.draw();
+        db.next_id();
     }
 }
 
@@ -150,9 +150,9 @@ fn a_changed_layout_is_refused_on_reload_and_restart_until_a_reset() {
     const BOTH: &str = "layout is \"discord\", but this server has issued IDs under \"twitter\"";
     let mut cluster = Cluster::ready("");
     let mut db = cluster.session();
-    db.draw();
+    db.next_id();
     db.configure("layout", "epoch=1288834974657 time=41 worker=10 sequence=12");
-    db.draw();
+    db.next_id();
     db.configure("layout", "discord");
     db.refuses("55000", BOTH);
 

@@ -185,7 +185,7 @@ fn after_a_restart_or_a_restore_it_lies_between_the_old_ids_and_the_new() {
     cluster.restart(Signal::SIGINT);
     for mut db in [cluster.session(), restored.session()] {
         let settled = db.number(SETTLED);
-        assert!((old..db.draw()).contains(&settled));
+        assert!((old..db.next_id()).contains(&settled));
     }
 }
 
@@ -208,7 +208,7 @@ fn one_statement_gets_one_value_and_an_index_range() {
     thread::scope(|scope| {
         scope.spawn(|| {
             while !stop.load(Relaxed) {
-                drawer.draw();
+                drawer.next_id();
             }
         });
         let counts = ["snowflake_settled()", "wrapped()"].map(|call| {

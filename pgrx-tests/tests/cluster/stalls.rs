@@ -101,7 +101,7 @@ fn lock_timeout_fires_for_ddl_and_never_for_a_flush() {
             (0..100)
                 .map(|_| {
                     sleep(15);
-                    db.draw()
+                    db.next_id()
                 })
                 .collect::<Vec<_>>()
         })
@@ -121,7 +121,7 @@ fn a_long_reserve_is_waited_out_after_a_restart_and_a_promotion() {
     standby.start();
     primary.delay_flushes(STATE_FILE, 1100);
     let mut db = primary.session();
-    let before = db.draw();
+    let before = db.next_id();
     let horizon = "SELECT last_value FROM snowflake_id_internal.horizon";
     let reserved = db.number(horizon);
     assert!(reserved > time_of(before) + 4000);
@@ -129,10 +129,10 @@ fn a_long_reserve_is_waited_out_after_a_restart_and_a_promotion() {
     let mut promoted = standby.session();
     wait_for("replication", || promoted.number(horizon) == reserved);
     promoted.run("SELECT pg_promote()");
-    let first = thread::spawn(move || promoted.draw());
+    let first = thread::spawn(move || promoted.next_id());
     primary.delay_flushes(STATE_FILE, 0);
     primary.restart(Signal::SIGQUIT);
-    for id in [primary.session().draw(), first.join().unwrap()] {
+    for id in [primary.session().next_id(), first.join().unwrap()] {
         assert!(time_of(id) >= reserved);
     }
 }

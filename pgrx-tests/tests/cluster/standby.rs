@@ -28,7 +28,7 @@ fn a_standby_shows_what_would_stop_it_once_promoted() {
     db.expect(PROBLEM, "");
 
     db.run("SELECT pg_promote()");
-    db.draw();
+    db.next_id();
     db.configure("worker_id", "-1");
     db.expect("SELECT healthy, problem_if_promoted IS NULL FROM snowflake_status", "f|t");
 }
@@ -40,7 +40,7 @@ fn diverge(old: &mut Cluster) -> Cluster {
     new.start();
     new.session().run("SELECT pg_promote(); CHECKPOINT");
     let mut db = old.session();
-    old.set_clock(time_of(db.draw()) + 600_000);
+    old.set_clock(time_of(db.next_id()) + 600_000);
     db.run("CREATE TABLE lost AS SELECT snowflake_next()");
     old.stop(Signal::SIGINT);
     new

@@ -13,7 +13,7 @@ const NAME: &str = "\"snowflake_id.state\"";
 #[test]
 fn a_damaged_or_newer_file_is_refused_and_kept() {
     let mut cluster = Cluster::ready("");
-    let before = cluster.session().draw();
+    let before = cluster.session().next_id();
     let file = cluster.state_file();
     let good = fs::read(&file).unwrap();
     let (mut altered, mut newer) = (good.clone(), good[..28].to_vec());
@@ -37,7 +37,7 @@ fn a_damaged_or_newer_file_is_refused_and_kept() {
     cluster.create_database("other").refuses("XX001", NAME);
 
     fs::remove_file(&file).unwrap();
-    assert!(db.draw() > before);
+    assert!(db.next_id() > before);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_reset_replaces_a_damaged_file() {
     db.run("SELECT snowflake_reset()");
     assert!(db.notices().contains("unreadable"));
     cluster.restart(Signal::SIGINT);
-    cluster.session().draw();
+    cluster.session().next_id();
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_full_disk_or_an_unwritable_file_stops_ids_until_it_is_mended() {
     db.refuses("53100", NAME);
     assert!(!file.exists());
     fs::remove_file(&draft).unwrap();
-    let first = db.draw();
+    let first = db.next_id();
 
     fs::set_permissions(&file, Permissions::from_mode(0o400)).unwrap();
     sleep(1100);
@@ -73,14 +73,14 @@ fn a_full_disk_or_an_unwritable_file_stops_ids_until_it_is_mended() {
     assert!(db.refuses("53100", NAME).hint().unwrap().contains("Free some space"));
 
     fs::remove_file(&file).unwrap();
-    assert!(db.draw() > first);
+    assert!(db.next_id() > first);
     db.expect("SELECT healthy, ids_issued, errors FROM snowflake_status", "t|2|3");
 }
 
 #[test]
 fn an_unreadable_file_is_not_taken_for_a_missing_one() {
     let mut cluster = Cluster::ready("");
-    cluster.session().draw();
+    cluster.session().next_id();
     cluster.restart(Signal::SIGINT);
     fs::set_permissions(cluster.state_file(), Permissions::from_mode(0o200)).unwrap();
     cluster.session().refuses("58030", "could not read state file");
@@ -96,7 +96,7 @@ fn no_id_comes_before_the_file_is_flushed() {
         db.refuses("58030", "could not write state file");
         db.expect("SELECT ids_issued FROM snowflake_status", issued);
         cluster.delay_flushes(STATE_FILE, 0);
-        let id = db.draw();
+        let id = db.next_id();
         let horizon = db.number("SELECT last_value FROM snowflake_id_internal.horizon");
         sleep((horizon - cluster_tests::time_of(id)) as u64);
     }

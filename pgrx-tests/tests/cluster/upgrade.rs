@@ -79,12 +79,12 @@ fn assert_updates_from(release: &str) {
          CREATE INDEX ON orders (snowflake_time(id, 'twitter'));
          CREATE VIEW mine AS TABLE snowflake_status",
     );
-    let highest = db.draw();
+    let highest = db.next_id();
 
     cluster.session().run("ALTER EXTENSION snowflake_id UPDATE");
     db.expect(USE_ALL, "\nt");
     db.run("CREATE TABLE b (id serial PRIMARY KEY); SELECT snowflake_adopt('b'); TABLE mine");
-    assert!(cluster.session().draw() > highest);
+    assert!(cluster.session().next_id() > highest);
 
     let (updated, new) = (definitions(&mut db), definitions(&mut cluster.create_database("new")));
     for (updated, new) in updated.iter().zip(&new) {

@@ -204,7 +204,7 @@ fn constant_bounds_reach_a_foreign_shard() {
 fn another_extensions_hooks_still_run() {
     let cluster = Cluster::ready("shared_preload_libraries = 'pg_stat_statements'");
     let mut db = cluster.session();
-    db.draw();
+    db.next_id();
     db.run("CREATE EXTENSION pg_stat_statements; CREATE TABLE t (id bigint)");
     db.expect("SELECT calls FROM pg_stat_statements WHERE query LIKE 'CREATE TABLE t %'", "1");
 }

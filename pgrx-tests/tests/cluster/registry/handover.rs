@@ -20,7 +20,7 @@ fn an_empty_redis_grants_no_time_that_max_lead_has_used() {
         db.run("SELECT count(*) FROM snowflake_batch(100000)");
         db.run("SELECT clock_lead > '15 s' FROM snowflake_status") == "t"
     });
-    let highest = db.draw();
+    let highest = db.next_id();
     first.stop(Signal::SIGINT);
     registry.stop();
     registry.start();

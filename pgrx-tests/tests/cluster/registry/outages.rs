@@ -31,7 +31,7 @@ fn outage(registry: &mut Registry, begin: fn(&mut Registry), end: fn(&mut Regist
     let logged = server.log().matches(WARNING).count();
     begin(registry);
     wait_for_problem(&mut db, "could not use the registry");
-    let during = db.draw();
+    let during = db.next_id();
     db.configure("max_lead", "1");
 
     wait_for_problem(&mut db, "ended at");

@@ -72,7 +72,7 @@ fn a_clean_restart_releases_the_lease(registry: Registry) {
     // No more than the reserved second stands between the last ID and the next.
     db.configure("max_wait", "0");
     server.set_clock(time_of(highest));
-    assert!(db.draw() > highest);
+    assert!(db.next_id() > highest);
     assert!(!server.log().contains("is held by"));
 }
 

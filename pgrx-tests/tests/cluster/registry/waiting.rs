@@ -17,7 +17,7 @@ fn the_first_call_after_a_promotion_gets_an_id() {
     let registry = Registry::postgres();
     let settings = format!("{PATIENT}\nsnowflake_id.worker_id = -1\nsnowflake_id.lease_ttl = 60s");
     let primary = registry.server(&settings);
-    primary.session().draw();
+    primary.session().next_id();
     let mut standby = primary.backup(&["--write-recovery-conf"]);
     standby.start();
     registry.delay_logins(1);
@@ -25,7 +25,7 @@ fn the_first_call_after_a_promotion_gets_an_id() {
     let mut db = standby.session();
     db.expect("SELECT problem_if_promoted IS NULL FROM snowflake_status", "t");
     db.run("SELECT pg_promote()");
-    db.draw();
+    db.next_id();
     db.expect("SELECT errors, worker_id FROM snowflake_status", "0|1");
 }
 
@@ -73,7 +73,7 @@ fn a_hanging_flush_does_not_stop_renewals() {
     let (mut db, mut stuck) = (server.session(), server.session());
     wait_for_lease(&mut db);
     server.delay_flushes(STATE_FILE, FOREVER);
-    let call = thread::spawn(move || stuck.draw());
+    let call = thread::spawn(move || stuck.next_id());
     wait_for("the flush", || server.state_file().with_extension("state.new").exists());
 
     // Read at the registry, which no lock in the server can hold up.

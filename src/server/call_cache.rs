@@ -9,16 +9,16 @@ use crate::id::error::Result;
 use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
 use crate::id::generator::pin;
-use crate::pg::values::{Bytes, Row};
+use crate::pg::values::{ResultRow, Varlena};
 
 /// An argument that the SQL does not declare. Not for functions that return sets.
 #[derive(Clone, Copy)]
-pub struct Site(pg_sys::FunctionCallInfo);
+pub struct CallCache(pg_sys::FunctionCallInfo);
 
-impl_sql_translatable!(Site, "internal");
+impl_sql_translatable!(CallCache, "internal");
 
 // SAFETY: a virtual argument takes no place among the real ones.
-unsafe impl<'a> ArgAbi<'a> for Site {
+unsafe impl<'a> ArgAbi<'a> for CallCache {
     #[inline]
     unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'a>) -> Self {
         // SAFETY: the call's data is itself a virtual argument.
@@ -30,7 +30,7 @@ unsafe impl<'a> ArgAbi<'a> for Site {
     }
 }
 
-struct Cache {
+struct Cached {
     row_type: pg_sys::TupleDesc,
     layout: Option<Layout>,
     /// [`settings::changes`] when `layout` was taken from the setting.
@@ -39,7 +39,7 @@ struct Cache {
     layout_text: ([u8; spelling::MAX_BYTES], usize),
 }
 
-impl Site {
+impl CallCache {
     /// The layout that the setting names, unless this database has IDs of another.
     #[inline]
     pub fn configured_layout(self) -> Result<Layout> {
@@ -61,8 +61,8 @@ impl Site {
 
     /// The layout that an argument names, parsed only when it changes.
     #[inline]
-    pub fn layout(self, text: Bytes<'_>) -> Result<Layout> {
-        let text = text.within(spelling::MAX_BYTES, spelling::too_long)?;
+    pub fn layout(self, text: Varlena<'_>) -> Result<Layout> {
+        let text = text.bytes(spelling::MAX_BYTES, spelling::too_long)?;
         self.with_cache(|cache| {
             let (buffer, length) = &mut cache.layout_text;
             match cache.layout {
@@ -78,7 +78,7 @@ impl Site {
     }
 
     /// The result of a function with `OUT` parameters.
-    pub fn row<const N: usize>(self, fields: [Option<Datum>; N]) -> Row {
+    pub fn row<const N: usize>(self, fields: [Option<Datum>; N]) -> ResultRow {
         let mut nulls = fields.map(|field| field.is_none());
         let mut values = fields.map(|field| field.unwrap_or(Datum::null()));
         // SAFETY: the row type is made in the call site's memory, and has one column for each value.
@@ -93,19 +93,19 @@ impl Site {
             }
             let row =
                 pg_sys::heap_form_tuple(cache.row_type, values.as_mut_ptr(), nulls.as_mut_ptr());
-            Row(pg_sys::HeapTupleHeaderGetDatum((*row).t_data))
+            ResultRow(pg_sys::HeapTupleHeaderGetDatum((*row).t_data))
         })
     }
 
     #[inline]
-    fn with_cache<T>(self, f: impl FnOnce(&mut Cache) -> T) -> T {
-        // SAFETY: `fn_extra` is ours, and holds a `Cache` in memory that lives as long as it does.
+    fn with_cache<T>(self, f: impl FnOnce(&mut Cached) -> T) -> T {
+        // SAFETY: `fn_extra` is ours, and holds a `Cached` in memory that lives as long as it does.
         // Functions that return sets keep other things there, and do not come this way.
         unsafe {
             let function = (*self.0).flinfo;
             if (*function).fn_extra.is_null() {
-                let cache = pg_sys::MemoryContextAlloc((*function).fn_mcxt, size_of::<Cache>());
-                cache.cast::<Cache>().write(Cache {
+                let cache = pg_sys::MemoryContextAlloc((*function).fn_mcxt, size_of::<Cached>());
+                cache.cast::<Cached>().write(Cached {
                     row_type: std::ptr::null_mut(),
                     layout: None,
                     changes: 0,
@@ -113,7 +113,7 @@ impl Site {
                 });
                 (*function).fn_extra = cache;
             }
-            f(&mut *(*function).fn_extra.cast::<Cache>())
+            f(&mut *(*function).fn_extra.cast::<Cached>())
         }
     }
 }
