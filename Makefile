@@ -36,7 +36,7 @@ psql: ## open a prompt on a throwaway cluster
 	@scripts/sandbox scripts/throwaway
 
 test: ## run every test, on one PostgreSQL version
-	@scripts/need tests clients
+	@scripts/need tests python node
 	@$(MAKE) --no-print-directory test-core test-cluster test-clients
 
 test-core: ## the tests that need no server: properties, simulation, loom
@@ -48,12 +48,12 @@ test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
 	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- --test-threads 4 $(ONLY)
 
-test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer
-	@scripts/need clients
+test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer, and adoption under Django
+	@scripts/need-clients clients
 	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- --skip more:: $(ONLY)
 
-test-more-clients: ## the recipes for Rails, JDBC and Drizzle
-	@scripts/need more-clients
+test-more-clients: ## the recipes for all other clients
+	@scripts/need-clients more-clients
 	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- more::$(ONLY)
 
 test-pgrx: ## what cargo pgrx install and cargo pgrx package give
