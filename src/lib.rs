@@ -31,7 +31,7 @@ mod entry {
     #[pg_guard]
     pub extern "C-unwind" fn _PG_init() {
         server::init();
-        planner::watch();
+        planner::install_hooks();
         registry::init();
     }
 }

@@ -4,8 +4,7 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-/// The schema of the objects that users do not name.
-pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
+const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
 
 /// One of our internal functions, unless this database has a version of the SQL that lacks it.
 pub fn internal_function(name: &CStr, types: &[Oid]) -> Option<Oid> {

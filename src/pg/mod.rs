@@ -6,11 +6,13 @@
 pub mod catalog;
 pub mod clock;
 pub mod exports;
+pub mod hook;
 pub mod libpq;
 pub mod local;
 pub mod lock;
 pub mod node;
 pub mod report;
+pub mod role;
 pub mod timestamp;
 pub mod values;
 pub mod worker;

@@ -13,11 +13,11 @@ mod seen;
 mod time_filter;
 mod time_order;
 
-use once_cell::sync::OnceCell;
 use pgrx::Internal;
 use pgrx::pg_sys::{self, Datum, Oid, PlannerInfo, RelOptInfo};
 
 use self::key::Scan;
+use crate::pg::hook::PreviousHook;
 use crate::pg::node::Node;
 
 /// Answers the support function of `snowflake_next` and `snowflake_next_in_shard`.
@@ -61,8 +61,9 @@ fn simplify(
 }
 
 /// Installs the hook.
-pub fn watch() {
-    static PREVIOUS: OnceCell<pg_sys::get_relation_info_hook_type> = OnceCell::new();
+pub fn install_hooks() {
+    type Hook = unsafe extern "C-unwind" fn(*mut PlannerInfo, Oid, bool, *mut RelOptInfo);
+    static PREVIOUS: PreviousHook<Hook> = PreviousHook::new();
 
     unsafe extern "C-unwind" fn hook(
         root: *mut PlannerInfo,
@@ -73,7 +74,7 @@ pub fn watch() {
         // SAFETY: the arguments are the planner's own, and go on as they came. Another extension's
         // error jumps over nothing that has to be dropped; ours are caught by the guard.
         unsafe {
-            if let Some(Some(previous)) = PREVIOUS.get() {
+            if let Some(previous) = PREVIOUS.get() {
                 previous(root, table, parent, rel);
             }
             if seen::TIME.ever() || seen::WITHIN.ever() {
@@ -82,9 +83,8 @@ pub fn watch() {
         }
     }
 
-    // SAFETY: hooks are set on the main thread.
-    PREVIOUS
-        .get_or_init(|| unsafe { (&raw mut pg_sys::get_relation_info_hook).replace(Some(hook)) });
+    // SAFETY: this is a hook variable, and our hook calls the previous one.
+    unsafe { PREVIOUS.install(&raw mut pg_sys::get_relation_info_hook, hook) }
 }
 
 fn rewrite(root: &mut PlannerInfo, table: Oid, rel: &mut RelOptInfo) {

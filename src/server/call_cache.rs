@@ -39,6 +39,13 @@ struct Cached {
     layout_text: ([u8; spelling::MAX_BYTES], usize),
 }
 
+/// The layout that the setting names. It is an error if this database has IDs of another layout.
+pub fn layout_of_database() -> Result<Layout> {
+    let layout = settings::layout()?;
+    pin::check_database(database::pinned_layout()?, &layout)?;
+    Ok(layout)
+}
+
 impl CallCache {
     /// The layout that the setting names, unless this database has IDs of another.
     #[inline]
@@ -51,8 +58,7 @@ impl CallCache {
 
     #[cold]
     fn check_configured_layout(self) -> Result<Layout> {
-        let layout = settings::layout()?;
-        pin::check_database(database::pinned_layout()?, &layout)?;
+        let layout = layout_of_database()?;
         self.with_cache(|cache| {
             (cache.changes, cache.layout) = (settings::changes(), Some(layout))
         });

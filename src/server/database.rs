@@ -8,11 +8,12 @@ use std::ffi::CStr;
 use parking_lot::Mutex;
 use pgrx::{IntoDatum, direct_function_call, pg_sys};
 
+use super::INTERNAL_SCHEMA;
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
-use crate::pg::catalog::INTERNAL_SCHEMA;
 use crate::pg::lock::Lock;
+use crate::pg::role::as_superuser;
 
 /// The horizon sequence that this session's permit rests on.
 static HORIZON: Mutex<pg_sys::Oid> = Mutex::new(pg_sys::InvalidOid);
@@ -81,20 +82,6 @@ pub fn pinned_layout() -> Result<i64> {
 pub fn flush() {
     // SAFETY: flushing up to our own last record is valid anywhere in a transaction.
     unsafe { pg_sys::XLogFlush(pg_sys::XactLastRecEnd) }
-}
-
-/// Callers need no right on the sequences. No code of theirs runs inside `f`.
-fn as_superuser<T>(f: impl FnOnce() -> T) -> T {
-    let (mut user, mut context) = (pg_sys::InvalidOid, 0);
-    // SAFETY: the identity is put back below, or by the abort that follows an error.
-    unsafe {
-        pg_sys::GetUserIdAndSecContext(&mut user, &mut context);
-        let local = context | pg_sys::SECURITY_LOCAL_USERID_CHANGE as i32;
-        pg_sys::SetUserIdAndSecContext(pg_sys::BOOTSTRAP_SUPERUSERID.into(), local);
-        let result = f();
-        pg_sys::SetUserIdAndSecContext(user, context);
-        result
-    }
 }
 
 fn uninterrupted(f: impl FnOnce()) {

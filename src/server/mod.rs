@@ -12,7 +12,12 @@ pub mod settings;
 mod settled;
 mod shared;
 
+use std::ffi::CStr;
+
 use pgrx::pg_sys;
+
+/// The schema of the extension's objects that users do not name.
+pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
 
 /// Runs in each process that loads the library, or in the postmaster if it is preloaded.
 ///

@@ -1,5 +1,6 @@
 //! The recipes in `examples/clients/`, with the real libraries. Run with `make test-clients`.
 
+mod adoption;
 mod more;
 
 use std::ffi::OsStr;

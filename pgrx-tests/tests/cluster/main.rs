@@ -30,6 +30,7 @@ mod sharding;
 mod shards;
 mod snowflake_type;
 mod stalls;
+mod stand_in;
 mod standby;
 mod state_file;
 mod upgrade;

@@ -6,13 +6,17 @@ use pgrx::pg_guard;
 use pgrx::pg_sys::{self, AsPgCStr};
 
 use crate::id::format::layout::Layout;
-use crate::pg::report;
+use crate::pg::{report, role};
 
 pub extern "C-unwind" fn assign_integer(_: c_int, _: *mut c_void) {
     super::changed();
 }
 
 pub extern "C-unwind" fn assign_string(_: *const c_char, _: *mut c_void) {
+    super::changed();
+}
+
+pub extern "C-unwind" fn assign_layout(_: *const c_char, _: *mut c_void) {
     super::changed();
 }
 
@@ -44,10 +48,8 @@ pub unsafe extern "C-unwind" fn check_layout(
 /// password to nobody.
 #[pg_guard]
 pub extern "C-unwind" fn show_registry() -> *const c_char {
-    // SAFETY: `superuser` reads the catalog, which a transaction allows.
-    let superuser = unsafe { pg_sys::IsTransactionState() && pg_sys::superuser() };
     match super::registry_url() {
-        Some(url) if superuser => without_password(&url).as_pg_cstr(),
+        Some(url) if role::is_superuser() => without_password(&url).as_pg_cstr(),
         Some(_) => c"***".as_ptr(),
         None => c"".as_ptr(),
     }

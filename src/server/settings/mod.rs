@@ -78,10 +78,9 @@ pub(super) fn define(preloading: bool) {
     let purpose = c"Length of a lease on the worker ID.";
     integer(c"snowflake_id.lease_ttl", purpose, &LEASE_TTL, 1, at_start(), GucFlags::UNIT_S);
 
-    let string = |name, purpose, setting, context, flags: GucFlags, check, show| {
+    let string = |name, purpose, setting, context, flags: GucFlags, check, assign, show| {
         // SAFETY: the hooks that can panic are guarded.
         placeholder::replace(name, || unsafe {
-            let assign = Some(hooks::assign_string as _);
             GucRegistry::define_string_guc_with_hooks(
                 name,
                 purpose,
@@ -96,15 +95,17 @@ pub(super) fn define(preloading: bool) {
         });
     };
     let purpose = c"Bit layout and epoch of IDs.";
-    string(LAYOUT_NAME, purpose, &LAYOUT, Sighup, none, Some(hooks::check_layout as _), None);
+    let (check, assign) = (Some(hooks::check_layout as _), Some(hooks::assign_layout as _));
+    string(LAYOUT_NAME, purpose, &LAYOUT, Sighup, none, check, assign, None);
+    let assign = Some(hooks::assign_string as _);
     // pg_settings would show the password in `reset_val`, which no hook can mask.
     let secret = GucFlags::SUPERUSER_ONLY | GucFlags::NO_SHOW_ALL;
     let purpose = c"URL of the PostgreSQL or Redis server that leases worker IDs.";
     let show = Some(hooks::show_registry as _);
-    string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, show);
+    string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, assign, show);
     let purpose = c"File that holds the URL of the server that leases worker IDs.";
     let (name, flags) = (c"snowflake_id.registry_file", GucFlags::SUPERUSER_ONLY);
-    string(name, purpose, &REGISTRY_FILE, at_start(), flags, None, None);
+    string(name, purpose, &REGISTRY_FILE, at_start(), flags, None, assign, None);
 
     placeholder::finish();
     *CHANGED_AT.lock() = current_at(clock::monotonic(), configuration_age(), reload_pending());

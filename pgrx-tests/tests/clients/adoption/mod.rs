@@ -1,0 +1,1 @@
+//! Adoption under a real Django project.
