@@ -1,6 +1,6 @@
 """Snowflake keys with Django 5.2."""
 
-from django.db import connection, models
+from django.db import connection, models, transaction
 
 
 class SnowflakeNext(models.Func):
@@ -19,9 +19,9 @@ class Order(models.Model):
 
 
 def create_in_bulk(orders: list[Order]) -> None:
-    """Hands out the keys first, so that each object knows its own."""
-    with connection.cursor() as cursor:
+    """Gets the keys first, in the transaction that stores them."""
+    with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("SELECT snowflake_batch(%s)", [len(orders)])
         for order, (key,) in zip(orders, cursor.fetchall(), strict=True):
             order.id = key
-    Order.objects.bulk_create(orders)
+        Order.objects.bulk_create(orders)

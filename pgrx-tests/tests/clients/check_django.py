@@ -1,4 +1,5 @@
 import django
+import psycopg
 from django.conf import settings
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -21,6 +22,20 @@ assert sum(query["sql"].startswith("INSERT") for query in queries) == 1
 stored = dict(Order.objects.values_list("id", "note"))
 assert stored == {order.id: order.note for order in [single, *bulk]}
 assert len(stored) == 101 and min(stored) > 2**60
+
+
+def check_settled(execute, sql, *arguments):
+    """Just before the INSERT, a feed on another connection must not be past the keys."""
+    if sql.startswith("INSERT"):
+        with psycopg.connect() as feed:
+            settled.extend(feed.execute("SELECT snowflake_settled()").fetchone())
+    return execute(sql, *arguments)
+
+
+settled, watched = [], [Order(note="watched") for _ in range(3)]
+with connection.execute_wrapper(check_settled):
+    create_in_bulk(watched)
+assert len(settled) == 1 and settled[0] < watched[0].id, "a feed could skip these rows"
 
 # What the recipe is for: a plain bulk_create stores a key, and does not tell the object.
 [plain] = Order.objects.bulk_create([Order(note="plain")])
