@@ -3,10 +3,10 @@
 use pgrx::datum::Interval;
 use pgrx::{IntoDatum, pg_extern};
 
-use crate::id::error::instant;
+use crate::id::error::format_time;
+use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
-use crate::id::generator::{operator, status};
+use crate::id::generator::{admin, status};
 use crate::pg::report::{self, SqlResult};
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::ResultRow;
@@ -40,15 +40,15 @@ fn problem_if_promoted() -> Option<String> {
 
 #[pg_extern(sql = false)]
 fn snowflake_advance(id: i64) -> SqlResult<()> {
-    Ok(backend::operate("snowflake_advance()", |host| operator::advance(host, id))?)
+    Ok(backend::operate("snowflake_advance()", |host| admin::advance(host, id))?)
 }
 
 #[pg_extern(sql = false)]
 fn snowflake_reset() -> SqlResult<()> {
-    let forgotten = backend::operate("snowflake_reset()", operator::reset)?;
+    let forgotten = backend::operate("snowflake_reset()", admin::reset)?;
     let reach = match forgotten {
         Some(until) if until > Backend.now() => {
-            format!("IDs with times up to {} may have been issued already", instant(until))
+            format!("IDs with times up to {} may have been issued already", format_time(until))
         }
         Some(_) => "No time ahead of the clock was in use".into(),
         None => "The state file was unreadable, so IDs of any time may have been issued".into(),

@@ -9,7 +9,7 @@ pub enum Kind {
     /// No usable worker ID or lease, a clock too far behind, a changed layout, no last ID.
     NotReady,
     /// No lease covers the ID, and nothing is known against getting one.
-    LeaseOnItsWay,
+    LeasePending,
     /// A read-only transaction or a standby.
     ReadOnly,
     /// The clock is outside the layout's span.
@@ -67,7 +67,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Spells a time in ISO 8601, or as a number if it is outside the years -9999 to 9999.
-pub fn instant(ms: i64) -> String {
+pub fn format_time(ms: i64) -> String {
     match jiff::Timestamp::from_millisecond(ms) {
         Ok(at) => at.to_string(),
         Err(_) if ms == i64::MAX => "infinity".into(),
@@ -77,6 +77,6 @@ pub fn instant(ms: i64) -> String {
 }
 
 /// Spells a length of time, such as `1h 2m 500ms`.
-pub fn length(ms: i64) -> String {
+pub fn format_duration(ms: i64) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(ms))
 }

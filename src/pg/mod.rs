@@ -3,6 +3,7 @@
 //! A PostgreSQL process has one thread that runs its code. Unless a file says otherwise, everything
 //! here must stay on that thread, and many safety comments rely on this.
 
+pub mod background_worker;
 pub mod catalog;
 pub mod clock;
 pub mod exports;
@@ -13,6 +14,6 @@ pub mod lock;
 pub mod node;
 pub mod report;
 pub mod role;
+pub mod snapshot;
 pub mod timestamp;
 pub mod values;
-pub mod worker;

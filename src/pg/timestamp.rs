@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys;
 
-use crate::id::error::{Kind, Result, instant};
+use crate::id::error::{Kind, Result, format_time};
 
 /// PostgreSQL counts from 2000-01-01.
 const POSTGRES_EPOCH: i64 = 946_684_800_000;
@@ -23,7 +23,10 @@ impl Timestamp {
     pub fn from_unix_ms(ms: i64) -> Result<Self> {
         match (ms - POSTGRES_EPOCH).checked_mul(1000) {
             Some(us) if us < END => Ok(Self(us)),
-            _ => Err(Kind::Invalid.error(format!("time {} does not fit timestamptz", instant(ms)))),
+            _ => {
+                Err(Kind::Invalid
+                    .error(format!("time {} does not fit timestamptz", format_time(ms))))
+            }
         }
     }
 

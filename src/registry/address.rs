@@ -4,9 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::conninfo::Conninfo;
-use super::store::{Connection, bad_url};
+use super::store::{StoreConnection, invalid_url};
 use super::{postgres, redis};
-use crate::id::lease::record::Trouble;
+use crate::id::lease::registry::LeaseError;
 
 /// A URL that has been understood.
 #[derive(Clone)]
@@ -19,13 +19,13 @@ pub enum Address {
 
 impl Address {
     /// Reads a URL. Only the worker's main thread may, since this can load libpq.
-    pub fn parse(url: &str) -> Result<Self, Trouble> {
+    pub fn parse(url: &str) -> Result<Self, LeaseError> {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
         match scheme.as_str() {
             "postgresql" | "postgres" => Conninfo::parse(rest).map(Self::Postgres),
             "redis" | "rediss" => redis::parse(&format!("{scheme}://{rest}")).map(Self::Redis),
-            _ => Err(bad_url("it must start with postgresql://, redis:// or rediss://")),
+            _ => Err(invalid_url("it must start with postgresql://, redis:// or rediss://")),
         }
     }
 
@@ -33,19 +33,19 @@ impl Address {
     pub fn identity(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         match self {
-            Self::Postgres(conninfo) => conninfo.place().hash(&mut hasher),
-            Self::Redis(client) => redis::place(client).hash(&mut hasher),
+            Self::Postgres(conninfo) => conninfo.location().hash(&mut hasher),
+            Self::Redis(client) => redis::location(client).hash(&mut hasher),
         }
         hasher.finish().max(1)
     }
 
     /// Whether the client library gives up on a silent host by itself, and tries the next.
-    pub fn times_each_host(&self) -> bool {
+    pub fn has_timeout_per_host(&self) -> bool {
         matches!(self, Self::Postgres(_))
     }
 
     /// Connects, for requests that may take `timeout` each.
-    pub fn connect(&self, timeout: Duration) -> Result<Connection, Trouble> {
+    pub fn connect(&self, timeout: Duration) -> Result<StoreConnection, LeaseError> {
         Ok(match self {
             Self::Postgres(conninfo) => Box::new(postgres::Table::connect(conninfo, timeout)?),
             Self::Redis(client) => Box::new(redis::Hash::connect(client, timeout)?),

@@ -2,8 +2,8 @@
 
 use std::env;
 
-use super::store::{ENCODE_LOGIN, bad_url};
-use crate::id::lease::record::Trouble;
+use super::store::{ENCODE_LOGIN, invalid_url};
+use crate::id::lease::registry::LeaseError;
 use crate::pg::libpq::{self, Connection, Libpq, Options};
 
 /// All that libpq needs to connect.
@@ -12,48 +12,51 @@ pub struct Conninfo {
     libpq: &'static Libpq,
     options: Options,
     /// Part of a password may have been taken for a host or database, which libpq would report.
-    doubtful: bool,
+    login_is_ambiguous: bool,
 }
 
 impl Conninfo {
     /// Reads what follows the scheme.
-    pub fn parse(rest: &str) -> Result<Self, Trouble> {
+    pub fn parse(rest: &str) -> Result<Self, LeaseError> {
         let libpq = libpq::load().map_err(|cause| {
-            Trouble::Refused(format!("could not load the server's libpq: {cause}"))
+            LeaseError::Refused(format!("could not load the server's libpq: {cause}"))
         })?;
-        let rest = encode_strays(rest);
+        let rest = encode_stray_characters(rest);
         // Where libpq ends the login and starts the parameters.
         let at = rest.find(['@', '/']).filter(|&at| rest[at..].starts_with('@'));
         let (login, rest) = rest.split_at(at.map_or(0, |at| at + 1));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let doubtful = login.contains('?') || place.contains('@');
-        let invalid = |reason: &str| bad_url(if doubtful { ENCODE_LOGIN } else { reason });
+        let login_is_ambiguous = login.contains('?') || place.contains('@');
+        let invalid =
+            |reason: &str| invalid_url(if login_is_ambiguous { ENCODE_LOGIN } else { reason });
 
-        let url = format!("postgresql://{login}{place}?{}", translate(query, libpq.major()));
-        let mut options = libpq.parse(&url).map_err(|message| invalid(unquoted(&message)))?;
+        let url =
+            format!("postgresql://{login}{place}?{}", adapt_old_parameters(query, libpq.major()));
+        let mut options =
+            libpq.parse(&url).map_err(|message| invalid(before_first_quote(&message)))?;
         let list = |key| options.get(key).map_or("", String::as_str).split(',');
         if list("port").any(|port| !port.is_empty() && port.trim().parse::<u16>().is_err()) {
             return Err(invalid("a port must be a number up to 65535"));
         }
         if list("host").any(|host| !host.starts_with(['/', '@']) && host.contains('@')) {
-            return Err(bad_url(ENCODE_LOGIN));
+            return Err(invalid_url(ENCODE_LOGIN));
         }
         choose_roots(&mut options, libpq.major())?;
         options.entry("fallback_application_name".into()).or_insert("snowflake_id".into());
         options.insert("client_encoding".into(), "UTF8".into());
-        Ok(Self { libpq, options, doubtful })
+        Ok(Self { libpq, options, login_is_ambiguous })
     }
 
     /// Which registry this leads to. With no database named, the user names it.
-    pub fn place(&self) -> [Option<&String>; 5] {
+    pub fn location(&self) -> [Option<&String>; 5] {
         let get = |key| self.options.get(key).filter(|value| !value.is_empty());
         [get("service"), get("host"), get("hostaddr"), get("port"), get("dbname").or(get("user"))]
     }
 
     /// Tries each host in turn.
-    pub fn connect(&self) -> Result<Connection, Trouble> {
+    pub fn connect(&self) -> Result<Connection, LeaseError> {
         self.libpq.connect(&self.options).map_err(|message| {
-            Trouble::Unavailable(if self.doubtful {
+            LeaseError::Unavailable(if self.login_is_ambiguous {
                 format!("could not connect, and the cause may quote the password: {ENCODE_LOGIN}")
             } else {
                 message
@@ -63,13 +66,13 @@ impl Conninfo {
 }
 
 /// The words of libpq's complaint before its first quotation, which may be the whole URL.
-fn unquoted(message: &str) -> &str {
+fn before_first_quote(message: &str) -> &str {
     let is_word = |c: char| c.is_alphanumeric() || " -/".contains(c);
     message.split(|c| !is_word(c)).next().unwrap_or_default().trim_end()
 }
 
 /// Encodes each space, and each `%` that starts no escape.
-fn encode_strays(text: &str) -> String {
+fn encode_stray_characters(text: &str) -> String {
     let escape_at = |at: usize| {
         text.get(at + 1..at + 3).is_some_and(|it| it.bytes().all(|b| b.is_ascii_hexdigit()))
     };
@@ -82,7 +85,7 @@ fn encode_strays(text: &str) -> String {
 }
 
 /// Renames or drops the parameters of 0.1.0 that this libpq lacks. None decides safety.
-fn translate(query: &str, major: i32) -> String {
+fn adapt_old_parameters(query: &str, major: i32) -> String {
     let pairs = query.split('&').filter_map(|pair| match pair.split_once('=') {
         Some(("keepalives_retries", count)) => Some(format!("keepalives_count={count}")),
         Some(("load_balance_hosts", _)) if major < 16 => None,
@@ -93,13 +96,13 @@ fn translate(query: &str, major: i32) -> String {
 }
 
 /// Gives `sslrootcert=system`, and `verify-full` with no root file, the system's roots.
-fn choose_roots(options: &mut Options, major: i32) -> Result<(), Trouble> {
+fn choose_roots(options: &mut Options, major: i32) -> Result<(), LeaseError> {
     let get = |key| options.get(key).map(String::as_str).filter(|value| !value.is_empty());
     let has_own_roots = get("service").is_some()
         || env::home_dir().is_some_and(|home| home.join(".postgresql/root.crt").exists());
     let mode = match (get("sslrootcert"), get("sslmode")) {
         (Some("system"), Some("verify-ca")) => {
-            return Err(bad_url("sslrootcert=system needs sslmode=verify-full, not verify-ca"));
+            return Err(invalid_url("sslrootcert=system needs sslmode=verify-full, not verify-ca"));
         }
         (Some("system"), mode) => mode.unwrap_or("verify-full").to_owned(),
         (None, Some(mode @ "verify-full")) if !has_own_roots => mode.to_owned(),
@@ -109,7 +112,9 @@ fn choose_roots(options: &mut Options, major: i32) -> Result<(), Trouble> {
         "system".into()
     } else {
         let bundle = openssl_probe::probe().cert_file.ok_or_else(|| {
-            Trouble::Refused("found no file of the system's roots: name one in sslrootcert".into())
+            LeaseError::Refused(
+                "found no file of the system's roots: name one in sslrootcert".into(),
+            )
         })?;
         bundle.to_string_lossy().into()
     };

@@ -6,20 +6,20 @@ mod address;
 mod conninfo;
 mod postgres;
 mod redis;
-mod remote;
-mod source;
+mod request_threads;
 mod store;
+mod url_source;
 
 use std::mem::discriminant;
 use std::time::Duration;
 
-use self::remote::{Remote, Visit};
-use self::source::Source;
+use self::request_threads::{RegistryConnection, RequestThreads};
+use self::url_source::UrlSource;
+use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
-use crate::id::lease::claim::Claimant;
-use crate::id::lease::record::Trouble;
-use crate::pg::worker;
+use crate::id::lease::claim::LeaseClient;
+use crate::id::lease::registry::LeaseError;
+use crate::pg::background_worker;
 use crate::server::backend::Backend;
 use crate::server::settings;
 
@@ -44,55 +44,55 @@ pub fn init() {
         let ttl = settings::lease_ttl();
         let timeout = (ttl / 6).clamp(MIN_TIMEOUT, MAX_TIMEOUT);
         // Made in the postmaster: a restarted worker keeps it, and a copied data directory cannot.
-        let holder = format!("{}/{:016x}", worker::address(), Backend.random());
-        let keeper = Keeper {
-            claimant: Claimant::new(holder, ttl.as_millis() as i64),
-            source: Source::new(setting),
-            remote: Remote::default(),
+        let holder = format!("{}/{:016x}", background_worker::address(), Backend.random());
+        let lease_worker = LeaseWorker {
+            client: LeaseClient::new(holder, ttl.as_millis() as i64),
+            url_source: UrlSource::new(setting),
+            threads: RequestThreads::default(),
             ttl,
             timeout,
             outcome: None,
             took: Duration::ZERO,
         };
-        worker::register("snowflake_id lease", timeout, || keeper.run());
+        background_worker::register("snowflake_id lease", timeout, || lease_worker.run());
     }
 }
 
 /// The worker's own state.
-struct Keeper {
-    claimant: Claimant,
-    source: Source,
-    remote: Remote,
+struct LeaseWorker {
+    client: LeaseClient,
+    url_source: UrlSource,
+    threads: RequestThreads,
     ttl: Duration,
     /// The time that each request of a renewal is given.
     timeout: Duration,
     /// The worker ID that the last renewal got, or why it got none.
-    outcome: Option<Result<i32, Trouble>>,
+    outcome: Option<Result<i32, LeaseError>>,
     /// How long the last renewal took.
     took: Duration,
 }
 
-impl Keeper {
+impl LeaseWorker {
     fn run(mut self) {
         let _ = Backend.with_state(|state| {
-            state.keeper.pid = std::process::id() as i32;
+            state.renewal.pid = std::process::id() as i32;
             Ok(())
         });
         let mut due = Duration::ZERO;
-        while !worker::stopping() {
-            if self.remote.is_clogged() {
+        while !background_worker::stopping() {
+            if self.threads.too_many_stuck_requests() {
                 return;
             }
             let now = Backend.monotonic();
-            let reloaded = worker::reload();
+            let reloaded = background_worker::reload();
             if reloaded {
-                self.source.read();
+                self.url_source.read();
             }
-            if reloaded || now >= due || self.runs_short() {
+            if reloaded || now >= due || self.lease_needs_extending() {
                 self.renew();
                 due = now + if self.renewed() { self.ttl / 3 } else { RETRY.min(self.ttl / 3) };
             }
-            if !worker::stopping() {
+            if !background_worker::stopping() {
                 let _ = Backend.sleep(due.saturating_sub(Backend.monotonic()).min(POLL));
             }
         }
@@ -103,44 +103,46 @@ impl Keeper {
         matches!(self.outcome, Some(Ok(_)))
     }
 
-    fn runs_short(&self) -> bool {
-        let ttl = self.claimant.ttl;
-        self.renewed() && Backend.with_state(|it| it.lease_runs_short(&Backend, ttl)) == Ok(true)
+    fn lease_needs_extending(&self) -> bool {
+        let ttl = self.client.ttl;
+        self.renewed()
+            && Backend.with_state(|it| it.lease_needs_extending(&Backend, ttl)) == Ok(true)
     }
 
-    fn visit<T>(
+    fn with_connection<T>(
         &mut self,
         connecting: Duration,
         timeout: Duration,
-        f: impl FnOnce(&mut Claimant, &mut Visit) -> Result<T, Trouble>,
-    ) -> Result<T, Trouble> {
-        let address = self.source.address()?;
-        let result =
-            self.remote.visit(address, connecting, timeout, |it| f(&mut self.claimant, it));
-        result.map_err(|trouble| self.source.explain(trouble))
+        f: impl FnOnce(&mut LeaseClient, &mut RegistryConnection) -> Result<T, LeaseError>,
+    ) -> Result<T, LeaseError> {
+        let address = self.url_source.address()?;
+        let result = self
+            .threads
+            .with_connection(address, connecting, timeout, |it| f(&mut self.client, it));
+        result.map_err(|trouble| self.url_source.explain(trouble))
     }
 
     fn renew(&mut self) {
         let start = Backend.monotonic();
-        let lease = self.visit(MAX_CONNECTING, self.timeout, |claimant, registry| {
-            claimant.renew(&Backend, registry)
+        let lease = self.with_connection(MAX_CONNECTING, self.timeout, |client, registry| {
+            client.renew(&Backend, registry)
         });
         // A request that was cut short by a shutdown says nothing of the registry.
-        if !worker::stopping() {
+        if !background_worker::stopping() {
             self.took = Backend.monotonic() - start;
             self.report(lease.map(|lease| lease.worker));
         }
     }
 
     /// Shows trouble in `snowflake_status`, and logs an outcome only if it is news.
-    fn report(&mut self, outcome: Result<i32, Trouble>) {
-        let text = outcome.as_ref().err().map(Trouble::to_string).unwrap_or_default();
+    fn report(&mut self, outcome: Result<i32, LeaseError>) {
+        let text = outcome.as_ref().err().map(LeaseError::to_string).unwrap_or_default();
         // A restarted worker has no last outcome, but finds what its predecessor showed.
-        let changed = Backend.with_state(|state| Ok(state.lease.set_trouble(&text))) == Ok(true);
+        let changed = Backend.with_state(|state| Ok(state.lease.set_error(&text))) == Ok(true);
         match (&self.outcome, &outcome) {
             (Some(Ok(before)), Ok(worker)) if before == worker => {}
             (_, Ok(worker)) => {
-                let holder = &self.claimant.holder;
+                let holder = &self.client.holder;
                 pgrx::log!("snowflake_id: leased worker ID {worker} as \"{holder}\"");
             }
             (Some(Err(before)), Err(now)) if discriminant(before) == discriminant(now) => {}
@@ -154,10 +156,10 @@ impl Keeper {
     /// long as it usually takes. A lease that is not released ends by itself.
     fn release(&mut self) {
         let timeout = (self.took * 3).clamp(MIN_TIMEOUT, self.took + MAX_TIMEOUT);
-        if !matches!(self.outcome, Some(Err(Trouble::Unavailable(_))))
-            && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.surrender(&Backend)))
+        if !matches!(self.outcome, Some(Err(LeaseError::Unavailable(_))))
+            && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.give_up_lease(&Backend)))
             && let Err(trouble) =
-                self.visit(timeout, timeout, |claimant, it| claimant.release(it, lease))
+                self.with_connection(timeout, timeout, |client, it| client.release(it, lease))
         {
             pgrx::log!("snowflake_id: could not release worker ID {}: {trouble}", lease.worker);
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::conninfo::Conninfo;
-use crate::id::lease::record::{Pool, Record, Registry, Trouble};
+use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
 use crate::pg::libpq::{Connection, Failure, Rows};
 
 const UNDEFINED_TABLE: &str = "42P01";
@@ -34,7 +34,7 @@ pub struct Table {
 
 impl Table {
     /// Connects. The registry will end a statement of ours after `timeout`.
-    pub fn connect(conninfo: &Conninfo, timeout: Duration) -> Result<Self, Trouble> {
+    pub fn connect(conninfo: &Conninfo, timeout: Duration) -> Result<Self, LeaseError> {
         Ok(Self { connection: conninfo.connect()?, timeout })
     }
 
@@ -49,12 +49,12 @@ impl Table {
     }
 }
 
-fn failed(failure: Failure) -> Trouble {
-    Trouble::Unavailable(failure.message)
+fn failed(failure: Failure) -> LeaseError {
+    LeaseError::Unavailable(failure.message)
 }
 
-fn decode(rows: &Rows) -> Option<Pool> {
-    let mut pool = Pool::default();
+fn decode(rows: &Rows) -> Option<RegistryContents> {
+    let mut pool = RegistryContents::default();
     for row in rows {
         let number = |column: usize| row.get(column)?.as_ref()?.parse::<i64>().ok();
         pool.now = number(0)?;
@@ -68,7 +68,7 @@ fn decode(rows: &Rows) -> Option<Pool> {
 }
 
 impl Registry for Table {
-    fn read(&mut self) -> Result<Pool, Trouble> {
+    fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         let rows = match self.run(READ) {
             Err(failure) if failure.sqlstate == UNDEFINED_TABLE => {
                 self.run(CREATE).and_then(|_| self.run(READ))
@@ -76,11 +76,16 @@ impl Registry for Table {
             rows => rows,
         };
         decode(&rows.map_err(failed)?).ok_or_else(|| {
-            Trouble::Refused("a row of snowflake_id_leases has a null or a wrong type".into())
+            LeaseError::Refused("a row of snowflake_id_leases has a null or a wrong type".into())
         })
     }
 
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
+    fn swap(
+        &mut self,
+        worker: i32,
+        old: Option<&Record>,
+        new: &Record,
+    ) -> Result<bool, LeaseError> {
         let Record { holder, from, until, expires, version } = new;
         let holder = self.connection.literal(holder).map_err(failed)?;
         let columns = "holder, from_ms, until_ms, expires_ms, version";

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::store::{ENCODE_LOGIN, bad_url, causes, unavailable};
+use super::store::{ENCODE_LOGIN, causes, invalid_url, unavailable};
 use crate::id::error::quoted;
-use crate::id::lease::record::{Pool, Record, Registry, Trouble};
+use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
 
 const KEY: &str = "snowflake_id:leases";
 
@@ -37,24 +37,24 @@ pub struct Hash {
 }
 
 /// Reads a `redis://` or `rediss://` URL.
-pub fn parse(url: &str) -> Result<redis::Client, Trouble> {
+pub fn parse(url: &str) -> Result<redis::Client, LeaseError> {
     let rest = url.split_once("://").unwrap_or_default().1;
     // The library would take part of such a password for a host or database, and report it.
     if rest.rsplit_once('@').is_some_and(|(login, _)| login.contains(['@', '/', '?', '#'])) {
-        return Err(bad_url(ENCODE_LOGIN));
+        return Err(invalid_url(ENCODE_LOGIN));
     }
-    redis::Client::open(url).map_err(|error| bad_url(&causes(&error)))
+    redis::Client::open(url).map_err(|error| invalid_url(&causes(&error)))
 }
 
 /// Which registry a URL leads to, whatever the login.
-pub fn place(client: &redis::Client) -> String {
+pub fn location(client: &redis::Client) -> String {
     let info = client.get_connection_info();
     format!("redis {} {}", info.addr(), info.redis_settings().db())
 }
 
 impl Hash {
     /// Connects. `rediss://` checks the certificate against the system's roots.
-    pub fn connect(client: &redis::Client, timeout: Duration) -> Result<Self, Trouble> {
+    pub fn connect(client: &redis::Client, timeout: Duration) -> Result<Self, LeaseError> {
         let connection = client.get_connection_with_timeout(timeout).map_err(failed)?;
         connection.set_read_timeout(Some(timeout)).map_err(failed)?;
         connection.set_write_timeout(Some(timeout)).map_err(failed)?;
@@ -62,7 +62,7 @@ impl Hash {
     }
 }
 
-fn failed(error: redis::RedisError) -> Trouble {
+fn failed(error: redis::RedisError) -> LeaseError {
     unavailable(&error)
 }
 
@@ -86,14 +86,16 @@ fn decode(text: &str) -> Option<Record> {
 }
 
 impl Registry for Hash {
-    fn read(&mut self) -> Result<Pool, Trouble> {
+    fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         let (now, fields): (i64, BTreeMap<String, String>) =
             script(READ).query(&mut self.connection).map_err(failed)?;
-        let mut pool = Pool { now, ..Pool::default() };
+        let mut pool = RegistryContents { now, ..RegistryContents::default() };
         for (field, value) in &fields {
             let unreadable = || {
                 let (field, value) = (quoted(field), quoted(value));
-                Trouble::Refused(format!("field {field} of {KEY} has the unreadable value {value}"))
+                LeaseError::Refused(format!(
+                    "field {field} of {KEY} has the unreadable value {value}"
+                ))
             };
             if field == "restarted_ms" {
                 self.restarted.clone_from(value);
@@ -105,7 +107,12 @@ impl Registry for Hash {
         Ok(pool)
     }
 
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
+    fn swap(
+        &mut self,
+        worker: i32,
+        old: Option<&Record>,
+        new: &Record,
+    ) -> Result<bool, LeaseError> {
         let old = old.map(encode).unwrap_or_default();
         script(SWAP)
             .arg(worker)

@@ -6,23 +6,23 @@ use std::time::Duration;
 use pgrx::pg_sys;
 
 use super::session::{LAST_ID, PERMIT};
-use super::{database, file, settings, settled, shared};
+use super::{horizon_sequences, settings, settled, shared, state_file_io};
 use crate::id::error::{Kind, Result};
 use crate::id::format::shard::Shard;
+use crate::id::generator::call;
+use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
-use crate::id::generator::session;
+use crate::id::generator::last_id::{Attempt, Generator};
 use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::word::{Attempt, Generator};
-use crate::id::settled::frontier::frontier;
+use crate::id::settled::highest_id::highest_id;
 use crate::pg::clock;
 use crate::pg::lock::Lock;
 
 /// The current process.
 pub struct Backend;
 
-impl Machine for Backend {
+impl Environment for Backend {
     fn now_us(&self) -> i64 {
         clock::now_us()
     }
@@ -66,15 +66,15 @@ impl Machine for Backend {
     }
 
     fn read_file(&self) -> io::Result<Vec<u8>> {
-        file::read()
+        state_file_io::read()
     }
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
-        waiting(|| file::write(contents))
+        waiting(|| state_file_io::write(contents))
     }
 
     fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
-        file::write_lazily(contents)
+        state_file_io::write_lazily(contents)
     }
 }
 
@@ -84,30 +84,30 @@ impl Host for Backend {
     }
 
     fn read_database(&self) -> Result<DatabaseHorizon> {
-        database::horizon()
+        horizon_sequences::horizon()
     }
 
     fn try_database_lock<T>(
         &self,
         f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
     ) -> Result<Option<T>> {
-        database::try_change(f)
+        horizon_sequences::try_change(f)
     }
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let shared = shared::get();
-        if shared.is_from_first_release() {
+        if shared.is_shared_with_0_1_0() {
             return shared.locked(f).map(Some);
         }
         Lock::on_state_file().try_with(f).transpose()
     }
 
-    fn before_draw(&self) {
+    fn before_generating(&self) {
         settled::hold();
     }
 
-    fn wake_keeper(&self) {
-        let pid = shared::get().with_state(|state| state.keeper.pid);
+    fn wake_lease_worker(&self) {
+        let pid = shared::get().with_state(|state| state.renewal.pid);
         // SAFETY: the lookup gives null or a slot in shared memory, and any latch may be set.
         unsafe {
             if let Some(process) = pg_sys::BackendPidGetProc(pid).as_mut() {
@@ -144,7 +144,7 @@ pub fn try_next(shard: Option<Shard>) -> Option<i64> {
             LAST_ID.set(Some(id));
             Some(id)
         }
-        Attempt::Early(_) | Attempt::Uncovered => None,
+        Attempt::TooEarly(_) | Attempt::Uncovered => None,
     }
 }
 
@@ -159,14 +159,14 @@ pub fn next(shard: Option<Shard>) -> Result<i64> {
 
 fn next_slowly(shard: Option<Shard>) -> Result<i64> {
     check_writable("generate an ID")
-        .and_then(|()| session::next(&Backend, &PERMIT, shard))
+        .and_then(|()| call::next_id(&Backend, &PERMIT, shard))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
 }
 
 /// The settled ID.
 pub fn settled() -> Result<i64> {
-    settled::bound(|| check_primary("call snowflake_settled()").and_then(|()| frontier(&Backend)))
+    settled::bound(|| check_primary("call snowflake_settled()").and_then(|()| highest_id(&Backend)))
 }
 
 /// Whether the server is in recovery.
@@ -201,6 +201,6 @@ pub fn operate<T>(function: &str, f: impl FnOnce(&Backend) -> Result<T>) -> Resu
     }
     check_writable(&format!("call {function}"))?;
     let result = f(&Backend)?;
-    database::flush();
+    horizon_sequences::flush();
     Ok(result)
 }

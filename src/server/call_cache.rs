@@ -4,11 +4,11 @@ use pgrx::callconv::{Arg, ArgAbi};
 use pgrx::impl_sql_translatable;
 use pgrx::pg_sys::{self, Datum};
 
-use super::{database, settings};
+use super::{horizon_sequences, settings};
 use crate::id::error::Result;
 use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
-use crate::id::generator::pin;
+use crate::id::generator::layout_check;
 use crate::pg::values::{ResultRow, Varlena};
 
 /// An argument that the SQL does not declare. Not for functions that return sets.
@@ -42,7 +42,7 @@ struct Cached {
 /// The layout that the setting names. It is an error if this database has IDs of another layout.
 pub fn layout_of_database() -> Result<Layout> {
     let layout = settings::layout()?;
-    pin::check_database(database::pinned_layout()?, &layout)?;
+    layout_check::check_database(horizon_sequences::stored_layout()?, &layout)?;
     Ok(layout)
 }
 

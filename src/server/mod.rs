@@ -5,12 +5,12 @@
 
 pub mod backend;
 pub mod call_cache;
-mod database;
-mod file;
+mod horizon_sequences;
 pub mod session;
 pub mod settings;
 mod settled;
 mod shared;
+mod state_file_io;
 
 use std::ffi::CStr;
 
@@ -27,9 +27,9 @@ pub fn init() {
     // SAFETY: a plain global, read on the main thread.
     let preloading = unsafe { pg_sys::process_shared_preload_libraries_in_progress };
     settings::define(preloading);
-    database::watch();
-    session::watch();
-    settled::watch();
+    horizon_sequences::register_invalidation_callback();
+    session::install_discard_hook();
+    settled::register_xact_callback();
     if preloading {
         shared::reserve();
     }

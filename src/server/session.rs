@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, DiscardMode};
 
-use crate::id::generator::word::Permit;
+use crate::id::generator::last_id::Permit;
 use crate::pg::local::Local;
 
 pub(super) static PERMIT: Local<Option<Permit>> = Local::new(None);
@@ -22,7 +22,7 @@ pub(super) fn drop_permit() {
 }
 
 /// Has `DISCARD` forget the last ID whenever it forgets `lastval()`.
-pub(super) fn watch() {
+pub(super) fn install_discard_hook() {
     static PREVIOUS: OnceCell<pg_sys::ProcessUtility_hook_type> = OnceCell::new();
 
     // Declared without pgrx's guard. Others' errors pass through our hook as if it were not there.

@@ -15,10 +15,10 @@ use once_cell::sync::OnceCell;
 use pgrx::{pg_guard, pg_sys};
 
 use crate::id::error::Kind;
+use crate::id::generator::last_id::Generator;
 use crate::id::generator::state::State;
-use crate::id::generator::word::Generator;
-use crate::id::settled::drawers::Drawers;
-use crate::id::settled::samples::Samples;
+use crate::id::settled::generating_xids::GeneratingXids;
+use crate::id::settled::samples::SampleHistory;
 use crate::pg::report;
 
 const NAME: &CStr = c"snowflake_id";
@@ -52,21 +52,21 @@ unsafe impl Sync for Shared {}
 // PostgreSQL aligns each allocation to 128 bytes.
 const _: () = assert!(size_of::<Shared>() <= BYTES && align_of::<Shared>() <= 128);
 
-const LEDGER_NAME: &CStr = c"snowflake_id ledger";
+const SETTLED_BLOCK_NAME: &CStr = c"snowflake_id ledger";
 
 /// What `snowflake_settled()` remembers. `SHAPE` covers it too.
 #[derive(Default)]
 #[repr(C)]
-pub struct Ledger {
+pub struct SettledState {
     /// Lock-free.
-    pub drawers: Drawers,
+    pub xids: GeneratingXids,
     /// The period in which the last sample was taken.
     pub sampled: AtomicU64,
-    samples: UnsafeCell<Samples>,
+    samples: UnsafeCell<SampleHistory>,
 }
 
 // SAFETY: it is atomics, and a cell that is touched only under the lock.
-unsafe impl Sync for Ledger {}
+unsafe impl Sync for SettledState {}
 
 static ATTACHED: OnceCell<&'static Shared> = OnceCell::new();
 
@@ -99,16 +99,16 @@ pub fn get() -> &'static Shared {
 }
 
 /// The second block, made if need be.
-pub fn ledger() -> &'static Ledger {
-    static ATTACHED: OnceCell<&'static Ledger> = OnceCell::new();
-    // SAFETY: the block is an initialised `Ledger` and stays mapped for the life of the process.
+pub fn settled_state() -> &'static SettledState {
+    static ATTACHED: OnceCell<&'static SettledState> = OnceCell::new();
+    // SAFETY: the block is an initialised `SettledState` and stays mapped for the life of the process.
     ATTACHED.get_or_init(|| unsafe { &*find_or_create_ledger() })
 }
 
-fn find_or_create_ledger() -> *mut Ledger {
-    // SAFETY: the block is as large as a `Ledger`, and aligned for one.
-    find_block(LEDGER_NAME, size_of::<Ledger>(), |block: *mut Ledger| unsafe {
-        block.write(Ledger::default())
+fn find_or_create_ledger() -> *mut SettledState {
+    // SAFETY: the block is as large as a `SettledState`, and aligned for one.
+    find_block(SETTLED_BLOCK_NAME, size_of::<SettledState>(), |block: *mut SettledState| unsafe {
+        block.write(SettledState::default())
     })
 }
 
@@ -141,9 +141,9 @@ fn find_block<T>(name: &CStr, bytes: usize, initialise: impl FnOnce(*mut T)) -> 
     }
 }
 
-impl Ledger {
+impl SettledState {
     /// Runs `f` on the samples.
-    pub fn with_samples<T>(&self, f: impl FnOnce(&mut Samples) -> T) -> T {
+    pub fn with_samples<T>(&self, f: impl FnOnce(&mut SampleHistory) -> T) -> T {
         // SAFETY: holding the first block's lock makes this the only reference in any process.
         get().locked(|| f(unsafe { &mut *self.samples.get() }))
     }
@@ -151,7 +151,7 @@ impl Ledger {
 
 impl Shared {
     /// Whether processes of 0.1.0 may be using the block too.
-    pub fn is_from_first_release(&self) -> bool {
+    pub fn is_shared_with_0_1_0(&self) -> bool {
         self.shape == FIRST_SHAPE
     }
 
@@ -208,7 +208,7 @@ pub fn reserve() {
 #[cfg(feature = "pg14")]
 fn request_room() {
     // SAFETY: PostgreSQL 14 takes requests while libraries are preloaded.
-    unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<Ledger>()) }
+    unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<SettledState>()) }
 }
 
 #[cfg(not(feature = "pg14"))]
@@ -219,7 +219,7 @@ fn request_room() {
     extern "C-unwind" fn request() {
         chain(&PREVIOUS);
         // SAFETY: this hook is where PostgreSQL takes requests.
-        unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<Ledger>()) }
+        unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<SettledState>()) }
     }
 
     // SAFETY: hooks are set on the main thread, while libraries are preloaded.

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use crate::id::error::{Kind, Result, instant};
+use crate::id::error::{Kind, Result, format_time};
 
 /// The tick lengths that a layout may have. The position is part of the packed form.
 pub const UNITS: [(&str, i64); 4] = [("1ms", 1), ("10ms", 10), ("100ms", 100), ("1s", 1000)];
@@ -80,7 +80,10 @@ impl Layout {
             return Err(format!("the widths total {total} bits, and an ID has 63 and a sign bit"));
         }
         if !(0..EPOCH_LIMIT).contains(&self.epoch) {
-            return Err(format!("the epoch {} is not between 1970 and 2527", instant(self.epoch)));
+            return Err(format!(
+                "the epoch {} is not between 1970 and 2527",
+                format_time(self.epoch)
+            ));
         }
         self.sequence_first &= self.worker_bits > 0 && self.sequence_bits > 0;
         Ok(self)
@@ -186,7 +189,7 @@ impl Layout {
     #[inline]
     pub fn parse(&self, id: i64) -> Result<Parts> {
         if !(0..=self.max_id()).contains(&id) {
-            return Err(self.misfit("ID", id, self.max_id()));
+            return Err(self.out_of_range("ID", id, self.max_id()));
         }
         Ok(self.split(id))
     }
@@ -198,18 +201,18 @@ impl Layout {
             ("sequence", parts.sequence, self.max_sequence()),
         ] {
             if !(0..=max).contains(&value) {
-                return Err(self.misfit(name, value.into(), max.into()));
+                return Err(self.out_of_range(name, value.into(), max.into()));
             }
         }
         self.join(parts).ok_or_else(|| {
             Kind::Invalid
-                .error(format!("time {} is outside layout \"{self}\"", instant(parts.time)))
+                .error(format!("time {} is outside layout \"{self}\"", format_time(parts.time)))
                 .detail(self.describe_span())
         })
     }
 
     #[cold]
-    fn misfit(&self, name: &str, value: i64, max: i64) -> crate::id::error::Error {
+    fn out_of_range(&self, name: &str, value: i64, max: i64) -> crate::id::error::Error {
         Kind::Invalid
             .error(format!("{name} {value} is out of range for layout \"{self}\""))
             .detail(format!("It must be between 0 and {max}."))
@@ -217,7 +220,7 @@ impl Layout {
 
     pub(in crate::id) fn describe_span(&self) -> String {
         let span = self.span();
-        format!("The layout runs from {} to {}.", instant(span.start), instant(span.end))
+        format!("The layout runs from {} to {}.", format_time(span.start), format_time(span.end))
     }
 
     /// The IDs of the tick that holds `time`: only 0 before the span, only the highest after it.

@@ -7,7 +7,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use super::layout::{Layout, PRESETS, UNITS};
-use crate::id::error::{Error, Kind, instant, quoted};
+use crate::id::error::{Error, Kind, format_time, quoted};
 
 /// The longest layout text, in bytes.
 pub const MAX_BYTES: usize = 256;
@@ -149,7 +149,7 @@ impl fmt::Display for Layout {
         if let Some((name, _)) = PRESETS.iter().find(|(_, preset)| preset == self) {
             return f.write_str(name);
         }
-        let epoch = instant(self.epoch);
+        let epoch = format_time(self.epoch);
         let epoch = epoch.trim_end_matches("T00:00:00Z");
         let same_fields = |preset: &Layout| Layout { epoch: self.epoch, ..*preset } == *self;
         if let Some((name, _)) = PRESETS.iter().find(|(_, preset)| same_fields(preset)) {

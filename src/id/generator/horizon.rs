@@ -13,43 +13,43 @@
 //! A permit ends a margin before the horizon. The first call to get there flushes, and the others
 //! find the file's lock taken and go on within the margin.
 
+use super::environment::Environment;
 use super::host::Host;
-use super::machine::Machine;
+use super::last_id::Permit;
+use super::next_id::TooEarly;
 use super::plan::{NextIdPlan, plan};
-use super::rule::Early;
 use super::settings::Settings;
 use super::state::{DatabaseHorizon, State};
 use super::state_file::{self, ServerHorizon};
-use super::word::Permit;
 use crate::id::error::Result;
 use crate::id::format::shard::Shard;
 
 /// The outcome of [`permit`].
-pub enum Answer {
+pub enum PermitAnswer {
     /// Go ahead.
     Permit(Permit),
     /// Wait for the clock, then ask again.
-    Early(Settings, Early),
+    TooEarly(Settings, TooEarly),
     /// The time is not covered yet, and someone else is seeing to it. Ask again soon.
     Busy,
 }
 
 /// What the horizons allow as they stand.
 struct Offer {
-    answer: Answer,
+    answer: PermitAnswer,
     /// The file's horizon is within the margin, or passed.
     flush: bool,
 }
 
 /// Covers the next ID, moving the horizons if it is near them.
-pub fn permit(host: &impl Host, shard: Option<Shard>) -> Result<Answer> {
+pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAnswer> {
     let (Offer { answer, flush }, stored) = offer(host, shard)?;
     if !flush {
         return Ok(answer);
     }
     match host.try_file_lock(|| move_file(host, &stored, shard)) {
         Ok(None) => Ok(answer),
-        Err(error) if matches!(answer, Answer::Busy) => Err(error),
+        Err(error) if matches!(answer, PermitAnswer::Busy) => Err(error),
         // A flush ahead of need may fail: `snowflake_status` shows that, and the margin still serves.
         Ok(Some(())) | Err(_) => Ok(offer(host, shard)?.0.answer),
     }
@@ -60,19 +60,19 @@ fn offer(host: &impl Host, shard: Option<Shard>) -> Result<(Offer, DatabaseHoriz
     // Most calls find that done, and need no lock on the database. A sealed reading is whole.
     let seen = host.read_database()?;
     let (ready, behind) = host.with_state(|state| {
-        let plan = state.wrote(&seen).then(|| plan(host, state, &seen, shard)).transpose()?;
+        let plan = state.has_sealed(&seen).then(|| plan(host, state, &seen, shard)).transpose()?;
         let behind = seen.horizon < state.file.horizon || seen.layout != state.file.layout;
         Ok((plan.map(|plan| assess(host, state, &seen, &plan)), behind))
     })?;
     let ready = match ready {
         Some(offer) if !behind => return Ok((offer, seen)),
-        ready => ready.unwrap_or(Offer { answer: Answer::Busy, flush: false }),
+        ready => ready.unwrap_or(Offer { answer: PermitAnswer::Busy, flush: false }),
     };
 
     let moved = host.try_database_lock(|stored| {
         host.with_state(|state| {
             let plan = plan(host, state, stored, shard)?;
-            if plan.early().is_none() && plan.next.time < file_horizon(state, &plan) {
+            if plan.too_early().is_none() && plan.next.time < file_horizon(state, &plan) {
                 let ServerHorizon { layout, horizon } = state.file;
                 *stored = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
@@ -88,21 +88,21 @@ fn file_horizon(state: &State, plan: &NextIdPlan) -> i64 {
 }
 
 fn flush_is_due(state: &State, plan: &NextIdPlan) -> bool {
-    plan.early().is_none() && plan.next.time >= file_horizon(state, plan) - state.flush.margin()
+    plan.too_early().is_none() && plan.next.time >= file_horizon(state, plan) - state.flush.margin()
 }
 
 fn assess(
-    host: &impl Machine,
+    host: &impl Environment,
     state: &State,
     stored: &DatabaseHorizon,
     plan: &NextIdPlan,
 ) -> Offer {
     let (settings, time) = (plan.settings, plan.next.time);
     let covered = stored.horizon.min(file_horizon(state, plan));
-    let answer = if let Some(early) = plan.early() {
-        Answer::Early(settings, early)
+    let answer = if let Some(early) = plan.too_early() {
+        PermitAnswer::TooEarly(settings, early)
     } else if time >= covered || stored.layout != state.file.layout {
-        Answer::Busy
+        PermitAnswer::Busy
     } else {
         // A seal tells other sessions that the floor is passed, so this comes before one is stored.
         host.generator().raise(plan.floor_id);
@@ -110,8 +110,8 @@ fn assess(
         let renew_at = covered - state.flush.margin();
         let until = if time < renew_at { renew_at } else { time.midpoint(covered) + 1 };
         let until = if settings.leased { until.min(state.lease.current.until) } else { until };
-        let generation = host.generator().generation();
-        Answer::Permit(Permit { settings, worker: plan.worker, until, generation })
+        let revocations = host.generator().revocations();
+        PermitAnswer::Permit(Permit { settings, worker: plan.worker, until, revocations })
     };
     Offer { answer, flush: flush_is_due(state, plan) }
 }
@@ -165,7 +165,7 @@ pub(super) fn save(
             return Err(state_file::io_error("write", error));
         }
         (state.write_errno, state.file) = (0, contents);
-        state.flush.note(took);
+        state.flush.record(took);
         then(state);
         Ok(())
     })

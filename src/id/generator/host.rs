@@ -1,15 +1,15 @@
 //! The locks that the generator needs, and what they guard.
 
-use super::machine::Machine;
+use super::environment::Environment;
 use super::state::{DatabaseHorizon, State};
 use crate::id::error::Result;
 
 /// One process's view of its server and database.
 ///
-/// Locks are taken in the order database, file, state, and none is held across [`Machine::sleep`].
+/// Locks are taken in the order database, file, state, and none is held across [`Environment::sleep`].
 /// Nobody queues for the first two: if one is taken, `f` does not run and the answer is `None`. An
 /// error or the end of the process lets go of all three.
-pub trait Host: Machine {
+pub trait Host: Environment {
     /// Runs `f` under the server-wide lock, which is never held during a flush.
     fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T>;
 
@@ -26,8 +26,8 @@ pub trait Host: Machine {
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>>;
 
     /// Has the process that keeps the lease look at it now.
-    fn wake_keeper(&self) {}
+    fn wake_lease_worker(&self) {}
 
     /// Is told just before each attempt at an ID, once the floors are passed.
-    fn before_draw(&self) {}
+    fn before_generating(&self) {}
 }

@@ -4,9 +4,9 @@
 //! starts at that `until`. Uniqueness rests on one invariant: the `until` in [`LeaseState`] is never
 //! above the one in the registry. So it is raised after the registry is, and lowered before.
 
-use crate::id::error::{Error, Kind, Result, instant};
+use crate::id::error::{Error, Kind, Result, format_time};
 
-const TROUBLE_BYTES: usize = 400;
+const ERROR_BYTES: usize = 400;
 
 /// A worker ID and the time for which it is ours.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub struct Lease {
 /// What sessions and the process that keeps the lease know of each other.
 #[derive(Debug, Default)]
 #[repr(C)]
-pub struct Keeper {
+pub struct RenewalState {
     /// Its process ID, or 0.
     pub pid: i32,
     /// The latest time that a call found the lease too short for.
@@ -41,14 +41,14 @@ pub struct LeaseState {
     /// No lease is held while `until` is 0.
     pub(in crate::id) current: Lease,
     /// A `from` that a reset has forgotten, though the registry may still have it.
-    forgiven: i64,
+    cleared_floor: i64,
     /// ASCII, padded with zeros.
-    trouble: [u8; TROUBLE_BYTES],
+    last_error: [u8; ERROR_BYTES],
 }
 
 impl Default for LeaseState {
     fn default() -> Self {
-        Self { current: Lease::default(), forgiven: 0, trouble: [0; TROUBLE_BYTES] }
+        Self { current: Lease::default(), cleared_floor: 0, last_error: [0; ERROR_BYTES] }
     }
 }
 
@@ -68,16 +68,16 @@ impl LeaseState {
     pub(in crate::id) fn check_covers(&self, time: i64) -> Result<()> {
         let Lease { worker, until, .. } = self.held()?;
         if time >= until {
-            let ended = format!("the lease on worker ID {worker} ended at {}", instant(until));
+            let ended = format!("the lease on worker ID {worker} ended at {}", format_time(until));
             return Err(self.refusal(&ended));
         }
         Ok(())
     }
 
     fn refusal(&self, what: &str) -> Error {
-        let (kind, why) = match self.trouble() {
+        let (kind, why) = match self.last_error() {
             Some(trouble) => (Kind::NotReady, trouble),
-            None => (Kind::LeaseOnItsWay, "waiting for the registry".into()),
+            None => (Kind::LeasePending, "waiting for the registry".into()),
         };
         kind.error(format!("{what}: {why}")).hint(
             "Generating resumes by itself once the registry grants a lease. Check \
@@ -87,29 +87,29 @@ impl LeaseState {
     }
 
     /// Why the last renewal failed, if it did.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn last_error(&self) -> Option<String> {
         let text: String =
-            self.trouble.iter().take_while(|&&b| b != 0).map(|&b| b as char).collect();
+            self.last_error.iter().take_while(|&&b| b != 0).map(|&b| b as char).collect();
         (!text.is_empty()).then_some(text)
     }
 
     /// Records why a renewal failed, or with an empty text that it worked. Says whether that is new.
-    pub fn set_trouble(&mut self, text: &str) -> bool {
-        let before = std::mem::replace(&mut self.trouble, [0; TROUBLE_BYTES]);
-        for (slot, byte) in self.trouble.iter_mut().zip(text.bytes()) {
+    pub fn set_error(&mut self, text: &str) -> bool {
+        let before = std::mem::replace(&mut self.last_error, [0; ERROR_BYTES]);
+        for (slot, byte) in self.last_error.iter_mut().zip(text.bytes()) {
             *slot = if byte.is_ascii_graphic() { byte } else { b' ' };
         }
-        self.trouble != before
+        self.last_error != before
     }
 
     /// Forgets the time of earlier holders if it reaches past `now`.
-    pub(in crate::id) fn forgive(&mut self, now: i64) {
+    pub(in crate::id) fn clear_floor(&mut self, now: i64) {
         if self.current.from > now {
-            self.forgiven = std::mem::take(&mut self.current.from);
+            self.cleared_floor = std::mem::take(&mut self.current.from);
         }
     }
 
-    pub(in crate::id) fn unless_forgiven(&self, from: i64) -> i64 {
-        if from == self.forgiven { 0 } else { from }
+    pub(in crate::id) fn floor_unless_cleared(&self, from: i64) -> i64 {
+        if from == self.cleared_floor { 0 } else { from }
     }
 }

@@ -1,20 +1,20 @@
-//! How an ID is drawn. Start at [`session`], which is one call from start to end.
+//! How an ID is drawn. Start at [`call`], which is one call from start to end.
 //!
 //! docs/design.md defines horizon, floor, permit, seal and lease.
 
+pub mod admin;
+pub mod call;
+pub mod environment;
 pub mod horizon;
 pub mod host;
+pub mod last_id;
+pub mod layout_check;
 pub mod lease_state;
-pub mod machine;
-pub mod operator;
-pub mod pin;
+pub mod next_id;
 mod plan;
 pub mod reserve;
-pub mod rule;
-pub mod session;
 pub mod settings;
 pub mod state;
 pub mod state_file;
 pub mod status;
 pub(super) mod wait;
-pub mod word;

@@ -5,30 +5,30 @@
 //! the digits 990 + n: at most 2^n seconds of it were reserved. Misreading that is never unsafe.
 
 /// The reserve on a good disk, and so the wait after a restart.
-pub const SHORT: i64 = 1000;
+pub const SHORT_RESERVE_MS: i64 = 1000;
 
 /// What is asked for when nothing says how long the flush will take.
-const BLIND: i64 = 8000;
+const UNKNOWN_FLUSH_RESERVE_MS: i64 = 8000;
 
 /// Longer flushes count as this long, which keeps a reserve within a minute.
-const SLOWEST_FLUSH: i64 = 10_000;
+const SLOWEST_FLUSH_MS: i64 = 10_000;
 
 const MARKS: std::ops::RangeInclusive<i64> = 991..=996;
 
 /// How many milliseconds a flush of the state file has lately taken.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(transparent)]
-pub struct FlushTime(i64);
+pub struct FlushDuration(i64);
 
-impl FlushTime {
+impl FlushDuration {
     /// Takes in one more flush. A slow one counts at once, and fades within a few quick ones.
-    pub fn note(&mut self, ms: i64) {
-        self.0 = ms.max(self.0.min(SHORT) / 2).min(SLOWEST_FLUSH);
+    pub fn record(&mut self, ms: i64) {
+        self.0 = ms.max(self.0.min(SHORT_RESERVE_MS) / 2).min(SLOWEST_FLUSH_MS);
     }
 
     /// How long before a horizon is reached the next flush starts.
     pub fn margin(self) -> i64 {
-        (2 * self.0).max(SHORT / 4)
+        (2 * self.0).max(SHORT_RESERVE_MS / 4)
     }
 
     /// The horizon for IDs from `time` on. A lone session spends at most a quarter of it flushing.
@@ -38,16 +38,16 @@ impl FlushTime {
 
     /// The same when calls are already waiting, and the disk may have turned slow unseen.
     pub fn generous_horizon(self, time: i64) -> i64 {
-        reserve(time, (6 * self.0).max(BLIND))
+        reserve(time, (6 * self.0).max(UNKNOWN_FLUSH_RESERVE_MS))
     }
 }
 
 fn reserve(time: i64, length: i64) -> i64 {
-    if length <= SHORT {
-        let horizon = time + SHORT;
+    if length <= SHORT_RESERVE_MS {
+        let horizon = time + SHORT_RESERVE_MS;
         return horizon - mark(horizon);
     }
-    let n = (1..=6).find(|n| SHORT << n >= length + 1000).unwrap_or(6);
+    let n = (1..=6).find(|n| SHORT_RESERVE_MS << n >= length + 1000).unwrap_or(6);
     let end = time + length;
     end + (MARKS.start() - 1 + n - end).rem_euclid(1000)
 }
@@ -58,11 +58,11 @@ fn mark(horizon: i64) -> i64 {
 }
 
 /// The first horizon from `time` on that claims no long reserve.
-pub fn plain(time: i64) -> i64 {
+pub fn first_unmarked(time: i64) -> i64 {
     (time..).find(|&horizon| mark(horizon) == 0).unwrap_or(time)
 }
 
 /// The most that may have been only reserved of a stored horizon.
-pub fn within(horizon: i64) -> i64 {
-    SHORT << mark(horizon)
+pub fn max_reserved(horizon: i64) -> i64 {
+    SHORT_RESERVE_MS << mark(horizon)
 }

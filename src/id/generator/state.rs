@@ -4,10 +4,10 @@
 
 use std::io;
 
-use super::lease_state::{Keeper, LeaseState};
-use super::machine::Machine;
-use super::pin;
-use super::reserve::FlushTime;
+use super::environment::Environment;
+use super::layout_check;
+use super::lease_state::{LeaseState, RenewalState};
+use super::reserve::FlushDuration;
 use super::settings::Settings;
 use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
@@ -37,7 +37,7 @@ pub struct State {
     /// The file's horizon when it was loaded. Earlier times may have been used before a restart.
     pub(in crate::id) floor: i64,
     /// Random, and new after each restart and reset.
-    pub(in crate::id) nonce: i64,
+    pub(in crate::id) seal_key: i64,
     /// The newest settings that any process has read, and when (monotonic microseconds).
     settings: Settings,
     settings_at: u64,
@@ -48,16 +48,16 @@ pub struct State {
     pub(in crate::id) loaded: bool,
     /// All above is where 0.1.0 has it, whose processes may share this memory. This is their padding.
     _gap: [u64; 6],
-    pub(in crate::id) flush: FlushTime,
+    pub(in crate::id) flush: FlushDuration,
     /// The process that keeps the lease.
-    pub keeper: Keeper,
+    pub renewal: RenewalState,
 }
 
 const _: () = assert!(std::mem::offset_of!(State, _gap) == 528);
 
 impl State {
     /// Reads the state file, once. A server must not do this before its recovery has ended.
-    pub(in crate::id) fn load(&mut self, host: &impl Machine) -> Result<()> {
+    pub(in crate::id) fn load(&mut self, host: &impl Environment) -> Result<()> {
         if !self.loaded {
             self.file = match host.read_file() {
                 Ok(bytes) => ServerHorizon::decode(&bytes)?,
@@ -70,9 +70,9 @@ impl State {
     }
 
     /// Takes everything before the file's horizon as used, by someone else.
-    pub(in crate::id) fn start(&mut self, host: &impl Machine) {
+    pub(in crate::id) fn start(&mut self, host: &impl Environment) {
         self.floor = self.file.horizon;
-        self.nonce = NO_SEAL | (host.random() as u64 >> 3) as i64;
+        self.seal_key = NO_SEAL | (host.random() as u64 >> 3) as i64;
         self.loaded = true;
     }
 
@@ -81,15 +81,15 @@ impl State {
     /// Every ID under an own horizon has passed through the running generator, so the rest of its
     /// time is still free. Any other horizon has to be passed before the first ID.
     pub fn seal(&self, horizon: i64) -> i64 {
-        self.nonce ^ horizon
+        self.seal_key ^ horizon
     }
 
-    pub(in crate::id) fn wrote(&self, stored: &DatabaseHorizon) -> bool {
+    pub(in crate::id) fn has_sealed(&self, stored: &DatabaseHorizon) -> bool {
         self.loaded && stored.seal == self.seal(stored.horizon)
     }
 
     /// The time of every ID that this server has issued is before this.
-    pub fn used_until(&mut self, host: &impl Machine) -> Result<i64> {
+    pub fn used_until(&mut self, host: &impl Environment) -> Result<i64> {
         self.load(host)?;
         let last = Layout::unpack(self.file.layout).map(|at| at.split(host.generator().last()));
         Ok(last.map_or(0, |last| last.time.saturating_add(1)).max(self.floor))
@@ -99,7 +99,7 @@ impl State {
     ///
     /// A statement that is running during a reload cannot read the new values itself, so it follows
     /// the processes that have.
-    pub fn settings(&mut self, host: &impl Machine) -> Result<Settings> {
+    pub fn settings(&mut self, host: &impl Environment) -> Result<Settings> {
         let snapshot = host.settings()?;
         let at = snapshot.at.as_micros() as u64;
         if at > self.settings_at {
@@ -128,15 +128,15 @@ impl State {
     }
 
     /// Loads the state file, and fails if this server or database has IDs of another layout.
-    pub(in crate::id) fn open(
+    pub(in crate::id) fn check_layout(
         &mut self,
-        host: &impl Machine,
+        host: &impl Environment,
         stored: &DatabaseHorizon,
         now: &Layout,
     ) -> Result<()> {
         self.load(host)?;
-        pin::check_server(self.file.layout, now)?;
-        pin::check_database(stored.layout, now)
+        layout_check::check_server(self.file.layout, now)?;
+        layout_check::check_database(stored.layout, now)
     }
 }
 

@@ -34,7 +34,7 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
         status.layout = Some(settings.layout);
         status.worker = lease.map(|lease| lease.worker).or(configured);
         status.lease_end = lease.map(|lease| lease.until);
-        Ok(state.lease.trouble())
+        Ok(state.lease.last_error())
     });
     let ready = primary.and_then(|()| {
         host.read_database().and_then(|stored| {
@@ -62,5 +62,5 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
 pub fn problem_if_promoted(host: &impl Host) -> Option<String> {
     // A state of our own, since the shared one must not be loaded before recovery ends.
     let plan = host.read_database().and_then(|it| plan(host, &mut State::default(), &it, None));
-    plan.err().filter(|error| error.kind != Kind::LeaseOnItsWay).map(|error| error.message)
+    plan.err().filter(|error| error.kind != Kind::LeasePending).map(|error| error.message)
 }

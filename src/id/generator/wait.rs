@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::host::Host;
-use super::rule::{Early, Source};
+use super::next_id::{TooEarly, UsedBy};
 use super::settings::Settings;
 use crate::id::error::{Error, Result};
 
@@ -36,18 +36,23 @@ impl Wait {
         if waited >= Duration::from_millis(max_wait as u64) {
             return Err(refusal);
         }
-        host.wake_keeper();
+        host.wake_lease_worker();
         back_off(host, waited)
     }
 
     /// Sleeps towards the time at which an early ID is due.
-    pub fn for_clock(&mut self, host: &impl Host, settings: &Settings, early: Early) -> Result<()> {
-        let Early { due, used, now } = early;
+    pub fn for_clock(
+        &mut self,
+        host: &impl Host,
+        settings: &Settings,
+        early: TooEarly,
+    ) -> Result<()> {
+        let TooEarly { due, used, now } = early;
         used.check(settings, now)?;
 
         if self.goal.is_none() {
             let generator = host.generator();
-            if used.source == Source::LastId && used.shortfall(settings, now) <= 0 {
+            if used.used_by == UsedBy::LastId && used.shortfall(settings, now) <= 0 {
                 generator.sequence_waits.count();
             } else {
                 generator.clock_waits.count();

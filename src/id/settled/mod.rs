@@ -2,6 +2,6 @@
 //!
 //! Transaction IDs here have 64 bits, and so never wrap.
 
-pub mod drawers;
-pub mod frontier;
+pub mod generating_xids;
+pub mod highest_id;
 pub mod samples;

@@ -32,12 +32,12 @@ impl Sample {
 /// The latest samples, thinning out with age so that a few reach back hours.
 #[derive(Default)]
 #[repr(C)]
-pub struct Samples {
+pub struct SampleHistory {
     count: u64,
     kept: [Sample; 16],
 }
 
-impl Samples {
+impl SampleHistory {
     /// Adds the newest. Place `n` is written once in `2^(n + 1)` times.
     pub fn push(&mut self, sample: Sample) {
         self.count += 1;

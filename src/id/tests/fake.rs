@@ -11,11 +11,11 @@ use loom::sync::Mutex;
 use std::sync::Mutex;
 
 use crate::id::error::Result;
+use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
+use crate::id::generator::last_id::Generator;
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::word::Generator;
 
 pub const START: i64 = 1_800_000_000_000;
 
@@ -41,7 +41,7 @@ impl Fake {
     }
 }
 
-impl Machine for Fake {
+impl Environment for Fake {
     fn now_us(&self) -> i64 {
         self.clock_us.load(Relaxed)
     }

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use crate::id::error::Kind;
 use crate::id::format::layout::{EPOCH_LIMIT, Layout, PRESETS, Parts, UNITS};
 use crate::id::format::shard::Sharding;
-use crate::id::generator::rule::{self, successor};
+use crate::id::generator::next_id::{self, successor};
 
 fn layouts() -> impl Strategy<Value = Layout> {
     let fields = (0..EPOCH_LIMIT, 0..UNITS.len(), 1..=50u8, 0..=31u8, 0..=31u8, any::<bool>());
@@ -76,7 +76,7 @@ proptest! {
         let sharding = Sharding::new(count, method.as_bytes()).unwrap();
         let (shard, worker) = (sharding.shard(n % count).unwrap(), worker & layout.max_worker());
         let now = layout.split(last).time;
-        let next = rule::next(&layout, worker, last, now, Some(shard));
+        let next = next_id::next(&layout, worker, last, now, Some(shard));
         if shard.check(&layout, worker).is_err() {
             let mut tick = layout.rest_of_tick(layout.join(Parts { time: now, worker, sequence: 0 }).unwrap());
             let unreachable = tick.by_ref().take(100).all(|id| sharding.of(id) != n % count);

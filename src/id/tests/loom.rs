@@ -8,20 +8,20 @@ use loom::thread;
 
 use super::fake::{Fake, START};
 use crate::id::format::shard::Sharding;
-use crate::id::generator::horizon::{self, Answer};
-use crate::id::generator::machine::Machine;
+use crate::id::generator::environment::Environment;
+use crate::id::generator::horizon::{self, PermitAnswer};
+use crate::id::generator::last_id::{Attempt, Permit};
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state_file::ServerHorizon;
-use crate::id::generator::word::{Attempt, Permit};
-use crate::id::generator::{operator, session};
+use crate::id::generator::{admin, call};
 
 fn server() -> Arc<Fake> {
     Arc::new(Fake::new(Settings { worker: 1, max_lead: 10_000, ..Settings::default() }))
 }
 
 fn permit(host: &Fake) -> Permit {
-    match horizon::permit(host, None).unwrap() {
-        Answer::Permit(permit) => permit,
+    match horizon::request_permit(host, None).unwrap() {
+        PermitAnswer::Permit(permit) => permit,
         _ => panic!("max_lead rules out a wait"),
     }
 }
@@ -61,7 +61,7 @@ fn bounded(model: impl Fn() + Send + Sync + 'static) {
 /// Starts a thread that makes one whole call, and checks that both horizons cover its ID.
 fn call(host: Arc<Fake>) -> thread::JoinHandle<i64> {
     thread::spawn(move || {
-        let id = session::next(&*host, &Cell::new(None), None).unwrap();
+        let id = call::next_id(&*host, &Cell::new(None), None).unwrap();
         let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
         let time = host.settings.layout.split(id).time;
         assert!(time < file.horizon && time < host.stored.lock().unwrap().horizon);
@@ -89,9 +89,9 @@ fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
         permit(&host);
         let during = {
             let host = host.clone();
-            thread::spawn(move || session::next(&*host, &Cell::new(None), None).unwrap())
+            thread::spawn(move || call::next_id(&*host, &Cell::new(None), None).unwrap())
         };
-        operator::reset(&*host).unwrap();
+        admin::reset(&*host).unwrap();
         let during = during.join().unwrap();
         let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
         assert!(host.settings.layout.split(during).time < file.horizon);
@@ -141,9 +141,9 @@ fn no_id_is_returned_above_what_a_revoker_saw() {
 fn an_old_permit_leaves_nothing_behind_a_reset() {
     loom::model(|| {
         let host = server();
-        session::next(&*host, &Cell::new(None), None).unwrap();
+        call::next_id(&*host, &Cell::new(None), None).unwrap();
         let drawing = draw(&host, permit(&host), 2);
-        operator::reset(&*host).unwrap();
+        admin::reset(&*host).unwrap();
         drawing.join().unwrap();
         assert_eq!(host.generator.last(), 0);
     });
@@ -155,8 +155,8 @@ fn an_advance_is_not_overwritten() {
         let host = server();
         let target = *host.settings.layout.ids_at(START + 10).end();
         let drawing = draw(&host, permit(&host), 2);
-        operator::advance(&*host, target).unwrap();
+        admin::advance(&*host, target).unwrap();
         drawing.join().unwrap();
-        assert!(session::next(&*host, &Cell::new(None), None).unwrap() > target);
+        assert!(call::next_id(&*host, &Cell::new(None), None).unwrap() > target);
     });
 }

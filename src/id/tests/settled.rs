@@ -1,21 +1,21 @@
 use proptest::prelude::*;
 
-use crate::id::settled::drawers::Drawers;
-use crate::id::settled::samples::{Sample, Samples};
+use crate::id::settled::generating_xids::GeneratingXids;
+use crate::id::settled::samples::{Sample, SampleHistory};
 
 proptest! {
     #![proptest_config(super::seeded())]
 
     #[test]
-    fn no_drawer_is_forgotten_and_recent_ones_are_exact(xids in prop::collection::vec(100..40_000u64, 1..200)) {
-        let drawers = Drawers::default();
-        drawers.start(|| 100);
-        xids.iter().for_each(|&xid| drawers.insert(xid));
-        prop_assert!(drawers.may_contain(99));
+    fn no_xid_is_forgotten_and_recent_ones_are_exact(xids in prop::collection::vec(100..40_000u64, 1..200)) {
+        let set = GeneratingXids::default();
+        set.start(|| 100);
+        xids.iter().for_each(|&xid| set.insert(xid));
+        prop_assert!(set.may_contain(99));
         for &xid in &xids {
-            prop_assert!(drawers.may_contain(xid) && xid < drawers.end());
-            if xid + 16_000 > drawers.end() {
-                prop_assert_eq!(drawers.may_contain(xid + 1), xids.contains(&(xid + 1)));
+            prop_assert!(set.may_contain(xid) && xid < set.end());
+            if xid + 16_000 > set.end() {
+                prop_assert_eq!(set.may_contain(xid + 1), xids.contains(&(xid + 1)));
             }
         }
     }
@@ -24,7 +24,7 @@ proptest! {
     fn a_sample_never_passes_a_hold_and_is_exact_for_few_databases(
         holds in prop::collection::vec((1..9u32, 0..200i64), 0..12), last in 0..200i64,
     ) {
-        let mut samples = Samples::default();
+        let mut samples = SampleHistory::default();
         samples.push(Sample::new(last, &holds, 5));
         for database in 1..10 {
             let exact = holds.iter().filter(|it| it.0 == database).map(|it| it.1).fold(last, i64::min);
@@ -37,7 +37,7 @@ proptest! {
 
 #[test]
 fn an_old_snapshot_finds_a_sample_of_about_its_own_age() {
-    let mut samples = Samples::default();
+    let mut samples = SampleHistory::default();
     for now in 1..=3000 {
         samples.push(Sample::new(now, &[], now as u64));
         for age in 0..now / 4 {

@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::fake::{Fake, START};
 use crate::id::error::{Kind, Result};
-use crate::id::generator::horizon::{self, Answer};
-use crate::id::generator::machine::Machine;
-use crate::id::generator::session;
+use crate::id::generator::call;
+use crate::id::generator::environment::Environment;
+use crate::id::generator::horizon::{self, PermitAnswer};
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state_file::ServerHorizon;
 
@@ -19,7 +19,7 @@ fn server(max_wait: i64, max_lead: i64) -> Fake {
 fn call_after_step(host: &Fake, step: i64) -> Result<i64> {
     host.clock_us.fetch_add(step * 1000, Relaxed);
     let before = host.monotonic();
-    session::next(host, &Cell::new(None), None)?;
+    call::next_id(host, &Cell::new(None), None)?;
     Ok((host.monotonic() - before).as_millis() as i64)
 }
 
@@ -39,7 +39,7 @@ fn a_clock_behind_is_led_then_waited_for_then_refused() {
 fn full_ticks_are_used_whole_and_do_not_count_against_max_wait() {
     let (host, permit) = (server(0, 0), Cell::new(None));
     let ids: Vec<i64> =
-        (0..4096 * 4).map(|_| session::next(&host, &permit, None).unwrap()).collect();
+        (0..4096 * 4).map(|_| call::next_id(&host, &permit, None).unwrap()).collect();
     let in_tick =
         |time| ids.iter().filter(|&&id| host.settings.layout.split(id).time == time).count();
     assert_eq!([START + 1, START + 2, START + 3].map(in_tick), [4096; 3]);
@@ -104,7 +104,7 @@ fn a_covered_call_does_not_wait_for_a_flush_and_an_uncovered_one_does() {
         assert_eq!(call_after_step(&host, 1), Ok(0));
     }
     host.clock_us.fetch_add(1000, Relaxed);
-    assert!(matches!(horizon::permit(&host, None), Ok(Answer::Busy)));
+    assert!(matches!(horizon::request_permit(&host, None), Ok(PermitAnswer::Busy)));
 }
 
 #[test]

@@ -15,9 +15,9 @@ use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 use crate::id::generator::settings::{Settings, SettingsSnapshot, current_at};
+use crate::pg::background_worker::reload_pending;
 use crate::pg::clock;
 use crate::pg::local::Local;
-use crate::pg::worker::reload_pending;
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));

@@ -9,8 +9,7 @@
 //! 4. Otherwise an earlier reading counts, that was made before the snapshot. Writers make one twice
 //!    a second, so there is a recent one however rarely readers come.
 
-mod holds;
-mod snapshot;
+mod id_locks;
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -20,12 +19,12 @@ use parking_lot::Mutex;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, XactEvent};
 
-use self::snapshot::Snapshot;
 use super::shared;
 use crate::id::error::{Kind, Result};
 use crate::id::settled::samples::Sample;
 use crate::pg::clock;
 use crate::pg::local::Local;
+use crate::pg::snapshot::{self, Snapshot};
 
 const SAMPLE_EVERY_MS: u64 = 500;
 
@@ -46,20 +45,22 @@ pub(super) fn hold() {
     if holding() {
         return;
     }
-    let (generator, ledger) = (&shared::get().generator, shared::ledger());
-    ledger.drawers.start(snapshot::oldest_in_a_session);
+    let (generator, settled_state) = (&shared::get().generator, shared::settled_state());
+    settled_state.xids.start(snapshot::oldest_in_a_session);
     let period = clock::monotonic().as_millis() as u64 / SAMPLE_EVERY_MS;
-    if ledger.sampled.load(Relaxed) < period && ledger.sampled.fetch_max(period, Relaxed) < period {
-        let (last, holds) = (generator.last(), holds::all());
+    if settled_state.sampled.load(Relaxed) < period
+        && settled_state.sampled.fetch_max(period, Relaxed) < period
+    {
+        let (last, holds) = (generator.last(), id_locks::all());
         let sample = Sample::new(last, &holds, snapshot::latest_xmax());
-        ledger.with_samples(|samples| samples.push(sample));
+        settled_state.with_samples(|samples| samples.push(sample));
     }
-    holds::take(generator.last());
+    id_locks::take(generator.last());
     HOLDING.set(true);
 }
 
 /// Follows the end of each transaction.
-pub(super) fn watch() {
+pub(super) fn register_xact_callback() {
     /// These events come before the hold is released or handed over.
     #[pg_guard]
     extern "C-unwind" fn ended(event: XactEvent::Type, _argument: *mut c_void) {
@@ -69,7 +70,7 @@ pub(super) fn watch() {
                 && lasts
                 && let Some(xid) = snapshot::own_xid()
             {
-                shared::ledger().drawers.insert(xid);
+                shared::settled_state().xids.insert(xid);
             }
             ANSWERS.lock().clear();
         }
@@ -79,33 +80,36 @@ pub(super) fn watch() {
     unsafe { pg_sys::RegisterXactCallback(Some(ended), std::ptr::null_mut()) }
 }
 
-/// The settled ID, the same for every call in a statement. `frontier` gives the last ID so far.
-pub(super) fn bound(frontier: impl FnOnce() -> Result<i64>) -> Result<i64> {
+/// The settled ID, the same for every call in a statement. `highest_id` gives the last ID so far.
+pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
     let snapshot = Snapshot::active()?;
     if let Some(&known) = ANSWERS.lock().get(&snapshot.identity()) {
         return Ok(known);
     }
-    if shared::get().is_from_first_release() {
+    if shared::get().is_shared_with_0_1_0() {
         return Err(Kind::NotReady
             .error("snowflake_settled() cannot see the IDs that version 0.1.0 draws in this server")
             .hint("Restart the server to finish the upgrade."));
     }
-    let ledger = shared::ledger();
-    ledger.drawers.start(snapshot::oldest_in_a_session);
+    let settled_state = shared::settled_state();
+    settled_state.xids.start(snapshot::oldest_in_a_session);
     // SAFETY: a plain global, read on the main thread.
     let database = unsafe { pg_sys::MyDatabaseId }.into();
 
-    let last = frontier()?;
-    let fresh =
-        holds::all().into_iter().filter(|it| it.0 == database).map(|it| it.1).fold(last, i64::min);
+    let last = highest_id()?;
+    let fresh = id_locks::all()
+        .into_iter()
+        .filter(|it| it.0 == database)
+        .map(|it| it.1)
+        .fold(last, i64::min);
 
-    let unseen = |xid| ledger.drawers.may_contain(xid) && snapshot::committed(xid);
+    let unseen = |xid| settled_state.xids.may_contain(xid) && snapshot::committed(xid);
     let among_running = snapshot.running().any(unseen);
-    let among_later = (snapshot.xmax..ledger.drawers.end()).any(unseen);
+    let among_later = (snapshot.xmax..settled_state.xids.end()).any(unseen);
     let bound = if among_running || among_later {
         // A sample with the snapshot's own `xmax` is newer by at most some that were running then.
         let limit = snapshot.xmax + u64::from(!among_running);
-        ledger.with_samples(|samples| samples.before(limit, database)).min(fresh)
+        settled_state.with_samples(|samples| samples.before(limit, database)).min(fresh)
     } else {
         fresh
     };

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use super::world::World;
 use crate::id::error::{Error, Kind, Result};
+use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::machine::Machine;
+use crate::id::generator::last_id::{Generator, Permit};
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::word::{Generator, Permit};
-use crate::id::lease::claim::Claimant;
+use crate::id::lease::claim::LeaseClient;
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
 #[derive(Clone, Copy, Default)]
@@ -78,7 +78,7 @@ pub struct Session {
     pub settings: Cell<(Settings, Duration)>,
     /// The same time as the library knows it, once it is loaded.
     pub current_at: Cell<Option<Duration>>,
-    pub claimant: RefCell<Claimant>,
+    pub client: RefCell<LeaseClient>,
     pub busy: Cell<bool>,
 }
 
@@ -109,7 +109,7 @@ impl Running<'_> {
     }
 }
 
-impl Machine for Running<'_> {
+impl Environment for Running<'_> {
     fn now_us(&self) -> i64 {
         self.world.meddle();
         let now = self.world.time_us.get() + self.session.server.clock_offset_us.get();

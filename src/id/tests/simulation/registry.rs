@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::machine::Running;
-use crate::id::lease::record::{Pool, Record, Registry, Trouble};
+use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
 
 /// The losses of data that the sender had seen, a worker ID, and its old and new records.
 type Swap = (u32, i32, Option<Record>, Record);
@@ -34,9 +34,9 @@ impl Store {
         (self.losses, self.restarted) = (self.losses + 1, None);
     }
 
-    fn read(&mut self, now: i64) -> Pool {
+    fn read(&mut self, now: i64) -> RegistryContents {
         let restarted = (self.losses > 0).then(|| *self.restarted.get_or_insert(now));
-        Pool { now, restarted, records: self.records.clone() }
+        RegistryContents { now, restarted, records: self.records.clone() }
     }
 
     pub fn deliver_late(&mut self) {
@@ -46,12 +46,12 @@ impl Store {
     }
 }
 
-fn lost() -> Trouble {
-    Trouble::Unavailable("lost".into())
+fn lost() -> LeaseError {
+    LeaseError::Unavailable("lost".into())
 }
 
 impl Registry for &Running<'_> {
-    fn read(&mut self) -> Result<Pool, Trouble> {
+    fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         if self.world.fault(10) {
             return Err(lost());
         }
@@ -61,7 +61,12 @@ impl Registry for &Running<'_> {
         Ok(pool)
     }
 
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
+    fn swap(
+        &mut self,
+        worker: i32,
+        old: Option<&Record>,
+        new: &Record,
+    ) -> Result<bool, LeaseError> {
         self.pause()?;
         let swap = (self.losses_seen.get(), worker, old.cloned(), new.clone());
         if self.world.fault(10) {

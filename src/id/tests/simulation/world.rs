@@ -13,8 +13,8 @@ use crate::id::format::shard::Sharding;
 use crate::id::generator::host::Host;
 use crate::id::generator::settings::{Settings, current_at};
 use crate::id::generator::state_file::ServerHorizon;
-use crate::id::generator::{operator, session};
-use crate::id::lease::claim::Claimant;
+use crate::id::generator::{admin, call};
+use crate::id::lease::claim::LeaseClient;
 use crate::id::tests::fake::START;
 
 const EVENTS: usize = 120;
@@ -208,7 +208,7 @@ impl World {
             permit: Cell::new(None),
             settings: Cell::new((server.settings.get(), self.tick())),
             current_at: Cell::new(None),
-            claimant: Claimant::new(server.holder.get().to_string(), TTL).into(),
+            client: LeaseClient::new(server.holder.get().to_string(), TTL).into(),
             busy: Cell::new(false),
         })
     }
@@ -268,7 +268,7 @@ impl World {
         let newest_used = session.memory.newest_used.get();
         let shard = self.fault(5).then(|| Sharding::new(2, b"hash").unwrap().shard(1).unwrap());
         let (id, clock_us) = self.call(session, |host| {
-            Ok((session::next(host, &session.permit, shard)?, host.latest_reading_us.get()))
+            Ok((call::next_id(host, &session.permit, shard)?, host.latest_reading_us.get()))
         })?;
         let Settings { layout, max_lead, .. } = session.server.settings.get();
         assert!(id > on_server, "{id} is not above the server's {on_server}");
@@ -300,7 +300,7 @@ impl World {
         let time = (self.time_us.get() + self.pick(-scale_us..scale_us)) / 1000;
         let ids = session.server.settings.get().layout.ids_at(time);
         let id = self.pick(*ids.start()..*ids.end() + 1);
-        if self.call(session, |host| operator::advance(host, id)).is_some() {
+        if self.call(session, |host| admin::advance(host, id)).is_some() {
             self.record(session, id);
         }
     }
@@ -309,11 +309,11 @@ impl World {
     fn lease(&self, n: usize, renew: bool) {
         let session = self.session(n, LEASE_WORKER);
         self.call(&session, |mut host| {
-            let mut claimant = session.claimant.borrow_mut();
+            let mut client = session.client.borrow_mut();
             if self.leased && renew {
-                let _ = claimant.renew(host, &mut { host });
-            } else if let Some(lease) = host.with_state(|state| Ok(state.surrender(host)))? {
-                let _ = claimant.release(&mut host, lease);
+                let _ = client.renew(host, &mut { host });
+            } else if let Some(lease) = host.with_state(|state| Ok(state.give_up_lease(host)))? {
+                let _ = client.release(&mut host, lease);
             }
             Ok(())
         });

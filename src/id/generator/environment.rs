@@ -3,12 +3,12 @@
 use std::io;
 use std::time::Duration;
 
+use super::last_id::Generator;
 use super::settings::SettingsSnapshot;
-use super::word::Generator;
 use crate::id::error::Result;
 
 /// One process's view of its server.
-pub trait Machine {
+pub trait Environment {
     /// The wall clock, in Unix microseconds.
     fn now_us(&self) -> i64;
 

@@ -7,7 +7,7 @@ const SLOTS: usize = 512;
 
 /// A set of transaction IDs that is exact for the latest 16,384, and errs towards yes.
 #[repr(C)]
-pub struct Drawers {
+pub struct GeneratingXids {
     /// Nothing is known of transactions before this, which may have been prepared before a restart.
     since: AtomicU64,
     /// One past the highest member.
@@ -16,13 +16,13 @@ pub struct Drawers {
     slots: [AtomicU64; SLOTS],
 }
 
-impl Default for Drawers {
+impl Default for GeneratingXids {
     fn default() -> Self {
         Self { since: 0.into(), end: 0.into(), slots: std::array::from_fn(|_| 0.into()) }
     }
 }
 
-impl Drawers {
+impl GeneratingXids {
     /// Starts the record at the `first` transaction ID, unless it has started. Precedes any other use.
     pub fn start(&self, first: impl FnOnce() -> u64) {
         if self.since.load(SeqCst) == 0 {

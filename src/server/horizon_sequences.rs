@@ -19,7 +19,7 @@ use crate::pg::role::as_superuser;
 static HORIZON: Mutex<pg_sys::Oid> = Mutex::new(pg_sys::InvalidOid);
 
 /// Drops the session's permit whenever the extension is dropped, or its creation rolled back.
-pub fn watch() {
+pub fn register_invalidation_callback() {
     extern "C-unwind" fn changed(_: pg_sys::Datum, relation: pg_sys::Oid) {
         if relation == pg_sys::InvalidOid || relation == *HORIZON.lock() {
             session::drop_permit();
@@ -74,7 +74,7 @@ pub fn try_change<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Resul
 }
 
 /// The packed layout of this database's IDs, or 0. A standby and a parallel worker can read it too.
-pub fn pinned_layout() -> Result<i64> {
+pub fn stored_layout() -> Result<i64> {
     as_superuser(|| open(c"layout").map(read))
 }
 

@@ -1,18 +1,18 @@
-//! A server or database that has issued an ID is pinned to its layout, and refuses any other.
+//! A server or database that has issued an ID is stored to its layout, and refuses any other.
 
 use crate::id::error::{Error, Kind, Result};
 use crate::id::format::layout::Layout;
 
 /// Fails unless the state file's packed layout is `layout` or none.
-pub fn check_server(pinned: i64, layout: &Layout) -> Result<()> {
-    mismatch("server", pinned, layout).map_or(Ok(()), Err)
+pub fn check_server(stored: i64, layout: &Layout) -> Result<()> {
+    mismatch("server", stored, layout).map_or(Ok(()), Err)
 }
 
 /// Fails unless a database's packed layout is `layout` or none.
-pub fn check_database(pinned: i64, layout: &Layout) -> Result<()> {
-    let Some(error) = mismatch("database", pinned, layout) else { return Ok(()) };
+pub fn check_database(stored: i64, layout: &Layout) -> Result<()> {
+    let Some(error) = mismatch("database", stored, layout) else { return Ok(()) };
     // Adding to the packed form garbles its widths, and leaves its epoch.
-    let before = Layout::unpack(pinned);
+    let before = Layout::unpack(stored);
     if before.is_some_and(|before| before.epoch != layout.epoch) {
         return Err(error);
     }
@@ -24,12 +24,12 @@ pub fn check_database(pinned: i64, layout: &Layout) -> Result<()> {
     )))
 }
 
-fn mismatch(owner: &str, pinned: i64, layout: &Layout) -> Option<Error> {
-    if pinned == 0 || pinned == layout.pack() {
+fn mismatch(owner: &str, stored: i64, layout: &Layout) -> Option<Error> {
+    if stored == 0 || stored == layout.pack() {
         return None;
     }
-    let before = Layout::unpack(pinned)
-        .map_or_else(|| format!("unreadable ({pinned})"), |layout| layout.to_string());
+    let before = Layout::unpack(stored)
+        .map_or_else(|| format!("unreadable ({stored})"), |layout| layout.to_string());
     let message =
         format!("layout is \"{layout}\", but this {owner} has issued IDs under \"{before}\"");
     Some(Kind::NotReady.error(message).hint(format!(

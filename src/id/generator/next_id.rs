@@ -4,7 +4,7 @@
 //! `max_wait` short of that, the call waits. Otherwise it fails.
 
 use super::settings::Settings;
-use crate::id::error::{Error, Kind, Result, instant, length};
+use crate::id::error::{Error, Kind, Result, format_duration, format_time};
 use crate::id::format::layout::{Layout, Parts};
 use crate::id::format::shard::Shard;
 
@@ -92,14 +92,14 @@ pub fn out_of_span(layout: &Layout, now: i64) -> Error {
         ("past the end", "Correct the clock. If it is right, this layout has no IDs left.")
     };
     Kind::OutOfSpan
-        .error(format!("the clock, at {}, is {place} of layout \"{layout}\"", instant(now)))
+        .error(format!("the clock, at {}, is {place} of layout \"{layout}\"", format_time(now)))
         .detail(layout.describe_span())
         .hint(hint)
 }
 
 /// What says that a time has been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum UsedBy {
     /// The last ID since the server started.
     LastId,
     /// The state file.
@@ -112,14 +112,14 @@ pub enum Source {
 
 /// The latest time that is known to have been used.
 #[derive(Clone, Copy, Debug)]
-pub struct HighWater {
+pub struct UsedTime {
     /// Time that was only reserved is left out, so that it does not count against `max_wait`.
     pub time: i64,
     /// Who knows it.
-    pub source: Source,
+    pub used_by: UsedBy,
 }
 
-impl HighWater {
+impl UsedTime {
     /// How long the clock needs to come within `max_lead` of this time.
     pub fn shortfall(&self, settings: &Settings, now: i64) -> i64 {
         self.time.saturating_sub(now).saturating_sub(settings.max_lead)
@@ -134,27 +134,27 @@ impl HighWater {
     }
 
     pub(super) fn behind(&self, settings: &Settings, now: i64) -> Error {
-        let (what, cause) = match self.source {
-            Source::LastId => ("the last ID", "IDs were drawn while it ran ahead"),
-            Source::Server => ("this server's horizon", "IDs were drawn while it ran ahead"),
-            Source::Database => (
+        let (what, cause) = match self.used_by {
+            UsedBy::LastId => ("the last ID", "IDs were drawn while it ran ahead"),
+            UsedBy::Server => ("this server's horizon", "IDs were drawn while it ran ahead"),
+            UsedBy::Database => (
                 "this database's horizon",
                 "this database was last used under a clock that ran ahead",
             ),
-            Source::Registry => (
+            UsedBy::Registry => (
                 "the time granted to the previous holder of this worker ID",
                 "that holder's ran ahead",
             ),
         };
-        let gap = length(self.time.saturating_sub(now));
+        let gap = format_duration(self.time.saturating_sub(now));
         Kind::NotReady
             .error(format!("the clock is {gap} behind {what}"))
             .detail(format!(
                 "The clock reads {}, and time is used up to {}. max_lead is {} and max_wait is {}.",
-                instant(now),
-                instant(self.time),
-                length(settings.max_lead),
-                length(settings.max_wait),
+                format_time(now),
+                format_time(self.time),
+                format_duration(settings.max_lead),
+                format_duration(settings.max_wait),
             ))
             .hint(format!(
                 "Correct the clock, wait for it, or raise snowflake_id.max_lead to let IDs run \
@@ -166,11 +166,11 @@ impl HighWater {
 
 /// A candidate that is more than `max_lead` ahead of the clock.
 #[derive(Clone, Copy, Debug)]
-pub struct Early {
+pub struct TooEarly {
     /// The candidate's time.
     pub due: i64,
     /// Why it is no earlier.
-    pub used: HighWater,
+    pub used: UsedTime,
     /// The clock, as read after the last ID was.
     pub now: i64,
 }

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 
 use super::address::Address;
 use crate::id::generator::host::Host;
-use crate::id::lease::record::Trouble;
+use crate::id::lease::registry::LeaseError;
 use crate::server::backend::Backend;
 use crate::server::settings::RegistrySetting;
 
@@ -16,16 +16,16 @@ use crate::server::settings::RegistrySetting;
 const MAX_BYTES: u64 = 16 * 1024;
 
 /// The registry's address, as it was last given well.
-pub struct Source {
+pub struct UrlSource {
     file: Option<String>,
     /// The URL when the server started, until this worker has taken it in.
     first: Option<String>,
     address: Option<Address>,
     /// Why the latest URL is not in use.
-    rejected: Option<Trouble>,
+    rejected: Option<LeaseError>,
 }
 
-impl Source {
+impl UrlSource {
     /// Runs in the postmaster, so that the first URL outlives every worker, and a crash.
     pub fn new(setting: RegistrySetting) -> Self {
         let (first, file) = match setting {
@@ -36,21 +36,21 @@ impl Source {
     }
 
     /// The address. While there is none, each call looks for one.
-    pub fn address(&mut self) -> Result<Address, Trouble> {
+    pub fn address(&mut self) -> Result<Address, LeaseError> {
         if self.address.is_none() {
             self.read();
         }
-        let none = || Trouble::Refused("no registry is set".into());
+        let none = || LeaseError::Refused("no registry is set".into());
         self.address.clone().ok_or_else(|| self.rejected.clone().unwrap_or_else(none))
     }
 
     /// Reads the file again. If that is of no use, the address stays as it is.
     pub fn read(&mut self) {
         if let Some(url) = self.first.take() {
-            self.take_in(Ok(url));
+            self.try_url(Ok(url));
         }
         if let Some(path) = &self.file {
-            self.take_in(read_url(path));
+            self.try_url(read_url(path));
             if let (Some(_), Some(trouble)) = (&self.address, &self.rejected) {
                 pgrx::warning!("snowflake_id: the registry's earlier URL stays in use: {trouble}");
             }
@@ -58,16 +58,16 @@ impl Source {
     }
 
     /// Adds to a failure that a newer URL was rejected, which may well be its cause.
-    pub fn explain(&self, trouble: Trouble) -> Trouble {
+    pub fn explain(&self, trouble: LeaseError) -> LeaseError {
         match (trouble, &self.rejected) {
-            (Trouble::Unavailable(cause), Some(rejected)) => {
-                Trouble::Unavailable(format!("{rejected}; with the earlier URL: {cause}"))
+            (LeaseError::Unavailable(cause), Some(rejected)) => {
+                LeaseError::Unavailable(format!("{rejected}; with the earlier URL: {cause}"))
             }
             (trouble, _) => trouble,
         }
     }
 
-    fn take_in(&mut self, url: Result<String, Trouble>) {
+    fn try_url(&mut self, url: Result<String, LeaseError>) {
         match url.and_then(|url| Address::parse(&url)).and_then(same_registry) {
             Ok(address) => (self.address, self.rejected) = (Some(address), None),
             Err(trouble) => self.rejected = Some(trouble),
@@ -76,28 +76,30 @@ impl Source {
 }
 
 /// The first address decides. Shared memory keeps it for when the postmaster found none.
-fn same_registry(address: Address) -> Result<Address, Trouble> {
+fn same_registry(address: Address) -> Result<Address, LeaseError> {
     let identity = address.identity();
     let known = Backend.with_state(|state| {
-        if state.keeper.registry == 0 {
-            state.keeper.registry = identity;
+        if state.renewal.registry == 0 {
+            state.renewal.registry = identity;
         }
-        Ok(state.keeper.registry)
+        Ok(state.renewal.registry)
     })?;
     if known != identity {
         let reason = "snowflake_id.registry_file names another registry, which takes a restart";
-        return Err(Trouble::Refused(reason.into()));
+        return Err(LeaseError::Refused(reason.into()));
     }
     Ok(address)
 }
 
-fn read_url(path: &str) -> Result<String, Trouble> {
+fn read_url(path: &str) -> Result<String, LeaseError> {
     if path.contains("://") {
         let reason = "snowflake_id.registry_file must be the path of a file, not a URL";
-        return Err(Trouble::Refused(reason.into()));
+        return Err(LeaseError::Refused(reason.into()));
     }
     one_line(path).map_err(|error| {
-        Trouble::Refused(format!("could not read snowflake_id.registry_file \"{path}\": {error}"))
+        LeaseError::Refused(format!(
+            "could not read snowflake_id.registry_file \"{path}\": {error}"
+        ))
     })
 }
 

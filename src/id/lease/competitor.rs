@@ -3,12 +3,12 @@
 //! The one that was refused asks every second, and would win the ID whenever the other restarts. So
 //! once it has seen the other renew, it waits until the ID has been free for a whole lease.
 
-use super::record::{Pool, Trouble};
-use crate::id::error::instant;
+use super::registry::{LeaseError, RegistryContents};
+use crate::id::error::format_time;
 
 /// What a server has seen of the worker ID that it is configured for.
 #[derive(Default)]
-pub struct Rival {
+pub struct Competitor {
     worker: i32,
     /// The last holder that was seen, or empty.
     holder: String,
@@ -20,9 +20,15 @@ pub struct Rival {
     free_since: Option<i64>,
 }
 
-impl Rival {
+impl Competitor {
     /// Takes in a reading of the registry, and fails unless `us` may claim `worker` now.
-    pub fn check(&mut self, pool: &Pool, worker: i32, us: &str, ttl: i64) -> Result<(), Trouble> {
+    pub fn check(
+        &mut self,
+        pool: &RegistryContents,
+        worker: i32,
+        us: &str,
+        ttl: i64,
+    ) -> Result<(), LeaseError> {
         let record = pool.records.get(&worker);
         if worker != self.worker || record.is_some_and(|it| it.holder == us) {
             *self = Self { worker, ..Self::default() };
@@ -33,15 +39,15 @@ impl Rival {
             self.has_renewed |= other.holder == self.holder && version > before;
             (self.holder, self.free_since) = (other.holder.clone(), None);
             let holder = &self.holder;
-            return Err(Trouble::Refused(format!("worker ID {worker} is held by \"{holder}\"")));
+            return Err(LeaseError::Refused(format!("worker ID {worker} is held by \"{holder}\"")));
         }
         let since = self.free_since.filter(|_| version == before).unwrap_or(pool.now);
         self.free_since = Some(since);
         if self.has_renewed && pool.now < since + ttl {
-            return Err(Trouble::Refused(format!(
+            return Err(LeaseError::Refused(format!(
                 "worker ID {worker} was held by \"{}\", which may be restarting and has until {}",
                 self.holder,
-                instant(since + ttl)
+                format_time(since + ttl)
             )));
         }
         Ok(())

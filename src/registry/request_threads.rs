@@ -10,11 +10,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::address::Address;
-use super::store::{Connection, unavailable};
-use crate::id::error::length;
-use crate::id::generator::machine::Machine;
-use crate::id::lease::record::{Pool, Record, Registry, Trouble};
-use crate::pg::worker;
+use super::store::{StoreConnection, unavailable};
+use crate::id::error::format_duration;
+use crate::id::generator::environment::Environment;
+use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
+use crate::pg::background_worker;
 use crate::server::backend::Backend;
 
 /// With this many requests stuck, the worker exits to be rid of their threads and sockets.
@@ -22,42 +22,43 @@ const MAX_ABANDONED: usize = 32;
 
 /// The threads that were given up on.
 #[derive(Default)]
-pub struct Remote {
+pub struct RequestThreads {
     abandoned: Vec<JoinHandle<()>>,
 }
 
 /// One connection to the registry.
-pub struct Visit<'a> {
-    remote: &'a mut Remote,
+pub struct RegistryConnection<'a> {
+    threads: &'a mut RequestThreads,
     timeout: Duration,
     /// A request that fails takes it along.
-    connection: Option<Connection>,
+    connection: Option<StoreConnection>,
 }
 
-impl Remote {
+impl RequestThreads {
     /// Runs `f` over a fresh connection, so that a pool of any size needs few of them at a time.
     ///
     /// Each request is allowed `timeout`. Trying several hosts is allowed `connecting`.
-    pub fn visit<T>(
+    pub fn with_connection<T>(
         &mut self,
         address: Address,
         connecting: Duration,
         timeout: Duration,
-        f: impl FnOnce(&mut Visit) -> Result<T, Trouble>,
-    ) -> Result<T, Trouble> {
-        let connecting = if address.times_each_host() { connecting } else { timeout };
+        f: impl FnOnce(&mut RegistryConnection) -> Result<T, LeaseError>,
+    ) -> Result<T, LeaseError> {
+        let connecting = if address.has_timeout_per_host() { connecting } else { timeout };
         let connection = self.on_thread(connecting, move || address.connect(timeout))?;
-        let mut visit = Visit { remote: self, timeout, connection: Some(connection) };
-        let result = f(&mut visit);
-        if let Some(connection) = visit.connection {
+        let mut registry =
+            RegistryConnection { threads: self, timeout, connection: Some(connection) };
+        let result = f(&mut registry);
+        if let Some(connection) = registry.connection {
             // Saying goodbye can block too.
-            self.abandoned.extend(worker::spawn(move || drop(connection)));
+            self.abandoned.extend(background_worker::spawn(move || drop(connection)));
         }
         result
     }
 
     /// Whether too many abandoned requests are still stuck.
-    pub fn is_clogged(&mut self) -> bool {
+    pub fn too_many_stuck_requests(&mut self) -> bool {
         self.abandoned.retain(|thread| !thread.is_finished());
         self.abandoned.len() >= MAX_ABANDONED
     }
@@ -65,52 +66,57 @@ impl Remote {
     fn on_thread<T: Send + 'static>(
         &mut self,
         timeout: Duration,
-        f: impl FnOnce() -> Result<T, Trouble> + Send + 'static,
-    ) -> Result<T, Trouble> {
+        f: impl FnOnce() -> Result<T, LeaseError> + Send + 'static,
+    ) -> Result<T, LeaseError> {
         let answer = Arc::new(Mutex::new(None));
         let slot = answer.clone();
-        let thread = worker::spawn(move || {
+        let thread = background_worker::spawn(move || {
             let result = f();
             *slot.lock() = Some(result);
         });
         let thread = thread.map_err(|error| unavailable(&error))?;
 
         let deadline = Backend.monotonic() + timeout;
-        let was_stopping = worker::stopping();
+        let was_stopping = background_worker::stopping();
         loop {
             if let Some(result) = answer.lock().take() {
                 return result;
             }
-            if Backend.monotonic() > deadline || worker::stopping() != was_stopping {
+            if Backend.monotonic() > deadline || background_worker::stopping() != was_stopping {
                 self.abandoned.push(thread);
-                let waited = length(timeout.as_millis() as i64);
-                return Err(Trouble::Unavailable(format!("no answer within {waited}")));
+                let waited = format_duration(timeout.as_millis() as i64);
+                return Err(LeaseError::Unavailable(format!("no answer within {waited}")));
             }
             Backend.sleep(Duration::from_millis(2))?;
         }
     }
 }
 
-impl Visit<'_> {
+impl RegistryConnection<'_> {
     fn request<T: Send + 'static>(
         &mut self,
-        f: impl FnOnce(&mut Connection) -> Result<T, Trouble> + Send + 'static,
-    ) -> Result<T, Trouble> {
-        let lost = || Trouble::Unavailable("the connection was lost".into());
+        f: impl FnOnce(&mut StoreConnection) -> Result<T, LeaseError> + Send + 'static,
+    ) -> Result<T, LeaseError> {
+        let lost = || LeaseError::Unavailable("the connection was lost".into());
         let mut connection = self.connection.take().ok_or_else(lost)?;
         let (value, connection) =
-            self.remote.on_thread(self.timeout, move || Ok((f(&mut connection)?, connection)))?;
+            self.threads.on_thread(self.timeout, move || Ok((f(&mut connection)?, connection)))?;
         self.connection = Some(connection);
         Ok(value)
     }
 }
 
-impl Registry for Visit<'_> {
-    fn read(&mut self) -> Result<Pool, Trouble> {
+impl Registry for RegistryConnection<'_> {
+    fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         self.request(|registry| registry.read())
     }
 
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble> {
+    fn swap(
+        &mut self,
+        worker: i32,
+        old: Option<&Record>,
+        new: &Record,
+    ) -> Result<bool, LeaseError> {
         let (old, new) = (old.cloned(), new.clone());
         self.request(move |registry| registry.swap(worker, old.as_ref(), &new))
     }

@@ -6,10 +6,10 @@ use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::generator::wait::Wait;
 
 /// The last ID, or just below the floors if nothing has passed them since a restart or a move.
-pub fn frontier(host: &impl Host) -> Result<i64> {
+pub fn highest_id(host: &impl Host) -> Result<i64> {
     let seen = host.read_database()?;
-    let mut found =
-        host.with_state(|state| state.wrote(&seen).then(|| at(host, state, &seen)).transpose())?;
+    let mut found = host
+        .with_state(|state| state.has_sealed(&seen).then(|| at(host, state, &seen)).transpose())?;
     let mut wait = Wait::default();
     // Half of a change looks like a floor that no ID will respect, so that is read under the lock.
     loop {
@@ -26,8 +26,8 @@ pub fn frontier(host: &impl Host) -> Result<i64> {
 
 fn at(host: &impl Host, state: &mut State, stored: &DatabaseHorizon) -> Result<i64> {
     let layout = state.settings(host)?.layout;
-    state.open(host, stored, &layout)?;
-    let foreign = if state.wrote(stored) { 0 } else { stored.horizon };
+    state.check_layout(host, stored, &layout)?;
+    let foreign = if state.has_sealed(stored) { 0 } else { stored.horizon };
     let (floor_id, last) = (layout.last_before(foreign.max(state.floor)), host.generator().last());
     if floor_id > last {
         // A permit from before a restore or a `setval` knows nothing of this floor.

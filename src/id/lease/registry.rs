@@ -22,7 +22,7 @@ pub struct Record {
 
 /// A registry's contents.
 #[derive(Clone, Debug, Default)]
-pub struct Pool {
+pub struct RegistryContents {
     /// The registry's clock.
     pub now: i64,
     /// When the registry last may have lost records, on its clock.
@@ -33,14 +33,14 @@ pub struct Pool {
 
 /// Why a lease was not granted. No text holds a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum LeaseError {
     /// The registry could not be asked.
     Unavailable(String),
     /// It answered, and the answer is no.
     Refused(String),
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for LeaseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unavailable(cause) => write!(f, "could not use the registry: {cause}"),
@@ -49,7 +49,7 @@ impl fmt::Display for Trouble {
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for LeaseError {
     fn from(error: Error) -> Self {
         Self::Refused(error.message)
     }
@@ -58,8 +58,9 @@ impl From<Error> for Trouble {
 /// A store of [`Record`]s.
 pub trait Registry {
     /// All records.
-    fn read(&mut self) -> Result<Pool, Trouble>;
+    fn read(&mut self) -> Result<RegistryContents, LeaseError>;
 
     /// Atomically stores `new` if the record is still `old`, and says whether it did.
-    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record) -> Result<bool, Trouble>;
+    fn swap(&mut self, worker: i32, old: Option<&Record>, new: &Record)
+    -> Result<bool, LeaseError>;
 }

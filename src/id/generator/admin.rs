@@ -5,7 +5,7 @@ use super::state::{DatabaseHorizon, NO_SEAL};
 use super::state_file::ServerHorizon;
 use super::wait::Wait;
 use super::{horizon, plan, reserve};
-use crate::id::error::{Kind, Result, instant, length};
+use crate::id::error::{Kind, Result, format_duration, format_time};
 
 /// Runs `f` as the only writer of both horizons.
 fn exclusively<T>(host: &impl Host, f: impl Fn(&mut DatabaseHorizon) -> Result<T>) -> Result<T> {
@@ -24,21 +24,21 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
         let (contents, end) = host.with_state(|state| {
             let settings = state.settings(host)?;
             let time = settings.layout.parse(id)?.time;
-            state.open(host, stored, &settings.layout)?;
+            state.check_layout(host, stored, &settings.layout)?;
             let ahead = time.saturating_sub(host.now());
             let allowed = settings.max_lead + settings.max_wait;
             if ahead > allowed {
                 return Err(Kind::NotReady
-                    .error(format!("ID {id} is {} ahead of the clock", length(ahead)))
+                    .error(format!("ID {id} is {} ahead of the clock", format_duration(ahead)))
                     .detail(format!(
                         "Its time is {}. max_lead and max_wait together allow {}.",
-                        instant(time),
-                        length(allowed)
+                        format_time(time),
+                        format_duration(allowed)
                     ))
                     .hint("Check the ID and the clock, or raise snowflake_id.max_lead."));
             }
 
-            let end = reserve::plain(time + 1);
+            let end = reserve::first_unmarked(time + 1);
             let horizon = end.max(state.file.horizon).max(state.used_until(host)?);
             Ok((ServerHorizon { layout: settings.layout.pack(), horizon }, end))
         })?;
@@ -46,7 +46,7 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
             host.generator().raise(id);
             // A horizon from elsewhere stays unsealed, since it has not been passed yet.
             let horizon = stored.horizon.max(end);
-            let seal = if state.wrote(stored) { state.seal(horizon) } else { NO_SEAL };
+            let seal = if state.has_sealed(stored) { state.seal(horizon) } else { NO_SEAL };
             *stored = DatabaseHorizon { layout: contents.layout, horizon, seal };
         })
     })
@@ -71,7 +71,7 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
         horizon::save(host, ServerHorizon { layout: 0, horizon }, |state| {
             host.generator().clear();
             state.start(host);
-            state.lease.forgive(horizon);
+            state.lease.clear_floor(horizon);
         })?;
         *stored = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
         Ok(forgotten)

@@ -10,7 +10,7 @@ use loom::sync::atomic::AtomicI64;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::rule::{self, Early, HighWater, Source};
+use super::next_id::{self, TooEarly, UsedBy, UsedTime};
 use super::settings::Settings;
 use crate::id::format::shard::Shard;
 
@@ -21,7 +21,7 @@ pub struct Permit {
     pub(in crate::id) worker: i32,
     /// Times before this are covered by the state file, the database and the lease, with a margin.
     pub(in crate::id) until: i64,
-    pub(in crate::id) generation: i64,
+    pub(in crate::id) revocations: i64,
 }
 
 /// The outcome of [`Generator::attempt`].
@@ -30,7 +30,7 @@ pub enum Attempt {
     /// The new ID.
     Issued(i64),
     /// The tick is full or the clock is behind.
-    Early(Early),
+    TooEarly(TooEarly),
     /// The permit is revoked or used up.
     Uncovered,
 }
@@ -58,7 +58,7 @@ impl Counter {
 #[repr(C, align(64))]
 pub struct Generator {
     last: AtomicI64,
-    generation: AtomicI64,
+    revocations: AtomicI64,
     /// IDs returned.
     pub issued: Counter,
     /// Calls refused.
@@ -86,25 +86,25 @@ impl Generator {
         let mut found = None;
         loop {
             // After a reset, `last` may belong to another layout.
-            if self.generation.load(Relaxed) != permit.generation {
+            if self.revocations.load(Relaxed) != permit.revocations {
                 return Attempt::Uncovered;
             }
             // The clock is read second, or another session's newer ID would make it look behind.
             let now = clock();
             if found.is_none() {
-                found = rule::next(layout, permit.worker, last, now, shard);
+                found = next_id::next(layout, permit.worker, last, now, shard);
             }
             let next = match found {
                 Some(next) if next.time < permit.until => next,
                 _ => return Attempt::Uncovered,
             };
             if next.time - now > *max_lead {
-                let used = HighWater { time: layout.split(last).time, source: Source::LastId };
-                return Attempt::Early(Early { due: next.time, used, now });
+                let used = UsedTime { time: layout.split(last).time, used_by: UsedBy::LastId };
+                return Attempt::TooEarly(TooEarly { due: next.time, used, now });
             }
             match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
                 // `revoke` may have missed this ID, so it becomes a gap.
-                Ok(_) if self.generation.load(Relaxed) != permit.generation => {
+                Ok(_) if self.revocations.load(Relaxed) != permit.revocations => {
                     return Attempt::Uncovered;
                 }
                 Ok(_) => {
@@ -124,8 +124,8 @@ impl Generator {
         self.last.load(Acquire)
     }
 
-    pub(in crate::id) fn generation(&self) -> i64 {
-        self.generation.load(Relaxed)
+    pub(in crate::id) fn revocations(&self) -> i64 {
+        self.revocations.load(Relaxed)
     }
 
     /// Makes all later IDs higher than `id`.
@@ -137,9 +137,9 @@ impl Generator {
     /// lets go no ID above [`Generator::last`] is returned.
     ///
     /// The empty addition takes a place in the word's order of writes. A swap before it is seen by
-    /// `last`, and a swap after it sees the new generation.
+    /// `last`, and a swap after it sees the new revocations.
     pub(in crate::id) fn revoke(&self) {
-        self.generation.fetch_add(1, Relaxed);
+        self.revocations.fetch_add(1, Relaxed);
         self.last.fetch_add(0, AcqRel);
     }
 
