@@ -4,19 +4,27 @@ use pgrx::datum::Interval;
 use pgrx::{IntoDatum, pg_extern};
 
 use crate::id::error::format_time;
+use crate::id::generator::admin;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
-use crate::id::generator::{admin, status};
+use crate::id::generator::last_id::Generator;
+use crate::id::generator::status::{self, Status};
 use crate::pg::report::{self, SqlResult};
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::ResultRow;
+use crate::pg::xact;
 use crate::server::backend::{self, Backend};
 use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]
 fn snowflake_status(cache: CallCache) -> ResultRow {
-    let status = status::inspect(&Backend, backend::check_primary("generate an ID"));
-    let generator = Backend.generator();
+    let unused = Generator::default();
+    let (status, generator) = match backend::try_generator() {
+        Ok(generator) => {
+            (status::inspect(&Backend, backend::check_primary("generate an ID")), generator)
+        }
+        Err(error) => (Status { problem: Some(error.message), ..Status::default() }, &unused),
+    };
     let timestamp = |ms| Timestamp::from_unix_ms(ms).unwrap_or(Timestamp::INFINITY).0;
     cache.row([
         status.problem.is_none().into_datum(),
@@ -35,7 +43,13 @@ fn snowflake_status(cache: CallCache) -> ResultRow {
 
 #[pg_extern(sql = false)]
 fn problem_if_promoted() -> Option<String> {
-    backend::is_standby().then(|| status::problem_if_promoted(&Backend))?
+    if !xact::is_standby() {
+        return None;
+    }
+    match backend::try_generator() {
+        Ok(_) => status::problem_if_promoted(&Backend),
+        Err(error) => Some(error.message),
+    }
 }
 
 #[pg_extern(sql = false)]

@@ -24,6 +24,8 @@ pub enum Kind {
     Damaged,
     /// No room for the state file.
     DiskFull,
+    /// No room for our shared memory.
+    OutOfSharedMemory,
     /// Any other failure to read or write the state file.
     Io,
 }

@@ -19,6 +19,7 @@ fn sqlstate(kind: Kind) -> PgSqlErrorCode {
         Kind::Forbidden => PgSqlErrorCode::ERRCODE_INSUFFICIENT_PRIVILEGE,
         Kind::Damaged => PgSqlErrorCode::ERRCODE_DATA_CORRUPTED,
         Kind::DiskFull => PgSqlErrorCode::ERRCODE_DISK_FULL,
+        Kind::OutOfSharedMemory => PgSqlErrorCode::ERRCODE_OUT_OF_MEMORY,
         Kind::Io => PgSqlErrorCode::ERRCODE_IO_ERROR,
     }
 }

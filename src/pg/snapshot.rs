@@ -1,112 +1,104 @@
-//! The calling statement's snapshot, and transaction IDs widened to 64 bits.
+//! The calling statement's snapshot, with xids widened to 64 bits so that they never wrap.
 
-use pgrx::pg_sys::{self, TransactionId};
+use pgrx::pg_sys::{self, LWLockMode, TransactionId};
 
-use crate::id::error::{Kind, Result};
+use super::lwlock::BuiltinLock;
+use super::procs;
 
-/// `ProcArrayLock`'s place among the built-in locks, the same in PostgreSQL 14 to 18.
-const PROC_ARRAY_LOCK: usize = 4;
-
-/// What a statement cannot see.
+/// A copy of a snapshot: which transactions a statement cannot see.
 pub struct Snapshot {
-    /// Transactions from this one on.
+    /// The statement sees no transaction from this xid on.
     pub xmax: u64,
-    /// Earlier ones that were running. Valid during the call that asked.
-    running: &'static [TransactionId],
+    /// Nor does it see these earlier transactions, which were running.
+    running: Vec<TransactionId>,
     /// When the statement, or the cursor that it fetches from, began.
-    began: i64,
+    statement_start: i64,
+}
+
+/// Tells the statements of one transaction apart, and sorts them by the age of their snapshots.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct StatementKey {
+    xmax: u64,
+    /// While `xmax` stays the same, running transactions only become fewer. So the two numbers
+    /// identify the contents of a snapshot.
+    running_count: usize,
+    statement_start: i64,
 }
 
 impl Snapshot {
-    pub fn active() -> Result<Self> {
-        // SAFETY: an active snapshot and portal outlive the call, and the counts are of their arrays.
+    /// The active snapshot, or `None` in a parallel worker or outside a query.
+    pub fn active() -> Option<Self> {
+        // SAFETY: the active snapshot and portal outlive this call, and each count is the length
+        // of its array.
         unsafe {
             if pg_sys::ParallelWorkerNumber >= 0 || !pg_sys::ActiveSnapshotSet() {
-                return Err(Kind::NotReady
-                    .error(
-                        "cannot call snowflake_settled() in a parallel worker or outside a query",
-                    )
-                    .hint("Mark the function that calls it PARALLEL RESTRICTED."));
+                return None;
             }
             let snapshot = &*pg_sys::GetActiveSnapshot();
-            // A snapshot from before a promotion keeps them elsewhere.
-            let (first, count) = match snapshot.takenDuringRecovery {
+            // A snapshot from before a promotion keeps all running xids in `subxip`.
+            let (array, count) = match snapshot.takenDuringRecovery {
                 true => (snapshot.subxip, snapshot.subxcnt as usize),
                 false => (snapshot.xip, snapshot.xcnt as usize),
             };
-            let running = if count == 0 { &[] } else { std::slice::from_raw_parts(first, count) };
-            let began = pg_sys::ActivePortal.as_ref().map_or(0, |portal| portal.creation_time);
-            // The latest is at most half a wrap away, or the snapshot would be of no use.
-            let latest = counters().latestCompletedXid.value;
-            Ok(Self { xmax: widen(snapshot.xmax, latest), running, began })
+            Some(Self {
+                xmax: widen(snapshot.xmax, latest_completed_xid()),
+                running: (0..count).map(|n| *array.add(n)).collect(),
+                statement_start: pg_sys::ActivePortal.as_ref().map_or(0, |it| it.creation_time),
+            })
         }
     }
 
-    pub fn running(&self) -> impl Iterator<Item = u64> {
+    /// The transactions before `xmax` that were running when the snapshot was taken.
+    pub fn running_xids(&self) -> impl Iterator<Item = u64> {
         self.running.iter().map(|&xid| widen(xid, self.xmax))
     }
 
-    /// The same throughout a statement. Under one `xmax`, running transactions only become fewer.
-    pub fn identity(&self) -> (u64, usize, i64) {
-        (self.xmax, self.running.len(), self.began)
+    /// Whether `xid`, which this snapshot cannot see, has committed by now.
+    pub fn has_committed_since(&self, xid: u64) -> bool {
+        // SAFETY: the snapshot keeps the status of such a transaction from being truncated away.
+        unsafe { pg_sys::TransactionIdDidCommit(TransactionId::from_inner(xid as u32)) }
     }
 
-    /// No snapshot of this session has an `xmax` below this.
-    pub fn oldest_in_use(&self) -> u64 {
-        // SAFETY: every backend has its slot, and only it writes this field.
-        widen(unsafe { (*pg_sys::MyProc).xmin }, self.xmax)
+    /// A key that stays the same throughout the statement.
+    pub fn statement_key(&self) -> StatementKey {
+        let (running_count, statement_start) = (self.running.len(), self.statement_start);
+        StatementKey { xmax: self.xmax, running_count, statement_start }
+    }
+
+    /// No statement that is still running in this session has a lower key than this.
+    pub fn oldest_statement_key(&self) -> StatementKey {
+        // SAFETY: every backend has its `PGPROC`, and no other process writes this field.
+        let xmin = widen(unsafe { (*pg_sys::MyProc).xmin }, self.xmax);
+        StatementKey { xmax: xmin, running_count: 0, statement_start: i64::MIN }
     }
 }
 
+/// The 64-bit form of `xid`, given a 64-bit xid that is less than half a wraparound away.
 fn widen(xid: TransactionId, near: u64) -> u64 {
     near.wrapping_add_signed((xid.into_inner().wrapping_sub(near as u32) as i32).into())
 }
 
-#[cfg(any(feature = "pg14", feature = "pg15", feature = "pg16"))]
-use pg_sys::{ShmemVariableCache as COUNTERS, VariableCacheData as Counters};
-#[cfg(not(any(feature = "pg14", feature = "pg15", feature = "pg16")))]
-use pg_sys::{TransamVariables as COUNTERS, TransamVariablesData as Counters};
+/// The result may be out of date, unless the caller holds `ProcArrayLock`.
+fn latest_completed_xid() -> u64 {
+    #[cfg(any(feature = "pg14", feature = "pg15", feature = "pg16"))]
+    use pg_sys::ShmemVariableCache as TransamVariables;
+    #[cfg(not(any(feature = "pg14", feature = "pg15", feature = "pg16")))]
+    use pg_sys::TransamVariables;
 
-/// A copy that may be out of date, unless the caller holds a lock.
-fn counters() -> Counters {
-    // SAFETY: this is in shared memory from the server's start, and its fields are aligned words.
-    unsafe { COUNTERS.read_volatile() }
+    // SAFETY: this is in shared memory from the server's start, and the field is an aligned word.
+    unsafe { (&raw const (*TransamVariables).latestCompletedXid.value).read_volatile() }
 }
 
 /// The `xmax` that a snapshot would get now.
 pub fn latest_xmax() -> u64 {
-    // SAFETY: this is the lock that snapshots are taken under.
-    unsafe {
-        let lock = &raw mut (*pg_sys::MainLWLockArray.add(PROC_ARRAY_LOCK)).lock;
-        pg_sys::LWLockAcquire(lock, pg_sys::LWLockMode::LW_SHARED);
-        let latest = counters().latestCompletedXid.value;
-        pg_sys::LWLockRelease(lock);
-        latest + 1
-    }
+    BuiltinLock::ProcArray.with(LWLockMode::LW_SHARED, latest_completed_xid) + 1
 }
 
-/// The oldest ID that a session's running transaction has, or else the next to be given out.
+/// The oldest xid that a session is running, or else the next xid to be assigned.
 ///
-/// Transactions from before the server's start or promotion are all older.
-pub fn oldest_in_a_session() -> u64 {
-    // SAFETY: the array has that many slots, and leaves out prepared transactions. An ID is one
-    // aligned word, so it can be read without a lock.
-    unsafe {
-        let (next, all) = (pg_sys::ReadNextFullTransactionId().value, pg_sys::ProcGlobal);
-        let xid = |n| (&raw const (*(*all).allProcs.add(n)).xid).read_volatile();
-        let running = (0..(*all).allProcCount as usize).map(xid).filter(|it| it.into_inner() != 0);
-        running.map(|it| widen(it, next)).fold(next, u64::min)
-    }
-}
-
-/// This transaction's ID, if it has written anything.
-pub fn own_xid() -> Option<u64> {
-    // SAFETY: it reads a variable of this process.
-    Some(unsafe { pg_sys::GetTopFullTransactionIdIfAny().value }).filter(|&xid| xid != 0)
-}
-
-/// Whether a transaction that the active snapshot cannot see has committed.
-pub fn committed(xid: u64) -> bool {
-    // SAFETY: the snapshot keeps the status of such a transaction from being truncated away.
-    unsafe { pg_sys::TransactionIdDidCommit(TransactionId::from_inner(xid as u32)) }
+/// Transactions from before the server's start or promotion are all older than this.
+pub fn oldest_xid_in_a_session() -> u64 {
+    // SAFETY: the function takes the lock that it needs.
+    let next = unsafe { pg_sys::ReadNextFullTransactionId().value };
+    procs::running_xids().map(|xid| widen(xid, next)).fold(next, u64::min)
 }

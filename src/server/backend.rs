@@ -17,7 +17,8 @@ use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::settled::highest_id::highest_id;
 use crate::pg::clock;
-use crate::pg::lock::Lock;
+use crate::pg::lock::ObjectLock;
+use crate::pg::{procs, xact};
 
 /// The current process.
 pub struct Backend;
@@ -62,7 +63,7 @@ impl Environment for Backend {
     }
 
     fn generator(&self) -> &Generator {
-        &shared::get().generator
+        shared::get().generator()
     }
 
     fn read_file(&self) -> io::Result<Vec<u8>> {
@@ -97,23 +98,21 @@ impl Host for Backend {
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let shared = shared::get();
         if shared.is_shared_with_0_1_0() {
-            return shared.locked(f).map(Some);
+            return shared.with_lock(f).map(Some);
         }
-        Lock::on_state_file().try_with(f).transpose()
+        // No real extension lies outside every database, so nothing else takes this lock.
+        let name = u32::from_be_bytes(*b"snow").into();
+        ObjectLock::new(pg_sys::InvalidOid, pg_sys::ExtensionRelationId, name)
+            .try_with(f)
+            .transpose()
     }
 
     fn before_generating(&self) {
-        settled::hold();
+        settled::take_id_lock();
     }
 
     fn wake_lease_worker(&self) {
-        let pid = shared::get().with_state(|state| state.renewal.pid);
-        // SAFETY: the lookup gives null or a slot in shared memory, and any latch may be set.
-        unsafe {
-            if let Some(process) = pg_sys::BackendPidGetProc(pid).as_mut() {
-                pg_sys::SetLatch(&raw mut process.procLatch);
-            }
-        }
+        procs::set_latch(shared::get().with_state(|state| state.renewal.pid));
     }
 }
 
@@ -128,18 +127,13 @@ fn waiting<T>(f: impl FnOnce() -> T) -> T {
     }
 }
 
-fn read_only() -> bool {
-    // SAFETY: a plain global, read on the main thread. It is always set on a standby.
-    unsafe { pg_sys::XactReadOnly }
-}
-
 /// The next ID, if it takes no lock, wait or call into PostgreSQL. Never panics.
 #[inline(always)]
 pub fn try_next(shard: Option<Shard>) -> Option<i64> {
     // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
-    let permit =
-        unsafe { (*PERMIT.as_ptr()).as_ref() }.filter(|_| settled::holding() && !read_only())?;
-    match shared::attached()?.generator.attempt(permit, shard, || Backend.now()) {
+    let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }
+        .filter(|_| settled::has_id_lock() && !xact::is_read_only())?;
+    match shared::attached()?.generator().attempt(permit, shard, || Backend.now()) {
         Attempt::Issued(id) => {
             LAST_ID.set(Some(id));
             Some(id)
@@ -166,18 +160,18 @@ fn next_slowly(shard: Option<Shard>) -> Result<i64> {
 
 /// The settled ID.
 pub fn settled() -> Result<i64> {
-    settled::bound(|| check_primary("call snowflake_settled()").and_then(|()| highest_id(&Backend)))
+    check_primary("call snowflake_settled()")?;
+    settled::bound(|| highest_id(&Backend))
 }
 
-/// Whether the server is in recovery.
-pub fn is_standby() -> bool {
-    // SAFETY: callable in any process that has shared memory.
-    unsafe { pg_sys::RecoveryInProgress() }
+/// The generator, unless this backend cannot attach to the shared memory.
+pub fn try_generator() -> Result<&'static Generator> {
+    Ok(shared::attach()?.generator())
 }
 
 /// Fails on a standby.
 pub fn check_primary(action: &str) -> Result<()> {
-    if is_standby() {
+    if xact::is_standby() {
         return Err(Kind::ReadOnly
             .error(format!("cannot {action} on a standby"))
             .hint("Connect to the primary."));
@@ -186,7 +180,7 @@ pub fn check_primary(action: &str) -> Result<()> {
 }
 
 fn check_writable(action: &str) -> Result<()> {
-    if read_only() {
+    if xact::is_read_only() {
         check_primary(action)?;
         return Err(Kind::ReadOnly.error(format!("cannot {action} in a read-only transaction")));
     }
@@ -201,6 +195,6 @@ pub fn operate<T>(function: &str, f: impl FnOnce(&Backend) -> Result<T>) -> Resu
     }
     check_writable(&format!("call {function}"))?;
     let result = f(&Backend)?;
-    horizon_sequences::flush();
+    xact::flush_wal();
     Ok(result)
 }

@@ -12,8 +12,9 @@ use super::INTERNAL_SCHEMA;
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
-use crate::pg::lock::Lock;
+use crate::pg::lock::ObjectLock;
 use crate::pg::role::as_superuser;
+use crate::pg::xact;
 
 /// The horizon sequence that this session's permit rests on.
 static HORIZON: Mutex<pg_sys::Oid> = Mutex::new(pg_sys::InvalidOid);
@@ -52,7 +53,8 @@ pub fn try_change<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Resul
     as_superuser(|| {
         let sequences = open_all()?;
         // Keeps two sessions from lowering each other's horizon. 0.1.0 takes the same lock.
-        let changed = Lock::on_sequence(sequences[1]).try_with(|| {
+        let lock = ObjectLock::new(xact::database(), pg_sys::RelationRelationId, sequences[1]);
+        let changed = lock.try_with(|| {
             let before = read_all(sequences);
             let mut after = before;
             let result = f(&mut after)?;
@@ -76,12 +78,6 @@ pub fn try_change<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Resul
 /// The packed layout of this database's IDs, or 0. A standby and a parallel worker can read it too.
 pub fn stored_layout() -> Result<i64> {
     as_superuser(|| open(c"layout").map(read))
-}
-
-/// Flushes this transaction's WAL, so that a change to the sequences outlives a crash before commit.
-pub fn flush() {
-    // SAFETY: flushing up to our own last record is valid anywhere in a transaction.
-    unsafe { pg_sys::XLogFlush(pg_sys::XactLastRecEnd) }
 }
 
 fn uninterrupted(f: impl FnOnce()) {

@@ -31,6 +31,6 @@ pub fn init() {
     session::install_discard_hook();
     settled::register_xact_callback();
     if preloading {
-        shared::reserve();
+        shared::create_at_start();
     }
 }

@@ -1,230 +1,235 @@
-//! The server's shared memory: a block for the generator, and one for `snowflake_settled()`.
+//! The extension's shared memory: the generator, and the records of `snowflake_settled()`.
 //!
-//! - It is made at first use, from the spare room that PostgreSQL always leaves, so no restart is
-//!   needed. A preloaded library asks for the room and takes it at start.
-//! - The generator is atomics only. The state is touched only under `lock`.
-//! - Nothing sleeps or flushes under `lock`, and nothing under it can raise a PostgreSQL error.
-//! - After a package upgrade, the block may be one that 0.1.0 made, whose processes live on. They
-//!   write the state file under `lock`, so until the next restart we do too.
+//! A preloaded library creates this memory at server start. Otherwise the first backend that needs
+//! any of it allocates all of it, so that nothing can run out of room later.
+//!
+//! The generator and most records are atomics. The rest is touched only under our one LWLock. Code
+//! under that lock does not sleep, flush or raise a PostgreSQL error.
+//!
+//! After a package upgrade, backends with an older library work beside ours until they disconnect.
+//! That is why there are three blocks: each release finds the blocks that it knows, in the shape
+//! that it knows.
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
-use std::sync::atomic::AtomicU64;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use once_cell::sync::OnceCell;
-use pgrx::{pg_guard, pg_sys};
 
-use crate::id::error::Kind;
+use crate::id::error::{Error, Kind, Result};
 use crate::id::generator::last_id::Generator;
 use crate::id::generator::state::State;
 use crate::id::settled::generating_xids::GeneratingXids;
 use crate::id::settled::samples::SampleHistory;
-use crate::pg::report;
+use crate::id::settled::slot::Slot;
+use crate::pg::lwlock::LwLock;
+use crate::pg::{procs, report, shmem};
 
-const NAME: &CStr = c"snowflake_id";
-
-/// Raise this with any change to the shape of [`Shared`]. A package upgrade lets new sessions load
-/// a new library beside old sessions, and they must not misread each other's memory.
+/// The version of the blocks' shape. Raise it with any change to an existing block, so that two
+/// libraries in one server cannot misread each other's memory.
 const SHAPE: u64 = 2;
 
-/// The shape of 0.1.0, which ours starts with. The rest of its block is zeros.
-const FIRST_SHAPE: u64 = 1;
+/// The shape of 0.1.0, which is the start of ours. The rest of its block is zeros.
+const SHAPE_OF_0_1_0: u64 = 1;
 
-/// Fixed, so that every release finds the same block and can check its shape.
-const BYTES: usize = 2048;
-
-/// `AddinShmemInitLock`'s place among the built-in locks, the same in PostgreSQL 14 to 18.
-const ADDIN_SHMEM_INIT_LOCK: usize = 21;
-
-/// The block.
+/// The block that every release has.
 #[repr(C)]
-pub struct Shared {
+struct GeneratorBlock {
     shape: u64,
-    lock: UnsafeCell<pg_sys::LWLock>,
-    /// Lock-free.
-    pub generator: Generator,
+    lock: LwLock,
+    generator: Generator,
     state: UnsafeCell<State>,
 }
 
-// SAFETY: the generator is atomics, and the cells are touched only under the lock.
-unsafe impl Sync for Shared {}
+impl GeneratorBlock {
+    const NAME: &CStr = c"snowflake_id";
+    /// The size is fixed, so that every release can open the block and check its shape.
+    const BYTES: usize = 2048;
+}
 
-// PostgreSQL aligns each allocation to 128 bytes.
-const _: () = assert!(size_of::<Shared>() <= BYTES && align_of::<Shared>() <= 128);
+const _: () = assert!(size_of::<GeneratorBlock>() <= GeneratorBlock::BYTES);
+const _: () = assert!(align_of::<GeneratorBlock>() <= shmem::ALIGNMENT);
 
-const SETTLED_BLOCK_NAME: &CStr = c"snowflake_id ledger";
-
-/// What `snowflake_settled()` remembers. `SHAPE` covers it too.
+/// The records of `snowflake_settled()` that backends of 0.2.0 use too.
 #[derive(Default)]
 #[repr(C)]
-pub struct SettledState {
-    /// Lock-free.
+pub struct SettledBlock {
+    /// The recent transactions that generated an ID.
     pub xids: GeneratingXids,
-    /// The period in which the last sample was taken.
-    pub sampled: AtomicU64,
+    /// Only backends of 0.2.0 write this, and they make it nonzero before their first ID.
+    sampled_interval_of_0_2_0: AtomicU64,
     samples: UnsafeCell<SampleHistory>,
 }
 
-// SAFETY: it is atomics, and a cell that is touched only under the lock.
-unsafe impl Sync for SettledState {}
+impl SettledBlock {
+    const NAME: &CStr = c"snowflake_id ledger";
 
-static ATTACHED: OnceCell<&'static Shared> = OnceCell::new();
+    /// Whether a backend of 0.2.0 has generated an ID since the server started. Such a backend
+    /// takes ID locks, but does not publish them in a slot.
+    pub fn has_writers_of_0_2_0(&self) -> bool {
+        self.sampled_interval_of_0_2_0.load(Acquire) != 0
+    }
+}
 
-/// The block, if this process has used it.
+/// The start of the third block. The slots for ID locks follow it.
+#[derive(Default)]
+#[repr(C)]
+pub struct TrackingBlock {
+    /// The interval of the monotonic clock in which the last sample was saved.
+    pub sampled_interval: AtomicU64,
+    /// Whether the locks of transactions that were prepared before a restart are in the slots.
+    pub recovered_locks_found: AtomicBool,
+}
+
+impl TrackingBlock {
+    const NAME: &CStr = c"snowflake_id slots";
+
+    /// See [`super::settled`] for the three groups of slots.
+    fn slot_count(processes: usize) -> usize {
+        processes + 2 * procs::max_prepared_transactions()
+    }
+
+    fn bytes(processes: usize) -> usize {
+        size_of::<Self>() + Self::slot_count(processes) * size_of::<Slot>()
+    }
+}
+
+const _: () = assert!(size_of::<TrackingBlock>().is_multiple_of(align_of::<Slot>()));
+
+/// This process's references to the blocks.
+pub struct SharedMemory {
+    main: &'static GeneratorBlock,
+    pub settled: &'static SettledBlock,
+    pub tracking: &'static TrackingBlock,
+    pub slots: &'static [Slot],
+}
+
+// SAFETY: the blocks hold atomics, and cells that are touched only under the lock.
+unsafe impl Sync for SharedMemory {}
+// SAFETY: as above.
+unsafe impl Send for SharedMemory {}
+
+static ATTACHED: OnceCell<SharedMemory> = OnceCell::new();
+
+/// The shared memory, if this process has attached to it.
 #[inline(always)]
-pub fn attached() -> Option<&'static Shared> {
-    ATTACHED.get().copied()
+pub fn attached() -> Option<&'static SharedMemory> {
+    ATTACHED.get()
 }
 
-/// The block, made if need be. Not for the postmaster, which outlives its shared memory.
-pub fn get() -> &'static Shared {
-    ATTACHED.get_or_init(|| {
-        let block = find_or_create();
-        // SAFETY: every release starts the block with `shape`, which never changes once set.
-        if ![SHAPE, FIRST_SHAPE].contains(&unsafe { block.cast::<u64>().read() }) {
-            report::raise(
-                Kind::NotReady
-                    .error("another version of snowflake_id is in use in this server")
-                    .hint("Restart the server to finish the upgrade."),
-            );
+/// Attaches to the shared memory, and creates it if need be.
+///
+/// The postmaster must not call this, since it creates new shared memory after a crash.
+pub fn attach() -> Result<&'static SharedMemory> {
+    ATTACHED.get_or_try_init(|| {
+        let shared = find_or_create()?;
+        shared.main.lock.register_name(GeneratorBlock::NAME);
+        Ok(shared)
+    })
+}
+
+/// Like [`attach`], but raises the error.
+pub fn get() -> &'static SharedMemory {
+    attach().unwrap_or_else(|error| report::raise(error))
+}
+
+/// Has a preloading postmaster create the blocks with the rest of its shared memory.
+pub fn create_at_start() {
+    // The slots of the few other processes fit in PostgreSQL's spare room.
+    let bytes = || {
+        let tracking = TrackingBlock::bytes(procs::max_connections_and_workers());
+        GeneratorBlock::BYTES + size_of::<SettledBlock>() + tracking
+    };
+    shmem::create_at_start(bytes, || {
+        if let Err(error) = find_or_create() {
+            report::raise(error);
         }
-        // SAFETY: the block is an initialised `Shared` and stays mapped for the life of the process.
-        // The tranche's name is static.
-        unsafe {
-            let tranche = (*(*block).lock.get()).tranche;
-            pg_sys::LWLockRegisterTranche(tranche.into(), NAME.as_ptr());
-            &*block
-        }
-    })
+    });
 }
 
-/// The second block, made if need be.
-pub fn settled_state() -> &'static SettledState {
-    static ATTACHED: OnceCell<&'static SettledState> = OnceCell::new();
-    // SAFETY: the block is an initialised `SettledState` and stays mapped for the life of the process.
-    ATTACHED.get_or_init(|| unsafe { &*find_or_create_ledger() })
-}
-
-fn find_or_create_ledger() -> *mut SettledState {
-    // SAFETY: the block is as large as a `SettledState`, and aligned for one.
-    find_block(SETTLED_BLOCK_NAME, size_of::<SettledState>(), |block: *mut SettledState| unsafe {
-        block.write(SettledState::default())
-    })
-}
-
-fn find_or_create() -> *mut Shared {
-    // SAFETY: size and alignment are asserted above.
-    find_block(NAME, BYTES, |block: *mut Shared| unsafe {
-        block.write(Shared {
-            shape: SHAPE,
-            lock: UnsafeCell::default(),
-            generator: Generator::default(),
-            state: UnsafeCell::default(),
-        });
-        pg_sys::LWLockInitialize((*block).lock.get(), pg_sys::LWLockNewTrancheId());
-    })
-}
-
-fn find_block<T>(name: &CStr, bytes: usize, initialise: impl FnOnce(*mut T)) -> *mut T {
-    // SAFETY: this is PostgreSQL's protocol for add-in memory. Under its lock, only the creator sees
-    // the block before it is initialised.
+fn find_or_create() -> Result<SharedMemory> {
+    let processes = procs::process_count();
+    let slot_count = TrackingBlock::slot_count(processes);
+    // SAFETY: each block is large enough and aligned for what is written to it, and stays mapped.
+    // Every release starts the first block with `shape`, which never changes once it is set, and
+    // which vouches for the types of all the rest.
     unsafe {
-        let init_lock = &raw mut (*pg_sys::MainLWLockArray.add(ADDIN_SHMEM_INIT_LOCK)).lock;
-        pg_sys::LWLockAcquire(init_lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
-        let mut found = false;
-        let block = pg_sys::ShmemInitStruct(name.as_ptr(), bytes, &mut found).cast();
-        if !found {
-            initialise(block);
+        let create = |mut block: NonNull<GeneratorBlock>| {
+            let (lock, generator, state) = Default::default();
+            block.write(GeneratorBlock { shape: SHAPE, lock, generator, state });
+            block.as_mut().lock.initialize();
+        };
+        let main = shmem::find_or_create(GeneratorBlock::NAME, GeneratorBlock::BYTES, create)
+            .ok_or_else(no_room)?;
+        if ![SHAPE, SHAPE_OF_0_1_0].contains(&main.cast::<u64>().read()) {
+            return Err(Kind::NotReady
+                .error("another version of snowflake_id is in use in this server")
+                .hint("Restart the server to finish the upgrade."));
         }
-        pg_sys::LWLockRelease(init_lock);
-        block
+
+        let create = |block: NonNull<SettledBlock>| block.write(SettledBlock::default());
+        let settled = shmem::find_or_create(SettledBlock::NAME, size_of::<SettledBlock>(), create)
+            .ok_or_else(no_room)?;
+
+        let first_slot = |block: NonNull<TrackingBlock>| block.add(1).cast::<Slot>();
+        let create = |block: NonNull<TrackingBlock>| {
+            block.write(TrackingBlock::default());
+            (0..slot_count).for_each(|n| first_slot(block).add(n).write(Slot::default()));
+        };
+        let bytes = TrackingBlock::bytes(processes);
+        let tracking =
+            shmem::find_or_create(TrackingBlock::NAME, bytes, create).ok_or_else(no_room)?;
+
+        Ok(SharedMemory {
+            main: main.as_ref(),
+            settled: settled.as_ref(),
+            tracking: tracking.as_ref(),
+            slots: NonNull::slice_from_raw_parts(first_slot(tracking), slot_count).as_ref(),
+        })
     }
 }
 
-impl SettledState {
-    /// Runs `f` on the samples.
-    pub fn with_samples<T>(&self, f: impl FnOnce(&mut SampleHistory) -> T) -> T {
-        // SAFETY: holding the first block's lock makes this the only reference in any process.
-        get().locked(|| f(unsafe { &mut *self.samples.get() }))
-    }
+fn no_room() -> Error {
+    Kind::OutOfSharedMemory
+        .error("not enough shared memory for snowflake_id")
+        .detail(
+            "The server's spare shared memory is used up. This usually means that a transaction \
+             once took more locks than max_locks_per_transaction provides for.",
+        )
+        .hint(
+            "Restart the server. To keep this from happening again, first add snowflake_id to \
+             shared_preload_libraries.",
+        )
 }
 
-impl Shared {
-    /// Whether processes of 0.1.0 may be using the block too.
+impl SharedMemory {
+    /// The last ID and the counters, which need no lock.
+    #[inline(always)]
+    pub fn generator(&self) -> &Generator {
+        &self.main.generator
+    }
+
+    /// Whether backends of 0.1.0 may be using the generator too.
     pub fn is_shared_with_0_1_0(&self) -> bool {
-        self.shape == FIRST_SHAPE
+        self.main.shape == SHAPE_OF_0_1_0
     }
 
-    /// Runs `f` under the lock, which may be held already. If `f` panics, the abort releases it.
-    pub fn locked<T>(&self, f: impl FnOnce() -> T) -> T {
-        // SAFETY: the lock is initialised.
-        unsafe {
-            if pg_sys::LWLockHeldByMe(self.lock.get()) {
-                return f();
-            }
-            pg_sys::LWLockAcquire(self.lock.get(), pg_sys::LWLockMode::LW_EXCLUSIVE);
-            let result = f();
-            pg_sys::LWLockRelease(self.lock.get());
-            result
-        }
+    /// Runs `f` under the lock, which this process may hold already.
+    pub fn with_lock<T>(&self, f: impl FnOnce() -> T) -> T {
+        self.main.lock.with_exclusive(f)
     }
 
-    /// Runs `f`, which must not come here again, on the state.
+    /// Runs `f` on the generator's state. `f` must not call this function again.
     pub fn with_state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
         // SAFETY: holding the lock exclusively makes this the only reference in any process.
-        self.locked(|| f(unsafe { &mut *self.state.get() }))
-    }
-}
-
-type Hook = Option<unsafe extern "C-unwind" fn()>;
-
-/// Calls the hook that one of ours replaced.
-fn chain(previous: &OnceCell<Hook>) {
-    if let Some(Some(hook)) = previous.get() {
-        // SAFETY: PostgreSQL would have called it at this point; the boundary catches its errors.
-        unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| hook()) }
-    }
-}
-
-/// Has a preloading postmaster make the block with the rest of its shared memory.
-pub fn reserve() {
-    static PREVIOUS: OnceCell<Hook> = OnceCell::new();
-
-    #[pg_guard]
-    extern "C-unwind" fn startup() {
-        chain(&PREVIOUS);
-        find_or_create();
-        find_or_create_ledger();
+        self.with_lock(|| f(unsafe { &mut *self.main.state.get() }))
     }
 
-    request_room();
-    // SAFETY: hooks are set on the main thread, while libraries are preloaded.
-    unsafe {
-        PREVIOUS.get_or_init(|| pg_sys::shmem_startup_hook);
-        pg_sys::shmem_startup_hook = Some(startup);
-    }
-}
-
-#[cfg(feature = "pg14")]
-fn request_room() {
-    // SAFETY: PostgreSQL 14 takes requests while libraries are preloaded.
-    unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<SettledState>()) }
-}
-
-#[cfg(not(feature = "pg14"))]
-fn request_room() {
-    static PREVIOUS: OnceCell<Hook> = OnceCell::new();
-
-    #[pg_guard]
-    extern "C-unwind" fn request() {
-        chain(&PREVIOUS);
-        // SAFETY: this hook is where PostgreSQL takes requests.
-        unsafe { pg_sys::RequestAddinShmemSpace(BYTES + size_of::<SettledState>()) }
-    }
-
-    // SAFETY: hooks are set on the main thread, while libraries are preloaded.
-    unsafe {
-        PREVIOUS.get_or_init(|| pg_sys::shmem_request_hook);
-        pg_sys::shmem_request_hook = Some(request);
+    /// Runs `f` on the samples. `f` must not call this function again.
+    pub fn with_samples<T>(&self, f: impl FnOnce(&mut SampleHistory) -> T) -> T {
+        // SAFETY: holding the lock exclusively makes this the only reference in any process.
+        self.with_lock(|| f(unsafe { &mut *self.settled.samples.get() }))
     }
 }

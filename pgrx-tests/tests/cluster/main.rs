@@ -28,6 +28,7 @@ mod settings;
 mod settled;
 mod sharding;
 mod shards;
+mod shared_memory;
 mod snowflake_type;
 mod stalls;
 mod stand_in;

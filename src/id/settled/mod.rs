@@ -5,3 +5,4 @@
 pub mod generating_xids;
 pub mod highest_id;
 pub mod samples;
+pub mod slot;

@@ -1,35 +1,44 @@
-//! Earlier readings of what was settled, for a snapshot that is too old for a fresh one.
+//! Earlier values of the settled ID, for a statement whose snapshot is too old for the current one.
+//!
+//! These structures are in shared memory, where backends of 0.2.0 use them too.
 
-/// What was settled at one moment, in every database.
+use super::slot::IdLock;
+
+/// How many databases get a bound of their own in a sample.
+const DATABASES: usize = 4;
+
+/// The settled ID of every database at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Sample {
-    /// The `xmax` of a snapshot taken just afterwards.
+    /// The `xmax` of a snapshot that was taken just after that moment.
     xmax: u64,
-    /// The databases that were furthest behind, and their bounds.
-    behind: [(u32, i64); 4],
-    /// The bound of all others.
-    rest: i64,
+    /// The databases with the lowest bounds, and those bounds.
+    lowest: [(u32, i64); DATABASES],
+    /// A bound that holds for all other databases.
+    others: i64,
 }
 
 impl Sample {
-    /// From the last ID, and each running transaction's database and the ID that it drew above.
-    pub fn new(last: i64, holds: &[(u32, i64)], xmax: u64) -> Self {
-        let mut lowest = holds.to_vec();
-        lowest.sort_unstable();
-        lowest.dedup_by_key(|hold| hold.0);
-        lowest.sort_unstable_by_key(|hold| hold.1);
-        let bound =
-            |n: usize| lowest.get(n).map_or((0, last), |&(database, id)| (database, id.min(last)));
-        Self { xmax, behind: std::array::from_fn(bound), rest: bound(4).1 }
+    /// Computes the bounds from the server's last ID and the ID locks that were held afterwards.
+    pub fn new(last_id: i64, locks: &[IdLock], xmax: u64) -> Self {
+        let mut bounds: Vec<_> =
+            locks.iter().map(|lock| (lock.database, lock.last_id.min(last_id))).collect();
+        // Keep each database's lowest bound, and put the lowest of those first.
+        bounds.sort_unstable();
+        bounds.dedup_by_key(|&mut (database, _)| database);
+        bounds.sort_unstable_by_key(|&(_, bound)| bound);
+        bounds.resize(DATABASES + 1, (0, last_id));
+        Self { xmax, lowest: std::array::from_fn(|n| bounds[n]), others: bounds[DATABASES].1 }
     }
 
     fn bound(&self, database: u32) -> i64 {
-        self.behind.iter().find(|it| it.0 == database).map_or(self.rest, |it| it.1)
+        let own = self.lowest.iter().find(|&&(listed, _)| listed == database);
+        own.map_or(self.others, |&(_, bound)| bound)
     }
 }
 
-/// The latest samples, thinning out with age so that a few reach back hours.
+/// The latest samples. They thin out with age, so that a few of them reach back for hours.
 #[derive(Default)]
 #[repr(C)]
 pub struct SampleHistory {
@@ -38,14 +47,15 @@ pub struct SampleHistory {
 }
 
 impl SampleHistory {
-    /// Adds the newest. Place `n` is written once in `2^(n + 1)` times.
+    /// Adds the newest sample. Position `n` is overwritten once in `2^(n + 1)` calls.
     pub fn push(&mut self, sample: Sample) {
         self.count += 1;
         self.kept[(self.count.trailing_zeros() as usize).min(self.kept.len() - 1)] = sample;
     }
 
-    /// The best bound among the samples whose `xmax` is below this, or 0.
-    pub fn before(&self, xmax: u64, database: u32) -> i64 {
-        self.kept.iter().filter(|it| it.xmax < xmax).map(|it| it.bound(database)).max().unwrap_or(0)
+    /// The database's highest bound among the samples whose `xmax` is below `limit`, or 0.
+    pub fn bound_before(&self, limit: u64, database: u32) -> i64 {
+        let old_enough = self.kept.iter().filter(|sample| sample.xmax < limit);
+        old_enough.map(|sample| sample.bound(database)).max().unwrap_or(0)
     }
 }

@@ -14,6 +14,7 @@ use crate::id::generator::last_id::{Attempt, Permit};
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state_file::ServerHorizon;
 use crate::id::generator::{admin, call};
+use crate::id::settled::slot::{IdLock, Slot};
 
 fn server() -> Arc<Fake> {
     Arc::new(Fake::new(Settings { worker: 1, max_lead: 10_000, ..Settings::default() }))
@@ -158,5 +159,24 @@ fn an_advance_is_not_overwritten() {
         admin::advance(&*host, target).unwrap();
         drawing.join().unwrap();
         assert!(call::next_id(&*host, &Cell::new(None), None).unwrap() > target);
+    });
+}
+
+#[test]
+fn a_reader_that_clears_a_slot_never_hides_a_newer_lock() {
+    loom::model(|| {
+        let (slot, lock) = (Arc::new(Slot::default()), IdLock { database: 1, last_id: 7 });
+        // The first transaction has ended. The next one takes a lock with the very same key.
+        slot.publish(lock);
+        let lock_table = Arc::new(loom::sync::Mutex::new(None));
+        let read = {
+            let (slot, lock_table) = (slot.clone(), lock_table.clone());
+            move || slot.read(|lock| *lock_table.lock().unwrap() == Some(lock))
+        };
+        let reader = thread::spawn(read.clone());
+        *lock_table.lock().unwrap() = Some(lock);
+        slot.publish(lock);
+        reader.join().unwrap();
+        assert_eq!(read(), Some(lock));
     });
 }

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 
 use crate::id::settled::generating_xids::GeneratingXids;
 use crate::id::settled::samples::{Sample, SampleHistory};
+use crate::id::settled::slot::IdLock;
 
 proptest! {
     #![proptest_config(super::seeded())]
@@ -21,16 +22,17 @@ proptest! {
     }
 
     #[test]
-    fn a_sample_never_passes_a_hold_and_is_exact_for_few_databases(
-        holds in prop::collection::vec((1..9u32, 0..200i64), 0..12), last in 0..200i64,
+    fn a_sample_never_passes_a_lock_and_is_exact_for_few_databases(
+        locks in prop::collection::vec((1..9u32, 0..200i64), 0..12), last in 0..200i64,
     ) {
         let mut samples = SampleHistory::default();
-        samples.push(Sample::new(last, &holds, 5));
+        let id_locks: Vec<_> = locks.iter().map(|&(database, last_id)| IdLock { database, last_id }).collect();
+        samples.push(Sample::new(last, &id_locks, 5));
         for database in 1..10 {
-            let exact = holds.iter().filter(|it| it.0 == database).map(|it| it.1).fold(last, i64::min);
-            prop_assert!(samples.before(6, database) <= exact);
-            prop_assert!(holds.len() > 4 || samples.before(6, database) == exact);
-            prop_assert_eq!(samples.before(5, database), 0);
+            let exact = locks.iter().filter(|it| it.0 == database).map(|it| it.1).fold(last, i64::min);
+            prop_assert!(samples.bound_before(6, database) <= exact);
+            prop_assert!(locks.len() > 4 || samples.bound_before(6, database) == exact);
+            prop_assert_eq!(samples.bound_before(5, database), 0);
         }
     }
 }
@@ -41,7 +43,7 @@ fn an_old_snapshot_finds_a_sample_of_about_its_own_age() {
     for now in 1..=3000 {
         samples.push(Sample::new(now, &[], now as u64));
         for age in 0..now / 4 {
-            assert!(now - samples.before((now - age + 1) as u64, 1) <= 4 * age);
+            assert!(now - samples.bound_before((now - age + 1) as u64, 1) <= 4 * age);
         }
     }
 }

@@ -1,52 +1,72 @@
-//! Holds, as shared advisory locks. They conflict with nothing, and show in `pg_locks`.
+//! Taking ID locks, and listing them without reading PostgreSQL's whole lock table.
+//!
+//! An ID lock is a shared advisory lock, so it blocks nobody. The lock table can only be searched
+//! by key, or copied whole, and a copy is slow beside a session that holds many locks. So each
+//! transaction also publishes its key in a [`Slot`]. There are three groups of slots:
+//!
+//! 1. Each process has a slot, at its proc number.
+//! 2. Each prepared transaction has a slot, at its own proc number. `PREPARE TRANSACTION` copies
+//!    the key there before the process can reuse its slot. Readers go through the slots in order,
+//!    so a reader that finds the first slot reused finds the key in the second.
+//! 3. Transactions that were prepared before a restart or a promotion have their locks back, but
+//!    no process has published them. One scan of the lock table fills the last group with them.
+//!
+//! [`Slot`]: crate::id::settled::slot::Slot
 
-use pgrx::pg_sys;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// Their `objsubid`. Advisory locks from SQL have 1 or 2.
-const MARK: u16 = 21_318;
+use crate::id::settled::slot::IdLock;
+use crate::pg::lock::AdvisoryLock;
+use crate::pg::procs;
+use crate::server::shared::SharedMemory;
 
-/// Says, until the top transaction ends, that it draws IDs above `id`.
-pub fn take(id: i64) {
-    // SAFETY: we are in a transaction. The owner is put back below, or by the abort after an error.
-    unsafe {
-        let tag = pg_sys::LOCKTAG {
-            locktag_field1: pg_sys::MyDatabaseId.into(),
-            locktag_field2: (id >> 32) as u32,
-            locktag_field3: id as u32,
-            locktag_field4: MARK,
-            locktag_type: pg_sys::LockTagType::LOCKTAG_ADVISORY as u8,
-            locktag_lockmethodid: pg_sys::USER_LOCKMETHOD as u8,
-        };
-        // An ID outlives the savepoint that it was drawn in.
-        let owner =
-            (&raw mut pg_sys::CurrentResourceOwner).replace(pg_sys::TopTransactionResourceOwner);
-        pg_sys::LockAcquire(&tag, pg_sys::ShareLock as pg_sys::LOCKMODE, false, false);
-        pg_sys::CurrentResourceOwner = owner;
-    }
+/// Marks ID locks in `pg_locks`. The manual's query for them has this number too.
+const OBJSUBID: u16 = 21_318;
+
+fn advisory_lock(lock: IdLock) -> AdvisoryLock {
+    AdvisoryLock { database: lock.database, key: lock.last_id, objsubid: OBJSUBID }
 }
 
-/// The database and ID of every hold in the server.
-pub fn all() -> Vec<(u32, i64)> {
-    // SAFETY: the copy has that many locks, and is ours to free.
-    unsafe {
-        let copy = pg_sys::GetLockStatusData();
-        let tags = std::slice::from_raw_parts((*copy).locks, (*copy).nelements as usize)
-            .iter()
-            .map(|it| it.locktag);
-        let holds = tags
-            .filter(|it| {
-                it.locktag_type == pg_sys::LockTagType::LOCKTAG_ADVISORY as u8
-                    && it.locktag_field4 == MARK
-            })
-            .map(|it| {
-                (
-                    it.locktag_field1,
-                    i64::from(it.locktag_field2) << 32 | i64::from(it.locktag_field3),
-                )
-            })
-            .collect();
-        pg_sys::pfree((*copy).locks.cast());
-        pg_sys::pfree(copy.cast());
-        holds
+/// Takes `lock` until the top-level transaction ends, since an ID outlives its savepoint.
+pub fn take(shared: &SharedMemory, lock: IdLock) {
+    advisory_lock(lock).share_until_transaction_ends();
+    shared.slots[procs::my_number()].publish(lock);
+}
+
+/// Publishes the lock of the transaction `xid`, which this backend has just prepared.
+pub fn publish_prepared(shared: &SharedMemory, lock: IdLock, xid: u64) {
+    shared.slots[procs::prepared_transaction_number(xid)].publish(lock);
+}
+
+/// Every ID lock in the server. Only for a primary.
+pub fn list(shared: &SharedMemory) -> Vec<IdLock> {
+    if shared.settled.has_writers_of_0_2_0() {
+        return scan_lock_table().map(|(lock, _)| lock).collect();
     }
+    publish_recovered_locks(shared);
+    shared.slots.iter().filter_map(|slot| slot.read(|lock| advisory_lock(lock).is_held())).collect()
+}
+
+fn scan_lock_table() -> impl Iterator<Item = (IdLock, bool)> {
+    AdvisoryLock::scan_lock_table(OBJSUBID)
+        .into_iter()
+        .map(|(lock, prepared)| (IdLock { database: lock.database, last_id: lock.key }, prepared))
+}
+
+/// Fills the last group of slots, unless another backend has done so.
+fn publish_recovered_locks(shared: &SharedMemory) {
+    let (count, done) =
+        (procs::max_prepared_transactions(), &shared.tracking.recovered_locks_found);
+    if count == 0 || done.load(Acquire) {
+        return;
+    }
+    let prepared = scan_lock_table().filter_map(|(lock, prepared)| prepared.then_some(lock));
+    shared.with_lock(|| {
+        if !done.load(Acquire) {
+            for (slot, lock) in shared.slots[shared.slots.len() - count..].iter().zip(prepared) {
+                slot.publish(lock);
+            }
+            done.store(true, Release);
+        }
+    });
 }

@@ -1,121 +1,150 @@
-//! `snowflake_settled()`: an ID up to which the statement sees every row that there will ever be.
+//! `snowflake_settled()`: an ID up to which the calling statement sees every row that will ever exist.
 //!
-//! 1. Before its first draw, a transaction takes a *hold*: a lock that names the last ID so far.
-//!    PostgreSQL lets go of it only once the commit is visible, and keeps it through `PREPARE`.
-//! 2. A reader loads the last ID and then finds the lowest hold. Whoever drew an ID up to the lower
-//!    of the two has ended.
-//! 3. The statement's snapshot is older than that reading. So the reading counts only if no
-//!    transaction that drew an ID has committed unseen by the snapshot.
-//! 4. Otherwise an earlier reading counts, that was made before the snapshot. Writers make one twice
-//!    a second, so there is a recent one however rarely readers come.
+//! **The problem.** A transaction can generate an ID and commit much later. A reader that goes on
+//! from the highest ID that it has seen would skip that transaction's rows.
+//!
+//! **The rule.**
+//!
+//! 1. Before its first ID, a transaction takes an *ID lock*: an advisory lock whose key is the
+//!    server's last ID so far. PostgreSQL releases the lock only once the commit is visible, and
+//!    keeps it through `PREPARE TRANSACTION` and a restart. See [`id_locks`].
+//! 2. A reader first loads the last ID, and then lists the ID locks of its database. The lowest of
+//!    all these values is the current bound.
+//! 3. The reader returns the current bound, unless a transaction that generated an ID has committed
+//!    since the statement's snapshot was taken.
+//! 4. Otherwise the reader returns a *sample*: a bound that was computed before the snapshot.
+//!    Writers save a sample twice a second, so a recent one exists however rarely readers come.
+//!
+//! **Why that is enough.** Take a transaction with an ID up to the current bound. It generated
+//! that ID before the reader loaded the last ID, so it had taken its lock by then. The lock's key is
+//! below the bound, and the reader did not find it, so the transaction has ended. By step 3, the
+//! snapshot sees the transaction if it committed. A sample was a current bound once, and all that
+//! had ended by then is visible to a later snapshot.
 
 mod id_locks;
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use pgrx::pg_guard;
-use pgrx::pg_sys::{self, XactEvent};
 
-use super::shared;
+use super::shared::{self, SharedMemory};
 use crate::id::error::{Kind, Result};
 use crate::id::settled::samples::Sample;
+use crate::id::settled::slot::IdLock;
 use crate::pg::clock;
 use crate::pg::local::Local;
-use crate::pg::snapshot::{self, Snapshot};
+use crate::pg::snapshot::{self, Snapshot, StatementKey};
+use crate::pg::xact::{self, TransactionEnd};
 
-const SAMPLE_EVERY_MS: u64 = 500;
+const SAMPLE_INTERVAL_MS: u64 = 500;
 
-/// Whether this transaction has its hold.
-static HOLDING: Local<bool> = Local::new(false);
+/// This transaction's ID lock, once it has taken one.
+static OWN_LOCK: Local<Option<IdLock>> = Local::new(None);
 
-/// What this transaction's statements were told, by [`Snapshot::identity`].
-static ANSWERS: Mutex<BTreeMap<(u64, usize, i64), i64>> = Mutex::new(BTreeMap::new());
+/// The bounds that this transaction's statements have been given, so that each gets one value.
+static STATEMENT_BOUNDS: Mutex<BTreeMap<StatementKey, i64>> = Mutex::new(BTreeMap::new());
 
-/// Whether this transaction may draw.
+/// Whether this transaction has its ID lock, and so may generate IDs.
 #[inline(always)]
-pub(super) fn holding() -> bool {
-    HOLDING.get()
+pub(super) fn has_id_lock() -> bool {
+    OWN_LOCK.get().is_some()
 }
 
-/// Takes this transaction's hold, unless it has one.
-pub(super) fn hold() {
-    if holding() {
+/// Takes this transaction's ID lock, unless it has one.
+pub(super) fn take_id_lock() {
+    if has_id_lock() {
         return;
     }
-    let (generator, settled_state) = (&shared::get().generator, shared::settled_state());
-    settled_state.xids.start(snapshot::oldest_in_a_session);
-    let period = clock::monotonic().as_millis() as u64 / SAMPLE_EVERY_MS;
-    if settled_state.sampled.load(Relaxed) < period
-        && settled_state.sampled.fetch_max(period, Relaxed) < period
-    {
-        let (last, holds) = (generator.last(), id_locks::all());
-        let sample = Sample::new(last, &holds, snapshot::latest_xmax());
-        settled_state.with_samples(|samples| samples.push(sample));
-    }
-    id_locks::take(generator.last());
-    HOLDING.set(true);
+    let shared = shared::get();
+    shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
+    save_sample_if_due(shared);
+    let lock = IdLock { database: xact::database().into(), last_id: shared.generator().last() };
+    id_locks::take(shared, lock);
+    OWN_LOCK.set(Some(lock));
 }
 
-/// Follows the end of each transaction.
+/// The first writer of each interval saves that interval's sample.
+fn save_sample_if_due(shared: &SharedMemory) {
+    let interval = clock::monotonic().as_millis() as u64 / SAMPLE_INTERVAL_MS;
+    let sampled = &shared.tracking.sampled_interval;
+    if sampled.load(Relaxed) >= interval || sampled.fetch_max(interval, Relaxed) >= interval {
+        return;
+    }
+    // The order of these three readings matters.
+    let last_id = shared.generator().last();
+    let locks = id_locks::list(shared);
+    let sample = Sample::new(last_id, &locks, snapshot::latest_xmax());
+    shared.with_samples(|samples| samples.push(sample));
+}
+
+/// Records the end of each transaction that has an ID lock, before that lock is released.
 pub(super) fn register_xact_callback() {
-    /// These events come before the hold is released or handed over.
-    #[pg_guard]
-    extern "C-unwind" fn ended(event: XactEvent::Type, _argument: *mut c_void) {
-        let lasts = [XactEvent::XACT_EVENT_COMMIT, XactEvent::XACT_EVENT_PREPARE].contains(&event);
-        if lasts || event == XactEvent::XACT_EVENT_ABORT {
-            if HOLDING.replace(false)
-                && lasts
-                && let Some(xid) = snapshot::own_xid()
-            {
-                shared::settled_state().xids.insert(xid);
-            }
-            ANSWERS.lock().clear();
+    xact::register_end_callback(|end| {
+        STATEMENT_BOUNDS.lock().clear();
+        let Some(lock) = OWN_LOCK.take() else { return };
+        // A transaction without an xid has written no row on this server.
+        let Some(xid) = xact::own_xid().filter(|_| end != TransactionEnd::Aborted) else { return };
+        let shared = shared::get();
+        shared.settled.xids.insert(xid);
+        if end == TransactionEnd::Prepared {
+            id_locks::publish_prepared(shared, lock, xid);
         }
-    }
-
-    // SAFETY: the callback raises no error, and libraries are never unloaded.
-    unsafe { pg_sys::RegisterXactCallback(Some(ended), std::ptr::null_mut()) }
+    });
 }
 
-/// The settled ID, the same for every call in a statement. `highest_id` gives the last ID so far.
+/// The settled ID, which is the same for every call in a statement. Only for a primary.
+///
+/// `highest_id` gives an ID that separates all IDs generated so far from all later ones.
 pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
-    let snapshot = Snapshot::active()?;
-    if let Some(&known) = ANSWERS.lock().get(&snapshot.identity()) {
+    let Some(snapshot) = Snapshot::active() else {
+        return Err(Kind::NotReady
+            .error("cannot call snowflake_settled() in a parallel worker or outside a query")
+            .hint("Mark the function that calls it PARALLEL RESTRICTED."));
+    };
+    if let Some(&known) = STATEMENT_BOUNDS.lock().get(&snapshot.statement_key()) {
         return Ok(known);
     }
-    if shared::get().is_shared_with_0_1_0() {
+    let shared = shared::attach()?;
+    if shared.is_shared_with_0_1_0() {
         return Err(Kind::NotReady
             .error("snowflake_settled() cannot see the IDs that version 0.1.0 draws in this server")
             .hint("Restart the server to finish the upgrade."));
     }
-    let settled_state = shared::settled_state();
-    settled_state.xids.start(snapshot::oldest_in_a_session);
-    // SAFETY: a plain global, read on the main thread.
-    let database = unsafe { pg_sys::MyDatabaseId }.into();
+    shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
 
-    let last = highest_id()?;
-    let fresh = id_locks::all()
-        .into_iter()
-        .filter(|it| it.0 == database)
-        .map(|it| it.1)
-        .fold(last, i64::min);
+    let database = xact::database().into();
+    let mut bound = highest_id()?;
+    for lock in id_locks::list(shared) {
+        if lock.database == database {
+            bound = bound.min(lock.last_id);
+        }
+    }
+    if let Some(xmax) = sample_xmax_limit(shared, &snapshot) {
+        bound = bound.min(shared.with_samples(|samples| samples.bound_before(xmax, database)));
+    }
 
-    let unseen = |xid| settled_state.xids.may_contain(xid) && snapshot::committed(xid);
-    let among_running = snapshot.running().any(unseen);
-    let among_later = (snapshot.xmax..settled_state.xids.end()).any(unseen);
-    let bound = if among_running || among_later {
-        // A sample with the snapshot's own `xmax` is newer by at most some that were running then.
-        let limit = snapshot.xmax + u64::from(!among_running);
-        settled_state.with_samples(|samples| samples.before(limit, database)).min(fresh)
-    } else {
-        fresh
-    };
-
-    let mut answers = ANSWERS.lock();
-    *answers = answers.split_off(&(snapshot.oldest_in_use(), 0, i64::MIN));
-    answers.insert(snapshot.identity(), bound);
+    let mut bounds = STATEMENT_BOUNDS.lock();
+    *bounds = bounds.split_off(&snapshot.oldest_statement_key());
+    bounds.insert(snapshot.statement_key(), bound);
     Ok(bound)
+}
+
+/// Decides whether `snapshot` is too old for the current bound. If so, returns the limit below which
+/// a sample's `xmax` must be.
+fn sample_xmax_limit(shared: &SharedMemory, snapshot: &Snapshot) -> Option<u64> {
+    let xids = &shared.settled.xids;
+    let committed_with_ids = |xid| {
+        pgrx::check_for_interrupts!();
+        xids.may_contain(xid) && snapshot.has_committed_since(xid)
+    };
+    if snapshot.running_xids().any(committed_with_ids) {
+        return Some(snapshot.xmax);
+    }
+    if (snapshot.xmax..xids.end()).any(committed_with_ids) {
+        // A sample with the snapshot's own `xmax` may be newer than the snapshot. But only the
+        // snapshot's running transactions can have ended in between, and they were checked above.
+        return Some(snapshot.xmax + 1);
+    }
+    None
 }
