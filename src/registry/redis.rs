@@ -9,18 +9,25 @@ use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents}
 
 const KEY: &str = "snowflake_id:leases";
 
-/// Notes when this Redis process was first seen with this hash. One that has restarted or failed
-/// over may have lost writes even if it is not empty.
-const READ: &str = "
+/// The start of both scripts. It sets `restarted_ms` if Redis may have lost writes since the last
+/// script ran, even if the hash is not empty.
+///
+/// A restart changes `run_id`. A promotion changes `master_replid`, which catches a process that
+/// was a replica for a while and had its data replaced.
+const DETECT_RESTART: &str = "
     local time = redis.call('TIME')
     local now = string.format('%.0f', time[1] * 1000 + math.floor(time[2] / 1000))
     local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
-    if redis.call('HGET', KEYS[1], 'run_id') ~= run then
-        redis.call('HSET', KEYS[1], 'run_id', run, 'restarted_ms', now)
-    end
-    return {now, redis.call('HGETALL', KEYS[1])}";
+    local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+    if redis.call('HGET', KEYS[1], 'run_id') ~= run
+        or redis.call('HGET', KEYS[1], 'master_replid') ~= history then
+        redis.call('HSET', KEYS[1], 'run_id', run, 'master_replid', history, 'restarted_ms', now)
+    end";
 
-/// A hash with another `restarted_ms`, or none, has lost records since it was read.
+const READ: &str = "return {now, redis.call('HGETALL', KEYS[1])}";
+
+/// Takes a worker ID, its old and new records, and `restarted_ms` as it was read. A hash with
+/// another `restarted_ms` may have lost records since then.
 const SWAP: &str = "
     if redis.call('HGET', KEYS[1], 'restarted_ms') ~= ARGV[4]
         or (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then
@@ -68,7 +75,7 @@ fn failed(error: redis::RedisError) -> LeaseError {
 
 fn script(source: &str) -> redis::Cmd {
     let mut command = redis::cmd("EVAL");
-    command.arg(source).arg(1).arg(KEY);
+    command.arg(format!("{DETECT_RESTART}\n{source}")).arg(1).arg(KEY);
     command
 }
 

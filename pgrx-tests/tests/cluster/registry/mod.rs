@@ -1,6 +1,7 @@
 //! Leased worker IDs. One suite runs against both kinds of registry.
 
 mod addresses;
+mod failover;
 mod file;
 mod handover;
 mod outages;

@@ -89,8 +89,8 @@ pub struct Running<'a> {
     pub latest_reading_us: Cell<i64>,
     /// It found a lock taken by a call further up the stack, which cannot go on until this one ends.
     pub blocked: Cell<bool>,
-    /// How often the registry had lost data when this call read it.
-    pub losses_seen: Cell<u32>,
+    /// The registry's restart time, as this call last read it.
+    pub registry_restarted: Cell<Option<i64>>,
 }
 
 /// A call that would block on a lock, or whose server has died, gives up as if cancelled.

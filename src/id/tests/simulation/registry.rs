@@ -1,47 +1,86 @@
-//! A simulated registry whose requests and answers get lost or arrive late, and that may lose its data.
+//! A simulated registry whose requests and answers get lost or arrive late, and that may lose its
+//! data as Redis does.
 
 use std::collections::BTreeMap;
 
 use super::machine::Running;
 use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
 
-/// The losses of data that the sender had seen, a worker ID, and its old and new records.
-type Swap = (u32, i32, Option<Record>, Record);
+/// A request to replace a record.
+struct Swap {
+    /// The restart time that the sender had read.
+    restarted: Option<i64>,
+    worker: i32,
+    old: Option<Record>,
+    new: Record,
+}
 
-#[derive(Default)]
-pub struct Store {
+/// What `INFO` says of a Redis process.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Identity {
+    run_id: u32,
+    master_replid: u32,
+}
+
+/// The stored data.
+#[derive(Clone, Default)]
+struct Hash {
     records: BTreeMap<i32, Record>,
-    in_flight: Vec<Swap>,
-    snapshot: BTreeMap<i32, Record>,
-    losses: u32,
-    /// When it was first read after the last loss.
+    last_seen: Identity,
     restarted: Option<i64>,
 }
 
+#[derive(Default)]
+pub struct Store {
+    identity: Identity,
+    hash: Hash,
+    /// An older state of the hash, in a snapshot file or on a replica.
+    copy: Hash,
+    in_flight: Vec<Swap>,
+}
+
 impl Store {
-    fn apply(&mut self, (losses, worker, old, new): Swap) -> bool {
-        let matches = losses == self.losses && self.records.get(&worker) == old.as_ref();
-        if matches {
-            self.records.insert(worker, new);
-        }
-        matches
+    /// Saves a snapshot, or promotes a replica that hears of no later write.
+    pub fn take_copy(&mut self) {
+        self.copy = self.hash.clone();
     }
 
-    /// Restarts from the records that it had at the loss before, or from none.
-    pub fn lose_data(&mut self, all: bool) {
-        std::mem::swap(&mut self.records, &mut self.snapshot);
-        self.records.retain(|_, _| !all);
-        (self.losses, self.restarted) = (self.losses + 1, None);
+    /// Starts a new process, from the copy or with no data.
+    pub fn restart(&mut self, empty: bool) {
+        self.hash = if empty { Hash::default() } else { self.copy.clone() };
+        self.identity.run_id += 1;
+    }
+
+    /// Makes this process a replica of the copy, and then promotes it again.
+    pub fn fail_back(&mut self) {
+        self.hash = self.copy.clone();
+        self.identity.master_replid += 1;
+    }
+
+    fn detect_restart(&mut self, now: i64) {
+        if self.hash.last_seen != self.identity {
+            (self.hash.last_seen, self.hash.restarted) = (self.identity, Some(now));
+        }
     }
 
     fn read(&mut self, now: i64) -> RegistryContents {
-        let restarted = (self.losses > 0).then(|| *self.restarted.get_or_insert(now));
-        RegistryContents { now, restarted, records: self.records.clone() }
+        self.detect_restart(now);
+        RegistryContents { now, restarted: self.hash.restarted, records: self.hash.records.clone() }
     }
 
-    pub fn deliver_late(&mut self) {
+    fn apply(&mut self, swap: Swap, now: i64) -> bool {
+        self.detect_restart(now);
+        let unchanged = swap.restarted == self.hash.restarted
+            && self.hash.records.get(&swap.worker) == swap.old.as_ref();
+        if unchanged {
+            self.hash.records.insert(swap.worker, swap.new);
+        }
+        unchanged
+    }
+
+    pub fn deliver_late(&mut self, now: i64) {
         if let Some(swap) = self.in_flight.pop() {
-            self.apply(swap);
+            self.apply(swap, now);
         }
     }
 }
@@ -55,10 +94,10 @@ impl Registry for &Running<'_> {
         if self.world.fault(10) {
             return Err(lost());
         }
-        let pool = self.world.registry.borrow_mut().read(self.world.time_us.get() / 1000);
-        self.losses_seen.set(self.world.registry.borrow().losses);
+        let contents = self.world.registry.borrow_mut().read(self.world.time_ms());
+        self.registry_restarted.set(contents.restarted);
         self.pause()?;
-        Ok(pool)
+        Ok(contents)
     }
 
     fn swap(
@@ -68,12 +107,13 @@ impl Registry for &Running<'_> {
         new: &Record,
     ) -> Result<bool, LeaseError> {
         self.pause()?;
-        let swap = (self.losses_seen.get(), worker, old.cloned(), new.clone());
+        let restarted = self.registry_restarted.get();
+        let swap = Swap { restarted, worker, old: old.cloned(), new: new.clone() };
         if self.world.fault(10) {
             self.world.registry.borrow_mut().in_flight.push(swap);
             return Err(lost());
         }
-        let swapped = self.world.registry.borrow_mut().apply(swap);
+        let swapped = self.world.registry.borrow_mut().apply(swap, self.world.time_ms());
         self.pause()?;
         if self.world.fault(10) { Err(lost()) } else { Ok(swapped) }
     }

@@ -92,6 +92,11 @@ impl World {
         !self.calm.get() && self.pick(0..odds) == 0
     }
 
+    /// The true time, which is also the registry's clock.
+    pub fn time_ms(&self) -> i64 {
+        self.time_us.get() / 1000
+    }
+
     pub fn pass(&self, us: i64) {
         self.time_us.set(self.time_us.get() + us);
     }
@@ -117,7 +122,14 @@ impl World {
                 self.sessions[n].borrow_mut()[slot] = fresh;
             }
             47..49 => server.flush_us.set(self.one_of([0, 0, 200_000, 1_100_000, 9_000_000])),
-            49 if self.forgetful => self.registry.borrow_mut().lose_data(self.fault(2)),
+            49..51 if self.forgetful => {
+                let mut registry = self.registry.borrow_mut();
+                match self.pick(0..4) {
+                    0 => registry.take_copy(),
+                    1 => registry.fail_back(),
+                    _ => registry.restart(self.fault(2)),
+                }
+            }
             49..62 => self.pass(self.pick(0..scale_us)),
             62..70 => {
                 let offset = self.one_of([0, server.clock_offset_us.get()]);
@@ -136,7 +148,7 @@ impl World {
             76..78 => self.advance(&session, scale_us),
             78..80 => self.restore(n, slot % 2),
             80 => self.clone_other(n),
-            81..83 => self.registry.borrow_mut().deliver_late(),
+            81..83 => self.registry.borrow_mut().deliver_late(self.time_ms()),
             83..86 => self.lease(n, false),
             _ => self.lease(n, true),
         }
@@ -255,8 +267,8 @@ impl World {
             return None;
         }
         self.configure(session);
-        let (latest_reading_us, blocked, losses_seen) = Default::default();
-        let host = Running { world: self, session, latest_reading_us, blocked, losses_seen };
+        let (latest_reading_us, blocked, registry_restarted) = Default::default();
+        let host = Running { world: self, session, latest_reading_us, blocked, registry_restarted };
         let result = f(&host);
         session.busy.set(false);
         result.ok().filter(|_| !session.memory.dead.get())
