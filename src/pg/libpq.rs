@@ -10,11 +10,13 @@ use std::env;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
+use std::sync::Arc;
 use std::time::Duration;
 
 use libloading::Library;
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 use pgrx::pg_sys;
 
 /// Connection parameters by keyword.
@@ -34,6 +36,7 @@ pub struct Failure {
 const CONNECTION_OK: c_int = 0;
 const PGRES_COMMAND_OK: c_int = 1;
 const PGRES_TUPLES_OK: c_int = 2;
+const PG_DIAG_SEVERITY_NONLOCALIZED: c_int = b'V' as c_int;
 const PG_DIAG_SQLSTATE: c_int = b'C' as c_int;
 const PG_DIAG_MESSAGE_PRIMARY: c_int = b'M' as c_int;
 
@@ -83,7 +86,7 @@ functions! {
     PQconnectdbParams(*const Text, *const Text, c_int) -> PGconn;
     PQstatus(PGconn) -> c_int;
     PQerrorMessage(PGconn) -> Text;
-    PQsetNoticeProcessor(PGconn, extern "C" fn(*mut c_void, Text), *mut c_void) -> *mut c_void;
+    PQsetNoticeReceiver(PGconn, unsafe extern "C" fn(*mut c_void, PGresult), *mut c_void) -> *mut c_void;
     PQescapeLiteral(PGconn, Text, usize) -> Text;
     PQexec(PGconn, Text) -> PGresult;
     PQfinish(PGconn);
@@ -179,8 +182,6 @@ impl Libpq {
 
     /// Connects, and blocks until that has worked or failed.
     pub fn connect(&'static self, options: &Options) -> Result<Connection, String> {
-        extern "C" fn ignore(_: *mut c_void, _: Text) {}
-
         let (keys, values): (Vec<_>, Vec<_>) =
             options.iter().map(|(key, value)| (c_string(key), c_string(value))).unzip();
         let [keys, values] = [&keys, &values]
@@ -189,12 +190,34 @@ impl Libpq {
         // take the null that stands for a lack of memory.
         unsafe {
             let raw = (self.PQconnectdbParams)(keys.as_ptr(), values.as_ptr(), 0);
-            let connection = Connection { libpq: self, raw };
+            let warnings = Arc::new(Warnings { libpq: self, latest: Mutex::new(None) });
+            let connection = Connection { libpq: self, raw, warnings };
             if (self.PQstatus)(raw) != CONNECTION_OK {
                 return Err(connection.failure().message);
             }
-            (self.PQsetNoticeProcessor)(raw, ignore, null_mut());
+            let warnings = Arc::as_ptr(&connection.warnings).cast_mut().cast();
+            (self.PQsetNoticeReceiver)(raw, receive_notice, warnings);
             Ok(connection)
+        }
+    }
+}
+
+/// Where libpq puts the warnings that a connection receives.
+struct Warnings {
+    libpq: &'static Libpq,
+    latest: Mutex<Option<String>>,
+}
+
+/// # Safety
+///
+/// `warnings` must point to a [`Warnings`], and `notice` must be what libpq passes to a receiver.
+unsafe extern "C" fn receive_notice(warnings: *mut c_void, notice: PGresult) {
+    // SAFETY: the caller vouches for both pointers, and the fields are copied.
+    unsafe {
+        let warnings = &*warnings.cast::<Warnings>();
+        let field = |code| copy((warnings.libpq.PQresultErrorField)(notice, code));
+        if field(PG_DIAG_SEVERITY_NONLOCALIZED).as_deref() == Some("WARNING") {
+            *warnings.latest.lock() = Some(field(PG_DIAG_MESSAGE_PRIMARY).unwrap_or_default());
         }
     }
 }
@@ -203,6 +226,8 @@ impl Libpq {
 pub struct Connection {
     libpq: &'static Libpq,
     raw: PGconn,
+    /// libpq has a pointer to this until the connection is closed.
+    warnings: Arc<Warnings>,
 }
 
 // SAFETY: a connection may move between threads, and this type is not `Sync`.
@@ -212,6 +237,7 @@ impl Connection {
     /// Sends statements as one message, and returns the rows of the last.
     pub fn run(&mut self, sql: &str) -> Result<Rows, Failure> {
         let (pq, sql) = (self.libpq, c_string(sql));
+        *self.warnings.latest.lock() = None;
         // SAFETY: the connection is open. A null result counts as an error with no fields. Cells
         // are read within the result's bounds, and all is copied before it is freed.
         unsafe {
@@ -233,6 +259,11 @@ impl Connection {
             (pq.PQclear)(result);
             outcome
         }
+    }
+
+    /// The last warning that the server sent during the latest [`Connection::run`].
+    pub fn last_warning(&self) -> Option<String> {
+        self.warnings.latest.lock().clone()
     }
 
     /// `text` as an SQL literal.

@@ -43,7 +43,8 @@ impl Table {
     fn run(&mut self, sql: &str) -> Result<Rows, Failure> {
         self.connection.run(&format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog;
-             SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = {}; {sql}",
+             SET LOCAL synchronous_commit = on; SET LOCAL client_min_messages = warning;
+             SET LOCAL statement_timeout = {}; {sql}",
             self.timeout.as_millis()
         ))
     }
@@ -100,6 +101,14 @@ impl Registry for Table {
                  WHERE worker_id = {worker} AND version = {old} RETURNING true"
             ),
         };
-        Ok(self.run(&statement).map_err(failed)?.len() == 1)
+        let rows = self.run(&statement).map_err(failed)?;
+        // If the wait for a synchronous standby is cancelled, PostgreSQL reports success with a
+        // warning, and a failover could still lose the write. The warning has no SQLSTATE of its
+        // own and its text is translated, so any warning counts. Reading the record back grants
+        // nothing either: a lease is used only after a swap, whose commit covers all earlier ones.
+        if let Some(warning) = self.connection.last_warning() {
+            return Err(LeaseError::Unavailable(format!("it did not confirm a write: {warning}")));
+        }
+        Ok(rows.len() == 1)
     }
 }
