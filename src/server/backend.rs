@@ -50,6 +50,10 @@ impl Environment for Backend {
                 pg_sys::ResetLatch(pg_sys::MyLatch);
             }
         }
+        self.check_for_cancel()
+    }
+
+    fn check_for_cancel(&self) -> Result<()> {
         pgrx::check_for_interrupts!();
         Ok(())
     }
@@ -138,7 +142,7 @@ pub fn try_next(shard: Option<Shard>) -> Option<i64> {
             LAST_ID.set(Some(id));
             Some(id)
         }
-        Attempt::TooEarly(_) | Attempt::Uncovered => None,
+        Attempt::TooEarly(_) | Attempt::Searching { .. } | Attempt::Uncovered => None,
     }
 }
 

@@ -94,3 +94,27 @@ fn a_request_that_cannot_be_met_is_refused_with_its_reason() {
         );
     }
 }
+
+#[test]
+fn a_long_search_for_a_shard_can_be_cancelled_and_otherwise_ends() {
+    let cluster = Cluster::ready(
+        "snowflake_id.layout = 'twitter unit=1s time=32 worker=0 sequence=31'\nsnowflake_id.worker_id = 0",
+    );
+    let mut db = cluster.session();
+    // First without a permit, and then with one. A search that hides the cancel until it has found
+    // an ID leaves that ID in snowflake_last().
+    for has_last_id in [false, true] {
+        let last_id = has_last_id.then(|| db.next_id().to_string());
+        db.fails(
+            "SET statement_timeout = 100; SELECT snowflake_next_in_shard(536870911, 536870912, 'modulo')",
+            "57014",
+            "timeout",
+        );
+        assert_eq!(db.try_run("SELECT snowflake_last()").ok(), last_id);
+    }
+    db.expect(
+        "SELECT snowflake_shard(snowflake_next_in_shard(7, 1000003), 1000003),
+                snowflake_next_in_shard(999999, 1048576, 'modulo') % 1048576",
+        "7|999999",
+    );
+}

@@ -172,17 +172,10 @@ impl Layout {
         Some(self.tick_at(parts.time)? | worker | sequence)
     }
 
-    /// The same ID with the next sequence, which must fit.
+    /// The same ID with a sequence that is higher by `count`. That sequence must fit.
     #[inline]
-    pub(in crate::id) fn increment(&self, id: i64) -> i64 {
-        id + (1 << self.sequence_shift())
-    }
-
-    /// `id`, and the same ID with each later sequence.
-    #[inline]
-    pub(in crate::id) fn rest_of_tick(&self, id: i64) -> impl Iterator<Item = i64> {
-        let (left, shift) = (self.max_sequence() - self.split(id).sequence, self.sequence_shift());
-        (0..i64::from(left) + 1).map(move |n| id + (n << shift))
+    pub(in crate::id) fn add_sequence(&self, id: i64, count: i32) -> i64 {
+        id + (i64::from(count) << self.sequence_shift())
     }
 
     /// Splits an ID into its fields.

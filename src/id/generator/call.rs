@@ -16,11 +16,25 @@ pub fn next_id(
     shard: Option<Shard>,
 ) -> Result<i64> {
     let mut wait = Wait::default();
+    // A long search for a shard keeps its first clock reading. Otherwise it would start again with
+    // each new tick, and might never end.
+    let mut search_time = None;
     loop {
+        host.check_for_cancel()?;
         if let Some(permit) = cache.get() {
             host.before_generating();
-            match host.generator().attempt(&permit, shard, || host.now()) {
+            let old_time = search_time.take();
+            match host
+                .generator()
+                .attempt(&permit, shard, || old_time.unwrap_or_else(|| host.now()))
+            {
                 Attempt::Issued(id) => return Ok(id),
+                Attempt::Searching { now } => {
+                    search_time = Some(now);
+                    continue;
+                }
+                // Only a fresh reading can tell whether the clock is behind.
+                Attempt::TooEarly(_) if old_time.is_some() => continue,
                 Attempt::TooEarly(early) => {
                     wait.for_clock(host, &permit.settings, early)?;
                     continue;

@@ -23,6 +23,11 @@ pub trait Environment {
     /// Sleeps for at most `time`. The call may be cancelled here.
     fn sleep(&self, time: Duration) -> Result<()>;
 
+    /// Ends the call if the user has cancelled it.
+    fn check_for_cancel(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// 64 random bits.
     fn random(&self) -> i64;
 

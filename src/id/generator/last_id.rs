@@ -31,6 +31,11 @@ pub enum Attempt {
     Issued(i64),
     /// The tick is full or the clock is behind.
     TooEarly(TooEarly),
+    /// The search for a shard has skipped some IDs, and has to go on.
+    Searching {
+        /// The clock reading that chose the tick.
+        now: i64,
+    },
     /// The permit is revoked or used up.
     Uncovered,
 }
@@ -107,6 +112,7 @@ impl Generator {
                 Ok(_) if self.revocations.load(Relaxed) != permit.revocations => {
                     return Attempt::Uncovered;
                 }
+                Ok(_) if next.skip => return Attempt::Searching { now },
                 Ok(_) => {
                     self.issued.count();
                     return Attempt::Issued(next.id);

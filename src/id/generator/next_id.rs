@@ -15,7 +15,13 @@ pub struct Candidate {
     pub id: i64,
     /// The start of its tick.
     pub time: i64,
+    /// The search for a shard stopped here without success. This ID is skipped, not returned.
+    pub skip: bool,
 }
+
+/// The most IDs of one tick that one step of the search for a shard tries. A step cannot be
+/// cancelled, and takes well under a millisecond.
+pub const SEARCH_STEP: i32 = 1 << 16;
 
 /// The next ID: the [`successor`], or the first from there on that is in `shard`.
 ///
@@ -36,7 +42,9 @@ pub fn next(
     }
 }
 
-/// A whole tick has at least four IDs for each shard on average, so the search is short.
+/// One step of the search for an ID in `shard`.
+///
+/// A whole tick has at least four IDs for each shard on average, so few ticks are tried.
 fn skip_to(
     shard: Shard,
     layout: &Layout,
@@ -53,8 +61,17 @@ fn skip_to(
         layout.join(Parts { time, worker, sequence: 0 })?
     };
     loop {
-        if let Some(id) = shard.first_of(layout.rest_of_tick(id)) {
-            return Some(Candidate { id, time });
+        let left_in_tick = layout.max_sequence() - layout.split(id).sequence;
+        let ids = (0..left_in_tick.min(SEARCH_STEP - 1) + 1).map(|n| layout.add_sequence(id, n));
+        if let Some(id) = shard.first_of(ids) {
+            return Some(Candidate { id, time, skip: false });
+        }
+        if left_in_tick >= SEARCH_STEP {
+            return Some(Candidate {
+                id: layout.add_sequence(id, SEARCH_STEP - 1),
+                time,
+                skip: true,
+            });
         }
         time += layout.unit;
         id = layout.join(Parts { time, worker, sequence: 0 })?;
@@ -69,7 +86,7 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
     if now < layout.epoch {
         None
     } else if now < tick_end && before.worker == worker && before.sequence < layout.max_sequence() {
-        Some(Candidate { id: layout.increment(last), time: before.time })
+        Some(Candidate { id: layout.add_sequence(last, 1), time: before.time, skip: false })
     } else {
         open_tick(layout, now.max(tick_end), worker, before.sequence)
     }
@@ -81,7 +98,7 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
 fn open_tick(layout: &Layout, time: i64, worker: i32, last_sequence: i32) -> Option<Candidate> {
     let sequence = last_sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
     let id = layout.join(Parts { time, worker, sequence })?;
-    Some(Candidate { id, time: layout.split(id).time })
+    Some(Candidate { id, time: layout.split(id).time, skip: false })
 }
 
 /// The error for a clock at which [`successor`] finds no ID.

@@ -26,6 +26,8 @@ pub struct Fake {
     pub slept_us: AtomicI64,
     pub clock_is_stuck: bool,
     pub write_takes_us: i64,
+    pub cancel_checks: AtomicI64,
+    pub cancel_check_takes_us: i64,
     pub file: std::sync::Mutex<Option<Vec<u8>>>,
     pub flushes: AtomicI64,
     pub database_lock: Mutex<()>,
@@ -57,6 +59,12 @@ impl Environment for Fake {
         if !self.clock_is_stuck {
             self.clock_us.fetch_add(time.as_micros() as i64, Relaxed);
         }
+        Ok(())
+    }
+
+    fn check_for_cancel(&self) -> Result<()> {
+        self.cancel_checks.fetch_add(1, Relaxed);
+        self.clock_us.fetch_add(self.cancel_check_takes_us, Relaxed);
         Ok(())
     }
 

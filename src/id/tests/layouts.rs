@@ -78,8 +78,8 @@ proptest! {
         let now = layout.split(last).time;
         let next = next_id::next(&layout, worker, last, now, Some(shard));
         if shard.check(&layout, worker).is_err() {
-            let mut tick = layout.rest_of_tick(layout.join(Parts { time: now, worker, sequence: 0 }).unwrap());
-            let unreachable = tick.by_ref().take(100).all(|id| sharding.of(id) != n % count);
+            let tick = (0..=layout.max_sequence()).map(|sequence| layout.join(Parts { time: now, worker, sequence }).unwrap());
+            let unreachable = tick.take(100).all(|id| sharding.of(id) != n % count);
             prop_assert!(next.is_none() && (count > layout.max_sequence() / 4 || unreachable));
         } else if let Some(next) = next {
             let parts = layout.parse(next.id).unwrap();

@@ -5,9 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::fake::{Fake, START};
 use crate::id::error::{Kind, Result};
+use crate::id::format::shard::Sharding;
 use crate::id::generator::call;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::horizon::{self, PermitAnswer};
+use crate::id::generator::next_id::SEARCH_STEP;
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state_file::ServerHorizon;
 
@@ -148,4 +150,19 @@ fn the_reserve_shrinks_once_the_disk_is_quick_again() {
         call_after_step(&host, 100_000).unwrap();
     }
     assert!(host.stored.lock().unwrap().horizon <= host.now() + 1000);
+}
+
+#[test]
+fn a_long_search_for_a_shard_goes_in_short_steps_and_stays_in_its_tick() {
+    const SHARDS: i32 = 1 << 20;
+    let layout = "epoch=0 time=41 worker=0 sequence=22".parse().unwrap();
+    let host = Fake {
+        cancel_check_takes_us: 400,
+        ..Fake::new(Settings { layout, ..Settings::default() })
+    };
+    let shard = Sharding::new(SHARDS, b"modulo").unwrap().shard(SHARDS - 1).unwrap();
+    let id = call::next_id(&host, &Cell::new(None), Some(shard)).unwrap();
+    assert_eq!(id, layout.ids_at(START).start() + i64::from(SHARDS - 1));
+    assert!(host.cancel_checks.load(Relaxed) >= i64::from(SHARDS / SEARCH_STEP));
+    assert_eq!(host.generator.issued.get(), 1);
 }
