@@ -31,6 +31,15 @@ fn create_released(db: &mut Session, release: &str) {
     db.run(&format!("CREATE EXTENSION snowflake_id VERSION '{release}'"));
 }
 
+/// Installs the library that `make test-live-upgrade` has built, and returns the current one.
+fn install_old_library(db: &mut Session) -> Vec<u8> {
+    let folder = db.run("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'");
+    let current = fs::read(Path::new(&folder).join("snowflake_id.so")).unwrap();
+    let old = fs::read(process::sandbox("OLD_LIBRARY")).unwrap();
+    install(db, "PKGLIBDIR", "snowflake_id.so", &old);
+    current
+}
+
 fn cluster_with(release: &str) -> Cluster {
     let cluster = Cluster::blank().started("");
     create_released(&mut cluster.session(), release);
@@ -128,10 +137,7 @@ fn the_library_is_replaced_under_load() {
     let release = std::env::var("OLD_RELEASE").unwrap();
     let mut cluster = Cluster::blank().with_fake_clock().started("fsync = on");
     let mut admin = cluster.session();
-    let folder = admin.run("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'");
-    let new = fs::read(Path::new(&folder).join("snowflake_id.so")).unwrap();
-    let old = fs::read(process::sandbox("OLD_LIBRARY")).unwrap();
-    install(&mut admin, "PKGLIBDIR", "snowflake_id.so", &old);
+    let new = install_old_library(&mut admin);
     create_released(&mut admin, &release);
     admin.run(ORDERS);
 
@@ -173,4 +179,38 @@ fn the_library_is_replaced_under_load() {
     let mut db = cluster.session();
     let next = assert_guarded(&cluster, &mut db, highest, "this server's horizon");
     assert_eq!(db.number("SELECT snowflake_settled()"), next);
+}
+
+#[test]
+#[ignore = "replaces the library for all tests; run by make test-live-upgrade"]
+fn the_settled_id_is_right_beside_backends_of_0_2_0() {
+    const INSERT: &str = "INSERT INTO orders DEFAULT VALUES RETURNING id";
+    const SETTLED: &str = "SELECT snowflake_settled()";
+    for old_backend_starts in [true, false] {
+        let mut cluster = cluster_with("0.2.0");
+        cluster.session().run(ORDERS);
+        cluster.restart(Signal::SIGINT);
+        let [mut old, mut new, mut other] = [(); 3].map(|()| cluster.session());
+        let current = install_old_library(&mut old);
+        old.run("LOAD 'snowflake_id'");
+        install(&mut old, "PKGLIBDIR", "snowflake_id.so", &current);
+
+        // Whichever backend generates first creates the shared memory.
+        let (first, second) = match old_backend_starts {
+            true => (&mut old, &mut new),
+            false => (&mut new, &mut old),
+        };
+        let mut check = |writer: &mut Session, reader: &mut Session| {
+            let before = writer.number(INSERT);
+            let uncommitted = writer.number(&format!("BEGIN; {INSERT}"));
+            let after = other.number(INSERT);
+            assert_eq!(reader.number(SETTLED), before);
+            reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+            writer.run("COMMIT");
+            assert!(reader.number(&format!("{SETTLED}; COMMIT")) < uncommitted);
+            assert_eq!(reader.number(SETTLED), after);
+        };
+        check(first, second);
+        check(second, first);
+    }
 }
