@@ -212,6 +212,27 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_clear_default(regclass, name, numrange[]) IS
     'fail if the default partition has a row in one of some ranges of IDs';
 
+CREATE FUNCTION snowflake_id_internal.kept_since(keep interval) RETURNS timestamptz
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- No layout starts this long ago, and a timestamp cannot go back much further.
+    forever CONSTANT interval := '5000 years';
+BEGIN
+    IF keep >= forever THEN
+        RETURN '-infinity';
+    ELSIF keep <= -forever OR now() - keep > now() THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'keep cannot be negative';
+    END IF;
+    RETURN now() - keep;
+-- A short interval can consist of huge parts with opposite signs.
+EXCEPTION WHEN datetime_field_overflow THEN
+    RAISE invalid_parameter_value USING MESSAGE = format('keep is out of range: %s', keep),
+        HINT = 'Write it in one unit, such as days.';
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.kept_since(interval) IS
+    'now() - keep without overflow, or an error if keep is negative';
+
 -- Naming TimeZone here confines the change below to this call.
 CREATE FUNCTION snowflake_maintain_partitions(
     tbl regclass, period text, ahead integer DEFAULT 3, keep interval DEFAULT NULL,
@@ -221,6 +242,7 @@ CREATE FUNCTION snowflake_maintain_partitions(
 DECLARE
     blank CONSTANT text := ' ' || chr(9) || chr(10) || chr(13);
     col name;
+    kept_since timestamptz;
     expired_below numeric;
     parts numrange[];
     statement text;
@@ -229,16 +251,21 @@ BEGIN
         RAISE invalid_parameter_value USING
             MESSAGE = 'tbl, period, ahead, time_zone and dry_run cannot be NULL';
     END IF;
-    PERFORM set_config('TimeZone', btrim(time_zone, blank), true);
+    BEGIN
+        PERFORM set_config('TimeZone', btrim(time_zone, blank), true);
+    EXCEPTION WHEN data_exception THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('unknown time_zone "%s"', left(time_zone, 40)),
+            HINT = 'Use a value that the setting TimeZone accepts, such as Europe/Berlin.';
+    END;
     period := lower(btrim(period, blank) COLLATE "C");
     IF period NOT IN ('hour', 'day', 'week', 'month', 'year') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('unknown period "%s"', left(period, 40)),
             HINT = 'Use hour, day, week, month or year.';
     ELSIF ahead < 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'ahead cannot be negative';
-    ELSIF now() - keep > now() THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'keep cannot be negative';
     END IF;
+    kept_since := snowflake_id_internal.kept_since(keep);
     PERFORM snowflake_id_internal.require_own_table(tbl);
     col := snowflake_id_internal.partition_key(tbl);
 
@@ -248,8 +275,8 @@ BEGIN
         EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
     END IF;
 
-    expired_below := @extschema@.snowflake_min(now() - keep);
-    since := greatest(coalesce(since, now()), now() - keep, @extschema@.snowflake_time(0::bigint));
+    expired_below := @extschema@.snowflake_min(kept_since);
+    since := greatest(coalesce(since, now()), kept_since, @extschema@.snowflake_time(0::bigint));
     parts := snowflake_id_internal.missing_partitions(tbl, period, ahead, since, expired_below);
     PERFORM snowflake_id_internal.require_clear_default(tbl, col, parts);
 

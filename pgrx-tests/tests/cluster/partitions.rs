@@ -225,6 +225,56 @@ fn bad_input_is_refused() {
 }
 
 #[test]
+fn a_keep_that_reaches_back_past_every_timestamp_keeps_everything() {
+    let (_cluster, mut db) = in_march("");
+    db.run(&by_hand("old", "2011-01-01", "2024-01-01"));
+    for keep in ["7000 years", "178000000 years", "2147483647 days", "2562047788 hours"] {
+        db.run(&call(&format!("'year', 0, keep => '{keep}', since => '-infinity'")));
+        db.expect(NAMES, "old t_2010 t_2024");
+    }
+}
+
+#[test]
+fn extreme_arguments_work_or_are_refused_by_name() {
+    let (_cluster, mut db) = in_march("");
+    for (argument, text) in [
+        ("keep => '-300000 years'", "keep cannot be negative"),
+        ("keep => '-2147483648 days'", "keep cannot be negative"),
+        ("keep => '-2562047788 hours'", "keep cannot be negative"),
+        ("keep => '10000 years -3600000 days'", "keep is out of range"),
+        ("ahead => -2147483648", "ahead"),
+        ("time_zone => '1e10'", "time_zone"),
+        ("time_zone => 'interval ''x'''", "time_zone"),
+        ("time_zone => repeat('x', 1000000)", "time_zone"),
+    ] {
+        let error = db.fails(&call(&format!("'year', {argument}")), "22023", text);
+        assert!(error.message().len() < 200);
+    }
+    for (argument, partitions) in [
+        ("since => '294276-12-31 23:59:59+00'", 0),
+        ("since => '4714-11-24 00:00+00 BC'", 18),
+        ("time_zone => 'UTC+167:59'", 4),
+        ("time_zone => 'UTC-167:59'", 4),
+        // The default layout ends in 2080.
+        ("ahead => 1200", 57),
+    ] {
+        let planned = db.run(&call(&format!("'year', dry_run => true, {argument}")));
+        assert_eq!(planned.lines().count(), partitions, "{argument}");
+    }
+}
+
+#[test]
+fn a_long_run_can_be_cancelled() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(TABLE);
+    for dry_run in [true, false] {
+        let long_run = call(&format!("'hour', 1199, dry_run => {dry_run}"));
+        db.fails(&format!("SET statement_timeout = 10; {long_run}"), "57014", "timeout");
+    }
+}
+
+#[test]
 fn the_limit_can_be_reached_with_default_settings_and_a_long_name() {
     let cluster = Cluster::ready("");
     let name = format!("\"{}\"", "É; ".repeat(15));
