@@ -1,6 +1,11 @@
 \echo Use "CREATE EXTENSION snowflake_id" to load this file. \quit
 
--- The database's horizon. See "Stored formats" in docs/guarantees.md.
+-- The internal schema, and the three sequences in which each database stores its horizon: a time
+-- that is later than the time of every ID that the database has generated. Sequences are used
+-- because they reach standbys and dumps, and a rollback does not undo them. The library reads and
+-- writes them; docs/internals/formats.md describes their values.
+--
+-- The build joins the files of this folder in the order of their names.
 
 CREATE SCHEMA snowflake_id_internal;
 COMMENT ON SCHEMA snowflake_id_internal IS 'storage and helpers of snowflake_id; not an interface';
@@ -16,18 +21,20 @@ CREATE SEQUENCE snowflake_id_internal.seal MINVALUE -9223372036854775808 START 0
 COMMENT ON SEQUENCE snowflake_id_internal.seal IS
     'tells the running server whether it wrote the horizon itself';
 
--- pg_dump carries the values, whoever runs it. A restored seal would mean nothing.
+-- pg_dump includes the layout and the horizon, whichever role runs it. The seal is left out, because
+-- it has a meaning only for the server that wrote it.
 SELECT pg_catalog.pg_extension_config_dump('snowflake_id_internal.layout', '');
 SELECT pg_catalog.pg_extension_config_dump('snowflake_id_internal.horizon', '');
 GRANT USAGE ON SCHEMA snowflake_id_internal TO PUBLIC;
 GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_id_internal TO PUBLIC;
 
--- A database's owner can restore them. That cannot harm another database: a horizon counts only for
--- its own, and only until the clock allows passing it.
+-- The database's owner needs this to restore a dump. A wrong value cannot harm another database: a
+-- horizon applies only to its own database, and only until the clock has passed it.
 GRANT UPDATE ON SEQUENCE snowflake_id_internal.layout, snowflake_id_internal.horizon
     TO pg_database_owner;
 
--- No seal yet. Tools that count from the minimum would take 0 for half used.
+-- This value means that there is no seal yet. With 0, monitoring tools that count from MINVALUE
+-- would report the sequence as half used.
 SELECT pg_catalog.setval('snowflake_id_internal.seal', -4611686018427387904);
 
 CREATE FUNCTION snowflake_id_internal.used_until() RETURNS bigint

@@ -1,9 +1,10 @@
 
 -- The type snowflake: a bigint that JSON writes as a string.
 --
--- It has no operators of its own. It borrows bigint's through a free cast, as varchar borrows text's,
--- and so a column keeps its indexes when it changes from one type to the other.
+-- The type has no operators of its own. It uses bigint's through a binary-coercible cast, as varchar
+-- uses text's, and so a column keeps its indexes when it changes from one type to the other.
 
+-- Say what to rename if a table, view or type already has the name.
 DO $$
 DECLARE
     clash pg_catalog.oid := pg_catalog.to_regtype('@extschema@.snowflake');
@@ -48,7 +49,7 @@ CREATE FUNCTION snowflake_id_internal.type_send(@extschema@.snowflake) RETURNS p
 COMMENT ON FUNCTION snowflake_id_internal.type_send(@extschema@.snowflake) IS
     'a snowflake in its binary form';
 
--- The numeric category lets it meet integers in COALESCE, CASE, IN and UNION.
+-- The numeric category lets the type be mixed with integers in COALESCE, CASE, IN and UNION.
 CREATE TYPE @extschema@.snowflake (
     INPUT = snowflake_id_internal.type_in, OUTPUT = snowflake_id_internal.type_out,
     RECEIVE = snowflake_id_internal.type_receive, SEND = snowflake_id_internal.type_send,
@@ -63,7 +64,7 @@ CREATE CAST (bigint AS @extschema@.snowflake) WITHOUT FUNCTION AS IMPLICIT;
 COMMENT ON CAST (bigint AS @extschema@.snowflake) IS 'the same bits';
 
 -- The other casts could use bigint's own functions, but only while the two above exist, and
--- pg_upgrade from before PostgreSQL 16 does not know to make those first.
+-- pg_upgrade from before PostgreSQL 16 does not know to create those two first.
 CREATE FUNCTION snowflake_id_internal.to_snowflake(smallint) RETURNS @extschema@.snowflake
     IMMUTABLE STRICT LEAKPROOF PARALLEL SAFE LANGUAGE internal AS 'int28';
 COMMENT ON FUNCTION snowflake_id_internal.to_snowflake(smallint) IS 'the cast from smallint';
@@ -92,12 +93,12 @@ CREATE CAST (@extschema@.snowflake AS numeric)
     WITH FUNCTION snowflake_id_internal.to_numeric(@extschema@.snowflake) AS ASSIGNMENT;
 COMMENT ON CAST (@extschema@.snowflake AS numeric) IS 'as from bigint';
 
--- bigint's min and max would return a bigint. These cannot have a SORTOP, and so use no index:
--- PostgreSQL wants an operator on the very type, in the index's operator class.
+-- bigint's min and max would return a bigint, so the type has its own. They cannot use an index,
+-- because a SORTOP must be an operator on this exact type that is in the index's operator class.
 CREATE FUNCTION snowflake_id_internal.smaller(@extschema@.snowflake, @extschema@.snowflake)
     RETURNS @extschema@.snowflake IMMUTABLE STRICT PARALLEL SAFE LANGUAGE internal AS 'int8smaller';
 COMMENT ON FUNCTION snowflake_id_internal.smaller(@extschema@.snowflake, @extschema@.snowflake) IS
-    'a step of min';
+    'the transition function of min';
 CREATE AGGREGATE @extschema@.min(@extschema@.snowflake) (
     SFUNC = snowflake_id_internal.smaller, COMBINEFUNC = snowflake_id_internal.smaller,
     STYPE = @extschema@.snowflake, PARALLEL = SAFE);
@@ -106,13 +107,13 @@ COMMENT ON AGGREGATE @extschema@.min(@extschema@.snowflake) IS 'the lowest ID, a
 CREATE FUNCTION snowflake_id_internal.larger(@extschema@.snowflake, @extschema@.snowflake)
     RETURNS @extschema@.snowflake IMMUTABLE STRICT PARALLEL SAFE LANGUAGE internal AS 'int8larger';
 COMMENT ON FUNCTION snowflake_id_internal.larger(@extschema@.snowflake, @extschema@.snowflake) IS
-    'a step of max';
+    'the transition function of max';
 CREATE AGGREGATE @extschema@.max(@extschema@.snowflake) (
     SFUNC = snowflake_id_internal.larger, COMBINEFUNC = snowflake_id_internal.larger,
     STYPE = @extschema@.snowflake, PARALLEL = SAFE);
 COMMENT ON AGGREGATE @extschema@.max(@extschema@.snowflake) IS 'the highest ID, as a snowflake';
 
--- Like bigint, it needs no grant, whatever the default privileges are.
+-- Like bigint, the type needs no grant, whatever the default privileges are.
 GRANT USAGE ON TYPE @extschema@.snowflake TO PUBLIC;
 GRANT EXECUTE ON FUNCTION
     snowflake_id_internal.to_snowflake(smallint),

@@ -1,8 +1,11 @@
 
--- Making IDs. These are PARALLEL UNSAFE, like nextval, because they may write the horizon.
+-- Generating IDs; the code is in src/api/generate.rs. Like nextval, the functions that generate are
+-- PARALLEL UNSAFE, because they may write the horizon sequence of 10-storage.sql.
 
--- No query can supply an `internal`, so only the planner can call this. The cost keeps an inlined
--- SQL function from evaluating it twice.
+-- COPY inserts rows one at a time if a default is volatile. So the support function below replaces
+-- snowflake_next() in COPY's defaults with this STABLE form. No query can call it directly, because
+-- no query can supply an `internal`. The high cost keeps the planner from duplicating the call when
+-- it inlines an SQL function.
 CREATE FUNCTION snowflake_id_internal.next_for_copy(internal) RETURNS bigint
     STABLE STRICT COST 100 LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_next';
 COMMENT ON FUNCTION snowflake_id_internal.next_for_copy(internal) IS
@@ -20,7 +23,7 @@ COMMENT ON FUNCTION snowflake_next() IS 'a new ID';
 
 CREATE FUNCTION snowflake_batch(count bigint) RETURNS SETOF bigint
     VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_batch';
-COMMENT ON FUNCTION snowflake_batch(bigint) IS 'that many new IDs, rising';
+COMMENT ON FUNCTION snowflake_batch(bigint) IS 'that many new IDs, in ascending order';
 
 CREATE FUNCTION snowflake_last() RETURNS bigint
     VOLATILE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_last';

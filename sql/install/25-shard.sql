@@ -1,12 +1,13 @@
 
--- Keys of sharded tables.
+-- Keys of sharded tables: finding a key's shard, and generating an ID that belongs to a given shard.
+-- The code is in src/api/shard.rs.
 
 CREATE FUNCTION snowflake_shard(key bigint, shards integer, method text DEFAULT 'hash')
     RETURNS integer
     IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_shard_wrapper';
 COMMENT ON FUNCTION snowflake_shard(bigint, integer, text) IS 'the shard that a key belongs to';
 
--- A twin, as next_for_copy(internal) is.
+-- The STABLE form for COPY. See next_for_copy(internal) in 20-generate.sql.
 CREATE FUNCTION snowflake_id_internal.next_for_copy(integer, integer, text, internal) RETURNS bigint
     STABLE STRICT COST 100 LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_next_in_shard_wrapper';
 COMMENT ON FUNCTION snowflake_id_internal.next_for_copy(integer, integer, text, internal) IS

@@ -1,5 +1,5 @@
 
--- IDs as text.
+-- Converting IDs to short codes and back. The code is in src/api/text.rs.
 
 CREATE FUNCTION snowflake_to_text(id bigint, format text DEFAULT 'base62') RETURNS text
     IMMUTABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_to_text';

@@ -1,5 +1,6 @@
 
--- Watching and repairing the generator.
+-- The status view for monitoring, and the two functions with which an administrator repairs the
+-- generator. The code is in src/api/operate.rs.
 
 CREATE FUNCTION snowflake_id_internal.status(
     OUT healthy boolean, OUT problem text, OUT worker_id integer, OUT layout text,

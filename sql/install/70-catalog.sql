@@ -1,5 +1,5 @@
 
--- What adopting keys and maintaining partitions both need to know.
+-- Catalog lookups and argument checks that both adoption and partition maintenance use.
 
 CREATE FUNCTION snowflake_id_internal.is_bigint(typ regtype) RETURNS boolean
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -36,4 +36,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_read_committed(text) IS
-    'fail unless queries see what was committed while a lock was awaited';
+    'fail unless later queries will see what other transactions commit while this one waits for a lock';

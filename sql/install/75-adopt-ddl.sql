@@ -1,23 +1,26 @@
 
--- The statements of an adoption.
+-- Writing the DDL of an adoption. Nothing here runs it. The entry point is adopt_ddl, at the end,
+-- which is given the columns and views that the functions of 72-adopt-reach.sql found.
 
 CREATE FUNCTION snowflake_id_internal.view_ddl(rel regclass) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     v pg_class := (SELECT c FROM pg_class c WHERE oid = rel);
     -- Default privileges would give the new view grants that the old one may not have had.
-    by_default oid[] := ARRAY(
+    default_grantees oid[] := ARRAY(
         SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
         WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
           AND defaclnamespace IN (0, v.relnamespace));
-    regrant boolean := v.relacl IS NOT NULL OR by_default <> '{}';
+    regrant boolean := v.relacl IS NOT NULL OR default_grantees <> '{}';
 BEGIN
+    -- Step 1: the view, with its options and its owner.
     RETURN NEXT format('CREATE VIEW %s%s AS%s', rel,
         (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
          FROM pg_options_to_table(v.reloptions)),
         rtrim(pg_get_viewdef(rel), ';'));
     RETURN NEXT format('ALTER VIEW %s OWNER TO %s', rel, v.relowner::regrole);
 
+    -- Step 2: the defaults of its columns, and the comments on the view and its columns.
     RETURN QUERY
         SELECT format('ALTER VIEW %s ALTER COLUMN %I SET DEFAULT %s',
                       rel, attname, pg_get_expr(adbin, adrelid))
@@ -30,11 +33,13 @@ BEGIN
         FROM pg_description LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
         WHERE classoid = 'pg_class'::regclass AND objoid = rel ORDER BY objsubid;
 
+    -- Step 3: revoke what the new view starts with, and grant what the old view had. There is one
+    -- GRANT for each grantee of the view or of a column, in the original order.
     IF regrant THEN
         RETURN QUERY
             SELECT format('REVOKE ALL ON %s FROM %s', rel, string_agg(DISTINCT
                           CASE who WHEN 0 THEN 'PUBLIC' ELSE who::regrole::text END, ', '))
-            FROM unnest(by_default || v.relowner) who;
+            FROM unnest(default_grantees || v.relowner) who;
     END IF;
     RETURN QUERY
         SELECT format('GRANT %s ON %s TO %s%s',
@@ -50,10 +55,12 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.view_ddl(regclass) IS
-    'the statements that make a view again, with its owner, options, comments and grants';
+    'the statements that re-create a view, with its owner, options, comments and grants';
 
 CREATE FUNCTION snowflake_id_internal.trigger_ddl(trig oid) RETURNS SETOF text
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `copies` is the trigger and its clones on partitions. Only the topmost is dropped and created,
+    -- but each may be enabled differently and have its own comment.
     WITH RECURSIVE copies AS (
         SELECT *, tgname AS label, 0 AS depth FROM pg_trigger WHERE oid = trig
         UNION ALL
@@ -77,14 +84,17 @@ CREATE FUNCTION snowflake_id_internal.trigger_ddl(trig oid) RETURNS SETOF text
     WHERE statement IS NOT NULL ORDER BY depth, title, n
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.trigger_ddl(oid) IS
-    'the statements that make a trigger again, with its state and comments on every partition';
+    'the statements that re-create a trigger, with its state and comments on every partition';
 
--- Each connection keeps a PL/pgSQL function's plans, which expect the old type in a field such as
--- NEW.id. It compiles anew when the function's catalog row changes, or a new trigger fires it.
+-- Each backend caches the plans of a PL/pgSQL function, and those plans expect the old type in a field
+-- such as NEW.id. The backend recompiles the function when its pg_proc row changes, or when a new
+-- trigger fires it.
 CREATE FUNCTION snowflake_id_internal.recompile_ddl(
     columns snowflake_id_internal.key_column[], views regclass[])
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    -- Step 1: for each of the caller's own PL/pgSQL functions that may hold a row of a changed table
+    -- or view, an ALTER that sets an attribute to the value that it already has.
     RETURN QUERY
         WITH changed(rel) AS (
             SELECT rel FROM unnest(columns) WHERE narrow
@@ -99,7 +109,7 @@ BEGIN
         ), stale(func) AS (
             SELECT func::oid FROM snowflake_id_internal.key_triggers(columns) t WHERE cached AND t.own
             UNION
-            -- A trigger function may hand NEW on.
+            -- A trigger function may pass NEW to a function that takes any row.
             SELECT oid FROM own WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
             UNION
             -- Any function that names a table may keep one of its rows in a record.
@@ -113,6 +123,7 @@ BEGIN
                                  CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
             ELSE format('ALTER FUNCTION %s COST %s', func::regprocedure, procost) END
         FROM stale JOIN pg_proc ON oid = func ORDER BY 1;
+    -- Step 2: the caller cannot alter another role's function, so re-create the triggers that call it.
     RETURN QUERY
         SELECT statement
         FROM snowflake_id_internal.key_triggers(columns),
@@ -121,23 +132,27 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.recompile_ddl(snowflake_id_internal.key_column[], regclass[]) IS
-    'statements that change nothing, but make open connections compile functions anew';
+    'statements that change nothing, but make open connections recompile functions';
 
 CREATE FUNCTION snowflake_id_internal.adopt_ddl(
     keys snowflake_id_internal.key[], columns snowflake_id_internal.key_column[], views regclass[])
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- ALTER TABLE would check a foreign key once for each end that widens.
-    lifted oid[] := ARRAY(
+    -- The foreign keys that have narrow columns in two tables. They are dropped and added again,
+    -- because ALTER TABLE would otherwise validate each of them twice.
+    dropped_fkeys oid[] := ARRAY(
         SELECT oid FROM unnest(columns), snowflake_id_internal.foreign_keys(rel, num)
         WHERE narrow AND conparentid = 0 GROUP BY oid HAVING min(rel::oid) <> max(rel::oid));
 BEGIN
+    -- Step 1: drop the views and foreign keys that are in the way.
     RETURN QUERY SELECT 'DROP VIEW ' || array_to_string(views, ', ') WHERE cardinality(views) > 0;
     RETURN QUERY
         SELECT format('ALTER TABLE %s %s', conrelid::regclass,
                       string_agg(format('DROP CONSTRAINT %I', conname), ', ' ORDER BY conname))
-        FROM unnest(lifted) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
-    -- From PostgreSQL 17 on, partitions share their parent's identity and lose it with the parent.
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
+
+    -- Step 2: drop the identities. From PostgreSQL 17 on, partitions share their parent's identity
+    -- and lose it with the parent.
     RETURN QUERY
         SELECT format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', member, col)
         FROM unnest(keys), snowflake_id_internal.family(tbl) member
@@ -145,7 +160,9 @@ BEGIN
           AND (SELECT NOT relispartition OR current_setting('server_version_num')::int < 170000
                FROM pg_class WHERE oid = member)
         ORDER BY 1;
-    -- One statement for each table, so that it is rewritten once.
+
+    -- Step 3: widen the columns and set the defaults. There is one statement for each table, so that
+    -- the table is rewritten once.
     RETURN QUERY
         SELECT format('ALTER TABLE %s %s', rel, string_agg(change, ', ' ORDER BY num)) FROM (
             SELECT rel, num, format('ALTER COLUMN %I TYPE bigint', label)
@@ -155,23 +172,29 @@ BEGIN
                                      col, '@extschema@.snowflake_next()'::regprocedure)
             FROM unnest(keys) WHERE kind <> 'adopted'
         ) changes(rel, num, change) GROUP BY rel ORDER BY 1;
+
+    -- Step 4: drop the old sequences, or disown those that something else still uses.
     RETURN QUERY
         SELECT format(CASE WHEN other_user IS NULL THEN 'DROP SEQUENCE %s'
                            ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
         FROM snowflake_id_internal.key_sequences(keys) WHERE NOT is_identity ORDER BY 1;
+
+    -- Step 5: restore the foreign keys with their comments, and then the views.
     RETURN QUERY
         SELECT format('ALTER TABLE %s %s', conrelid::regclass, string_agg(
                    format('ADD CONSTRAINT %I %s', conname, pg_get_constraintdef(con)), ', ' ORDER BY con))
-        FROM unnest(lifted) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
     RETURN QUERY
         SELECT format('COMMENT ON CONSTRAINT %I ON %s IS %L', conname, conrelid::regclass, description)
-        FROM unnest(lifted) con JOIN pg_constraint ON oid = con
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con
         JOIN pg_description ON (objoid, classoid) = (con, 'pg_constraint'::regclass) ORDER BY 1;
     RETURN QUERY
         SELECT statement
         FROM unnest(views) WITH ORDINALITY AS v(rel, place),
              snowflake_id_internal.view_ddl(rel) WITH ORDINALITY AS ddl(statement, n)
         ORDER BY place, n;
+
+    -- Step 6: make open connections forget the old types.
     RETURN QUERY SELECT snowflake_id_internal.recompile_ddl(columns, views);
 END
 $$;

@@ -1,9 +1,18 @@
 
--- Locking all that an adoption changes, while an application locks the same in its own order.
+-- Locking everything that an adoption changes, without a deadlock. The entry point is lock_all.
+--
+-- A running application locks the same tables in an order that we do not know. So only the first
+-- lock, which we wait for while holding no other, may take long. If the rest do not follow well
+-- within deadlock_timeout, we release them all before PostgreSQL would abort a transaction, and try
+-- again. Each attempt learns from pg_locks, and comes closer to the application's own order. The last
+-- attempt waits as plain DDL does.
 
 CREATE FUNCTION snowflake_id_internal.lock_statements(keys snowflake_id_internal.key[],
     OUT rels oid[], OUT statements text[])
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `changed` is the views to re-create, the keys' tables with their children, the tables to widen,
+    -- and both ends of their foreign keys. The result has them in the order in which a query locks
+    -- them: outer views first, then tables, then partitions.
     WITH job(columns) AS MATERIALIZED (
         SELECT snowflake_id_internal.key_columns(keys)
     ), changed(rel, place) AS (
@@ -16,7 +25,7 @@ CREATE FUNCTION snowflake_id_internal.lock_statements(keys snowflake_id_internal
     )
     SELECT array_agg(rel), array_agg(statement) FROM (
         SELECT rel, CASE relkind
-            -- LOCK on a view would take every table under it too.
+            -- LOCK on a view would lock every table under it too.
             WHEN 'v' THEN format('ALTER VIEW %s OWNER TO %s', rel::regclass, relowner::regrole)
             ELSE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', rel::regclass) END
         FROM changed JOIN pg_class ON oid = rel
@@ -28,8 +37,12 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.lock_statements(snowflake_id_internal.key[]) IS
     'the caller''s views and tables that an adoption changes, and a statement that locks each';
 
+-- `turns` is the order of the last attempt, as subscripts of `rels`, and `stuck` is the subscript whose
+-- lock timed out.
 CREATE FUNCTION snowflake_id_internal.next_lock_order(rels oid[], turns integer[], stuck integer)
     RETURNS integer[] LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `awaited` is those of our relations that the holders of that lock are waiting for. They go
+    -- last. If there are none, the relation whose lock timed out goes first.
     WITH locks AS MATERIALIZED (
         SELECT pid, relation, granted FROM pg_locks
         WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -43,11 +56,8 @@ CREATE FUNCTION snowflake_id_internal.next_lock_order(rels oid[], turns integer[
     FROM unnest(turns) WITH ORDINALITY AS t(turn, place)
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.next_lock_order(oid[], integer[], integer) IS
-    'what the holders of a lock are waiting for goes last; if they wait for nothing, that lock goes first';
+    'the order in which to take the locks next, after one of them timed out';
 
--- Only the first lock, awaited with no other in hand, may take long. If the rest do not follow well
--- within deadlock_timeout, all are given back before PostgreSQL would abort someone. Each attempt comes
--- closer to the application's own order. The last one waits as plain DDL does.
 CREATE FUNCTION snowflake_id_internal.lock_all(keys snowflake_id_internal.key[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -60,6 +70,7 @@ DECLARE
 BEGIN
     FOR attempt IN 1..attempts LOOP
         deadline := NULL;
+        -- An error in this block releases the locks that the attempt has taken.
         BEGIN
             FOREACH turn IN ARRAY turns LOOP
                 IF deadline IS NOT NULL THEN
@@ -81,6 +92,7 @@ BEGIN
             PERFORM set_config('lock_timeout', own_timeout, true);
             RETURN;
         EXCEPTION WHEN lock_not_available THEN
+            -- Without a deadline of ours, it was the caller's own lock_timeout that expired.
             IF deadline IS NULL THEN
                 RAISE;
             END IF;

@@ -1,13 +1,16 @@
 
--- Keeping up the partitions of a table that is ranged on an ID, with the caller's own rights.
+-- snowflake_maintain_partitions, at the end of this file, and its helpers. It creates and drops the
+-- partitions of a table that is partitioned by range on an ID, and its DDL runs as the caller.
 --
--- Sets of IDs are numeric ranges, whose upper bound can lie past the highest bigint.
+-- A range of IDs is a numrange here, because its exclusive upper bound can exceed the highest bigint.
 
 -- A period starts when the session's wall clock first shows its first moment, or jumps over it. An
 -- hour that the clock repeats is two periods.
 CREATE FUNCTION snowflake_id_internal.period_at(at timestamptz, period text) RETURNS tstzrange
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    -- List the starts of the nearby periods, and return the range between the two that enclose `at`.
+    -- Each wall-clock start has an earlier and a later reading, which differ when the clock changes.
     RETURN (
         SELECT tstzrange(max(start) FILTER (WHERE start <= at), min(start) FILTER (WHERE start > at))
         FROM generate_series(-3, 3) n,
@@ -17,8 +20,8 @@ BEGIN
         LATERAL (VALUES
             (early, early::timestamp = wall),
             (wall::timestamptz, early::timestamp <> wall OR period = 'hour')
-        ) s(start, counts)
-        WHERE counts);
+        ) s(start, starts_period)
+        WHERE starts_period);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.period_at(timestamptz, text) IS
@@ -30,7 +33,7 @@ CREATE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
         THEN @extschema@.snowflake_max(at)::numeric + 1 ELSE @extschema@.snowflake_min(at) END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.id_from(timestamptz) IS
-    'the number below which lie just the IDs that decode to an earlier time';
+    'the lowest ID that decodes to a time or later; past the layout''s end, the highest ID plus one';
 
 CREATE FUNCTION snowflake_id_internal.partition_key(tbl regclass) RETURNS name
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -57,37 +60,41 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.partition_key(regclass) IS
-    'the ID column on which a table is ranged, or an error';
+    'the ID column by which a table is range-partitioned, or an error';
 
 CREATE FUNCTION snowflake_id_internal.partitions(tbl regclass)
     RETURNS TABLE (rel regclass, ids numrange, is_foreign boolean, detaching boolean)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- Read each partition's range from the text of its bound. MINVALUE and MAXVALUE become NULL.
     SELECT oid::regclass, numrange(bound[1]::numeric, bound[2]::numeric), relkind = 'f',
            inhdetachpending
     FROM pg_inherits JOIN pg_class ON oid = inhrelid,
-    -- Naming no relation spares a lock on each partition.
+    -- Passing no relation to pg_get_expr avoids a lock on each partition.
     regexp_match(pg_get_expr(relpartbound, 0::oid),
         'FROM [(](?:MINVALUE|''?(-?[0-9]+)''?)[)] TO [(](?:MAXVALUE|''?(-?[0-9]+)''?)[)]$') bound
     WHERE inhparent = tbl AND bound IS NOT NULL
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.partitions(regclass) IS
-    'the partitions of a table but for the default one, each with its IDs';
+    'the partitions of a table except the default one, each with its range of IDs';
 
 CREATE FUNCTION snowflake_id_internal.missing_partitions(
     tbl regclass, period text, ahead integer, since timestamptz, expired_below numeric)
     RETURNS numrange[] STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- So many fit into a lock table of the default size.
-    most CONSTANT integer := 1200;
+    -- This many new partitions fit into a lock table of the default size.
+    max_partitions CONSTANT integer := 1200;
     ending timestamptz := now();
     gap numrange;
     part numrange;
     parts numrange[] := '{}';
 BEGIN
-    IF ahead > most THEN
+    IF ahead > max_partitions THEN
         RAISE program_limit_exceeded USING
-            MESSAGE = format('ahead is %s, but one call creates at most %s partitions', ahead, most);
+            MESSAGE = format('ahead is %s, but one call creates at most %s partitions',
+                             ahead, max_partitions);
     END IF;
+
+    -- Step 1: find the end of the last period that is wanted.
     FOR n IN 0..ahead LOOP
         ending := upper(snowflake_id_internal.period_at(ending, period));
     END LOOP;
@@ -95,22 +102,24 @@ BEGIN
         RETURN parts;
     END IF;
 
+    -- Step 2: subtract the existing partitions from the IDs of the wanted periods, which leaves gaps.
     FOR gap IN
         SELECT unnest(nummultirange(numrange(
                    snowflake_id_internal.id_from(lower(snowflake_id_internal.period_at(since, period))),
                    snowflake_id_internal.id_from(ending))) - coalesce(range_agg(ids), '{}'))
         FROM snowflake_id_internal.partitions(tbl)
     LOOP
+        -- Step 3: cut each gap where a period ends.
         WHILE NOT isempty(gap) LOOP
             part := gap * numrange(NULL, snowflake_id_internal.id_from(upper(
                 snowflake_id_internal.period_at(@extschema@.snowflake_time(lower(gap)::bigint), period))));
             gap := gap - part;
             CONTINUE WHEN upper(part) <= expired_below;
             parts := parts || part;
-            IF cardinality(parts) > most THEN
+            IF cardinality(parts) > max_partitions THEN
                 RAISE program_limit_exceeded USING
                     MESSAGE = format('table %s lacks more than the %s partitions that one call creates',
-                                     tbl, most),
+                                     tbl, max_partitions),
                     HINT = 'Nothing was changed. Use a longer period, or move since back in steps.';
             END IF;
         END LOOP;
@@ -120,13 +129,13 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.missing_partitions(
     regclass, text, integer, timestamptz, numeric) IS
-    'the IDs that no partition takes and that have not expired, cut at the start of each period';
+    'the ranges of IDs that have no partition and have not expired, none longer than one period';
 
 CREATE FUNCTION snowflake_id_internal.create_partitions_ddl(tbl regclass, period text, parts numrange[])
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
-    home oid := parent.relnamespace;
+    schema_oid oid := parent.relnamespace;
     part numrange;
     stem text;
     suffix text;
@@ -134,33 +143,34 @@ DECLARE
     taken name[] := '{}';
 BEGIN
     FOREACH part IN ARRAY parts LOOP
+        -- Name the partition after its period, and add _2, _3 and so on until the name is free.
         FOR n IN 1..2147483647 LOOP
             suffix := to_char(@extschema@.snowflake_time(lower(part)::bigint), CASE period
                 WHEN 'hour' THEN '_YYYY_MM_DD_HH24' WHEN 'day' THEN '_YYYY_MM_DD'
                 WHEN 'week' THEN '_IYYY_"w"IW' WHEN 'month' THEN '_YYYY_MM' ELSE '_YYYY' END)
                 || CASE n WHEN 1 THEN '' ELSE '_' || n::text END;
-            -- The table's name gives way, and leaves room for that of the row's array type.
+            -- Shorten the table's name to fit, leaving one byte for the name of the row's array type.
             stem := parent.relname;
             WHILE octet_length(stem || suffix) > 62 LOOP
                 stem := left(stem, -1);
             END LOOP;
             label := stem || suffix;
             EXIT WHEN label <> ALL (taken)
-                AND NOT EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = (label, home))
-                AND NOT EXISTS (SELECT FROM pg_type WHERE (typname, typnamespace) = (label, home));
+                AND NOT EXISTS (SELECT FROM pg_class WHERE (relname, relnamespace) = (label, schema_oid))
+                AND NOT EXISTS (SELECT FROM pg_type WHERE (typname, typnamespace) = (label, schema_oid));
         END LOOP;
         taken := taken || label;
 
         RETURN NEXT format('CREATE TABLE %s.%I PARTITION OF %s FOR VALUES FROM (%L) TO (%s)',
-            home::regnamespace, label, tbl, lower(part),
+            schema_oid::regnamespace, label, tbl, lower(part),
             CASE WHEN upper(part) > 9223372036854775807 THEN 'MAXVALUE' ELSE format('%L', upper(part)) END);
         -- Otherwise the table's owner could not drop what a superuser's job created.
         IF pg_get_userbyid(parent.relowner) <> current_user AND (
-            has_schema_privilege(parent.relowner, home, 'CREATE')
+            has_schema_privilege(parent.relowner, schema_oid, 'CREATE')
             OR (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
         ) THEN
             RETURN NEXT format('ALTER TABLE %s.%I OWNER TO %s',
-                               home::regnamespace, label, parent.relowner::regrole);
+                               schema_oid::regnamespace, label, parent.relowner::regrole);
         END IF;
     END LOOP;
 END
@@ -170,9 +180,11 @@ COMMENT ON FUNCTION snowflake_id_internal.create_partitions_ddl(regclass, text, 
 
 CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_below numeric)
     RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- One or two statements for each expired partition, oldest first.
     SELECT statement
     FROM snowflake_id_internal.partitions(tbl), LATERAL (VALUES
-        -- Under a foreign key only DETACH lets a partition go, once no row refers to it.
+        -- If a foreign key references the table, a partition must be detached before it can be
+        -- dropped. DETACH checks that no row refers to the partition.
         (1, CASE WHEN EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl)
             THEN format('ALTER TABLE %s DETACH PARTITION %s', tbl, rel) END),
         (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
@@ -189,28 +201,31 @@ COMMENT ON FUNCTION snowflake_id_internal.drop_partitions_ddl(regclass, numeric)
 CREATE FUNCTION snowflake_id_internal.require_clear_default(tbl regclass, col name, parts numrange[])
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    fallback regclass := (SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = tbl);
+    default_partition regclass := (
+        SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = tbl);
     wanted nummultirange := (SELECT range_agg(part) FROM unnest(parts) part);
-    stray bigint;
+    misplaced_id bigint;
 BEGIN
     -- Rows that the caller cannot read are left to PostgreSQL's own check.
-    IF wanted IS NOT NULL AND has_table_privilege(fallback::oid, 'SELECT') THEN
+    IF wanted IS NOT NULL AND has_table_privilege(default_partition::oid, 'SELECT') THEN
         EXECUTE format('SELECT %1$I::bigint FROM %2$s
-                        WHERE %1$I::bigint >= $1 AND %1$I::bigint::numeric <@ $2 LIMIT 1', col, fallback)
-            INTO stray USING lower(wanted)::bigint, wanted;
+                        WHERE %1$I::bigint >= $1 AND %1$I::bigint::numeric <@ $2 LIMIT 1',
+                       col, default_partition)
+            INTO misplaced_id USING lower(wanted)::bigint, wanted;
     END IF;
-    IF stray IS NOT NULL THEN
+    IF misplaced_id IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('default partition %s has rows that belong in a new partition of %s',
-                             fallback, tbl),
-            DETAIL = format('One has ID %s, from %s.', stray, @extschema@.snowflake_time(stray)),
+                             default_partition, tbl),
+            DETAIL = format('One has ID %s, from %s.',
+                            misplaced_id, @extschema@.snowflake_time(misplaced_id)),
             HINT = 'Nothing was changed. In one transaction, take those rows out, call this again, '
                    'and insert them.';
     END IF;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_clear_default(regclass, name, numrange[]) IS
-    'fail if the default partition has a row in one of some ranges of IDs';
+    'fail if the default partition has a row in any of the given ranges of IDs';
 
 CREATE FUNCTION snowflake_id_internal.kept_since(keep interval) RETURNS timestamptz
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -233,7 +248,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.kept_since(interval) IS
     'now() - keep without overflow, or an error if keep is negative';
 
--- Naming TimeZone here confines the change below to this call.
+-- The SET TimeZone clause makes PostgreSQL undo the function's set_config when the function returns.
 CREATE FUNCTION snowflake_maintain_partitions(
     tbl regclass, period text, ahead integer DEFAULT 3, keep interval DEFAULT NULL,
     since timestamptz DEFAULT NULL, time_zone text DEFAULT 'UTC', dry_run boolean DEFAULT false)
@@ -247,6 +262,7 @@ DECLARE
     parts numrange[];
     statement text;
 BEGIN
+    -- Step 1: check the arguments.
     IF num_nulls(tbl, period, ahead, time_zone, dry_run) > 0 THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'tbl, period, ahead, time_zone and dry_run cannot be NULL';
@@ -269,17 +285,19 @@ BEGIN
     PERFORM snowflake_id_internal.require_own_table(tbl);
     col := snowflake_id_internal.partition_key(tbl);
 
-    -- This keeps out a second call and other changes to the partitions, but no reader or writer.
+    -- Step 2: block a second call and other changes to the partitions, but no reader or writer.
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('maintain partitions');
         EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
     END IF;
 
+    -- Step 3: work out which partitions are missing.
     expired_below := @extschema@.snowflake_min(kept_since);
     since := greatest(coalesce(since, now()), kept_since, @extschema@.snowflake_time(0::bigint));
     parts := snowflake_id_internal.missing_partitions(tbl, period, ahead, since, expired_below);
     PERFORM snowflake_id_internal.require_clear_default(tbl, col, parts);
 
+    -- Step 4: create those, and drop the expired ones.
     FOREACH statement IN ARRAY ARRAY(SELECT snowflake_id_internal.create_partitions_ddl(tbl, period, parts))
                             || ARRAY(SELECT snowflake_id_internal.drop_partitions_ddl(tbl, expired_below))
     LOOP
@@ -292,4 +310,4 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_maintain_partitions(
     regclass, text, integer, interval, timestamptz, text, boolean) IS
-    'create the coming partitions of a table ranged on an ID, drop expired ones, and return the DDL';
+    'create the coming partitions of a table partitioned by ID, drop expired ones, and return the DDL';

@@ -1,4 +1,5 @@
 
--- The internal functions run with their caller's rights, and give nothing that the public ones do
--- not. Default privileges must not take them away, since the public functions lead to them.
+-- The public functions call the internal ones with their caller's rights. So every role must be able
+-- to execute the internal functions, whatever the default privileges are. That is safe, because none
+-- of them lets a role do anything that it could not do otherwise.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_id_internal TO PUBLIC;

@@ -1,4 +1,4 @@
-//! `snowflake_maintain_partitions`.
+//! `snowflake_maintain_partitions`: the partitions that it creates and drops, and what it refuses.
 
 use std::thread;
 
@@ -25,6 +25,7 @@ fn call(arguments: &str) -> String {
     format!("SELECT snowflake_maintain_partitions('t', {arguments})")
 }
 
+/// The DDL for a partition of `t` between two times, as a user would write it.
 fn by_hand(name: &str, from: &str, to: &str) -> String {
     format!(
         "CREATE TABLE {name} PARTITION OF t
@@ -319,7 +320,7 @@ fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end() {
 }
 
 #[test]
-fn two_runs_at_once_take_turns_and_an_idle_one_lets_writers_by() {
+fn two_runs_at_once_take_turns_and_an_idle_run_blocks_no_writer() {
     let (cluster, mut db) = in_march("");
     let mut second = cluster.session();
     db.run(&format!("BEGIN; {}", call("'day'")));

@@ -1,4 +1,4 @@
-//! Roles that are not superusers.
+//! What roles that are not superusers can do with the extension, and what they cannot.
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::{ORDERS, time_of};

@@ -1,4 +1,4 @@
-//! An application that stays connected.
+//! Adoption while an application stays connected: cached plans, and the order of locks.
 
 use std::thread;
 
@@ -26,9 +26,9 @@ fn functions_that_have_run_keep_working() {
          CREATE TRIGGER a AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION audit();
          CREATE FUNCTION note(r record) RETURNS void LANGUAGE plpgsql AS
              $$BEGIN INSERT INTO audit VALUES (r.id); END$$;
-         CREATE FUNCTION hand_on() RETURNS trigger LANGUAGE plpgsql AS
+         CREATE FUNCTION pass_row() RETURNS trigger LANGUAGE plpgsql AS
              $$BEGIN PERFORM note(NEW); RETURN NEW; END$$;
-         CREATE TRIGGER b BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION hand_on();
+         CREATE TRIGGER b BEFORE INSERT ON child FOR EACH ROW EXECUTE FUNCTION pass_row();
          CREATE PROCEDURE link() LANGUAGE plpgsql AS $$
              DECLARE newest record;
              BEGIN SELECT * INTO newest FROM T ORDER BY id DESC; INSERT INTO child VALUES (newest.id); END$$"
@@ -45,7 +45,7 @@ fn functions_that_have_run_keep_working() {
 }
 
 #[test]
-fn a_trigger_with_another_roles_function_is_made_again_as_it_was() {
+fn a_trigger_with_another_roles_function_is_recreated_as_it_was() {
     const TRIGGERS: &str = "
         SELECT pg_get_triggerdef(oid), tgenabled, obj_description(oid, 'pg_trigger'),
                obj_description(tgconstraint, 'pg_constraint')

@@ -1,4 +1,4 @@
-//! Keys that another generator fills.
+//! Adopting keys whose default calls another ID generator.
 
 use cluster_tests::cluster::Cluster;
 

@@ -21,12 +21,13 @@ fn as_owner() -> (Cluster, Session) {
     (cluster, db)
 }
 
+/// Lists the `smallint` and `integer` columns of the test's tables and views.
 const NARROW: &str = "
     SELECT string_agg(relname || '.' || attname, ' ' ORDER BY relname, attname)
     FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
     WHERE c.oid > 16384 AND relkind IN ('r', 'p', 'v') AND atttypid IN (21, 23) AND attname NOT IN ('worker_id')";
 
-/// The schema, less the random key that newer versions of pg_dump add.
+/// The dumped schema, without the random key that newer versions of pg_dump add.
 fn schema(cluster: &Cluster) -> Vec<String> {
     cluster
         .dump(&["--schema-only"])
@@ -36,6 +37,7 @@ fn schema(cluster: &Cluster) -> Vec<String> {
         .collect()
 }
 
+/// A new cluster that holds a restored dump of `cluster`.
 fn restored(cluster: &Cluster) -> Cluster {
     let target = Cluster::blank().started("");
     target.psql(&[], &format!("{ROLES}\n{}", cluster.dump(&[])));
@@ -78,7 +80,7 @@ fn each_kind_of_key_keeps_its_values_and_survives_a_restore() {
 }
 
 #[test]
-fn foreign_keys_partitions_and_odd_names_are_carried() {
+fn foreign_keys_and_partitions_are_widened_whatever_their_names() {
     let (cluster, mut db) = as_owner();
     db.run(
         r#"CREATE SCHEMA "Odd ""Schema""; --";
@@ -143,7 +145,7 @@ fn a_partitioned_table_moves_with_its_partitions() {
 }
 
 #[test]
-fn views_come_back_with_owners_grants_options_and_comments() {
+fn views_are_recreated_with_owners_grants_options_and_comments() {
     const VIEWS: &str = "
         SELECT relname, relowner::regrole, reloptions, pg_get_viewdef(c.oid), obj_description(c.oid),
                ARRAY(SELECT a::text FROM unnest(coalesce(relacl, acldefault('r', relowner))) a ORDER BY 1),
@@ -173,7 +175,7 @@ fn views_come_back_with_owners_grants_options_and_comments() {
 }
 
 #[test]
-fn what_cannot_be_carried_is_refused_by_name_even_in_a_dry_run() {
+fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
     let (cluster, mut db) = as_owner();
     let mut admin = cluster.session();
     let view = |more| format!("CREATE VIEW v AS SELECT id FROM t; {more}");
@@ -272,7 +274,7 @@ fn what_cannot_be_carried_is_refused_by_name_even_in_a_dry_run() {
 }
 
 #[test]
-fn a_failure_on_the_way_undoes_everything() {
+fn a_failing_statement_undoes_everything() {
     let (cluster, mut db) = as_owner();
     db.run(
         "CREATE TABLE t (id serial PRIMARY KEY); CREATE VIEW v AS SELECT repeat('x', id) FROM t",

@@ -67,7 +67,7 @@ fn a_rule_that_would_fail_every_insert_is_refused_by_name() {
 }
 
 #[test]
-fn a_rule_that_new_ids_can_meet_is_carried_over() {
+fn a_rule_that_new_ids_can_meet_is_no_obstacle() {
     let (_cluster, mut db) = as_owner();
     db.run(
         "CREATE FUNCTION slug() RETURNS trigger LANGUAGE plpgsql AS

@@ -1,4 +1,4 @@
-//! `snowflake_adopt_schema`.
+//! `snowflake_adopt_schema`, which adopts all suitable tables of a schema together.
 
 use cluster_tests::cluster::Cluster;
 
@@ -25,7 +25,7 @@ const CONSTRAINTS: &str = "
     WHERE oid > 16384 AND contype IN ('p', 'f') ORDER BY 1";
 
 #[test]
-fn each_table_is_rewritten_once_and_each_view_made_once() {
+fn each_table_is_rewritten_once_and_each_view_recreated_once() {
     let (cluster, mut db) = as_owner();
     db.run(SHOP);
     cluster.session().run(
