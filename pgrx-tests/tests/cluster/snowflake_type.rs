@@ -7,7 +7,7 @@ use cluster_tests::process::{self, Signal, run};
 use cluster_tests::rising;
 use cluster_tests::session::Session;
 
-/// Two IDs that JavaScript takes for one number.
+/// Two IDs that JavaScript rounds to the same number.
 const LOW: i64 = 653_247_040_368_672_768;
 const HIGH: i64 = LOW + 1;
 
@@ -16,7 +16,7 @@ const ORDERS: &str =
 
 /// The same keys in a plain table and under each kind of partitioning: 1 to 1000, and one for each
 /// ten minutes of January 2025.
-const KEYED: &str = "
+const SAMPLE_TABLES: &str = "
     CREATE TABLE plain (id snowflake PRIMARY KEY, note text);
     INSERT INTO plain SELECT generate_series(1, 1000);
     INSERT INTO plain SELECT snowflake_min(at)
@@ -33,15 +33,15 @@ const KEYED: &str = "
     INSERT INTO hashed TABLE plain;
     ANALYZE";
 
-fn keyed() -> Cluster {
+fn with_sample_tables() -> Cluster {
     let cluster = Cluster::ready("plan_cache_mode = force_generic_plan");
-    cluster.session().run(KEYED);
+    cluster.session().run(SAMPLE_TABLES);
     cluster
 }
 
-/// Checks that a query reads one index of one table or partition, and finds so many rows there.
+/// Checks that a query reads one index of one table or partition, and returns this many rows.
 #[track_caller]
-fn assert_one_index(db: &mut Session, query: &str, rows: usize) {
+fn assert_uses_one_index(db: &mut Session, query: &str, rows: usize) {
     let plan = db.run(&format!("EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF) {query}"));
     let scans = plan.lines().filter(|it| it.contains("_pkey") && !it.contains("never executed"));
     assert!(
@@ -52,7 +52,7 @@ fn assert_one_index(db: &mut Session, query: &str, rows: usize) {
 }
 
 #[test]
-fn json_has_strings() {
+fn values_are_strings_in_json() {
     let cluster = Cluster::ready("");
     let mut db = cluster.session();
     db.run(&format!("{ORDERS}; INSERT INTO orders VALUES ({LOW}), ({HIGH})"));
@@ -94,25 +94,25 @@ fn text_binary_and_errors_are_those_of_bigint() {
     let values = format!("{}\n-1\n0\n{HIGH}\n{}", i64::MIN, i64::MAX);
     db.run(
         &format!(
-            "CREATE TABLE ours (id snowflake); CREATE TABLE theirs (id bigint);
-         INSERT INTO ours SELECT string_to_table('{values}', E'\\n')::snowflake;
-         COPY ours TO {file:?} BINARY; COPY theirs FROM {file:?} BINARY;
-         TRUNCATE ours; COPY ours FROM {file:?} BINARY"
+            "CREATE TABLE snowflakes (id snowflake); CREATE TABLE bigints (id bigint);
+         INSERT INTO snowflakes SELECT string_to_table('{values}', E'\\n')::snowflake;
+         COPY snowflakes TO {file:?} BINARY; COPY bigints FROM {file:?} BINARY;
+         TRUNCATE snowflakes; COPY snowflakes FROM {file:?} BINARY"
         )
         .replace('"', "'"),
     );
-    db.expect("SELECT id FROM ours ORDER BY id", &values);
-    db.expect("SELECT id FROM theirs ORDER BY id", &values);
-    db.expect("SELECT DISTINCT pg_column_size(id) FROM ours", "8");
+    db.expect("SELECT id FROM snowflakes ORDER BY id", &values);
+    db.expect("SELECT id FROM bigints ORDER BY id", &values);
+    db.expect("SELECT DISTINCT pg_column_size(id) FROM snowflakes", "8");
     db.expect("SELECT 7::smallint::snowflake, 7.0::snowflake, 7::snowflake::numeric", "7|7|7");
     db.fails("SELECT 'abc'::snowflake", "22P02", "abc");
     db.fails("SELECT '9223372036854775808'::snowflake", "22003", "out of range");
-    db.fails("INSERT INTO ours VALUES (9223372036854775808)", "22003", "out of range");
+    db.fails("INSERT INTO snowflakes VALUES (9223372036854775808)", "22003", "out of range");
 }
 
 #[test]
 fn literals_and_parameters_use_the_index_and_prune() {
-    let cluster = keyed();
+    let cluster = with_sample_tables();
     let mut db = cluster.session();
     let id = db.number("SELECT snowflake_min('2025-01-10')");
     for table in ["plain", "ranged", "hashed"] {
@@ -129,23 +129,27 @@ fn literals_and_parameters_use_the_index_and_prune() {
             format!("id = ANY (ARRAY[{id}])"),
             format!("id = ANY ('{{{id}}}'::snowflake[])"),
         ] {
-            assert_one_index(&mut db, &format!("{select} {test}"), 1);
+            assert_uses_one_index(&mut db, &format!("{select} {test}"), 1);
         }
         for (kind, value) in [("integer", 7), ("bigint", id), ("snowflake", id), ("unknown", id)] {
             db.run(&format!("DEALLOCATE ALL; PREPARE q({kind}) AS {select} id = $1"));
-            assert_one_index(&mut db, &format!("EXECUTE q({value})"), 1);
+            assert_uses_one_index(&mut db, &format!("EXECUTE q({value})"), 1);
         }
     }
-    assert_one_index(&mut db, "SELECT id FROM ranged WHERE id BETWEEN 3 AND 8", 6);
-    assert_one_index(&mut db, &format!("SELECT id FROM ranged WHERE id > 998 AND id < {LOW}"), 2);
-    // What the manual offers in place of max(id).
-    assert_one_index(&mut db, "SELECT id FROM plain ORDER BY id DESC LIMIT 1", 1);
-    assert_one_index(&mut db, "SELECT max(id::bigint)::snowflake FROM plain", 1);
+    assert_uses_one_index(&mut db, "SELECT id FROM ranged WHERE id BETWEEN 3 AND 8", 6);
+    assert_uses_one_index(
+        &mut db,
+        &format!("SELECT id FROM ranged WHERE id > 998 AND id < {LOW}"),
+        2,
+    );
+    // The manual recommends these two queries in place of max(id).
+    assert_uses_one_index(&mut db, "SELECT id FROM plain ORDER BY id DESC LIMIT 1", 1);
+    assert_uses_one_index(&mut db, "SELECT max(id::bigint)::snowflake FROM plain", 1);
 }
 
 #[test]
 fn a_time_range_uses_the_index_and_prunes() {
-    let cluster = keyed();
+    let cluster = with_sample_tables();
     let hour = "'[2025-01-10 00:00,2025-01-10 01:00)'";
     for table in ["plain", "ranged"] {
         let select = format!("SELECT id FROM {table} WHERE");
@@ -154,32 +158,32 @@ fn a_time_range_uses_the_index_and_prunes() {
             format!("snowflake_within(id, {hour}, 'twitter')"),
             "id BETWEEN snowflake_min('2025-01-10') AND snowflake_max('2025-01-10 00:59')".into(),
         ] {
-            assert_one_index(&mut cluster.session(), &format!("{select} {test}"), 6);
+            assert_uses_one_index(&mut cluster.session(), &format!("{select} {test}"), 6);
         }
         let mut db = cluster.session();
         db.run(&format!("PREPARE q(tstzrange) AS {select} snowflake_within(id, $1)"));
-        assert_one_index(&mut db, &format!("EXECUTE q({hour})"), 6);
+        assert_uses_one_index(&mut db, &format!("EXECUTE q({hour})"), 6);
     }
 }
 
 #[test]
-fn functions_take_it_as_they_take_bigint() {
+fn functions_accept_the_type_as_they_accept_bigint() {
     let cluster = Cluster::ready("");
     let mut db = cluster.session();
     let calls = "snowflake_parse(id), snowflake_parse(id, 'discord'), snowflake_time(id),
         snowflake_worker_id(id), snowflake_sequence(id), snowflake_to_text(id), snowflake_advance(id),
         snowflake_shard(id, 16),
         snowflake_mask(id, '0123456789abcdef0123456789abcdef'), id % 16, id >> 22, id + 1, id::text";
-    let [ours, theirs] = ["snowflake", "bigint"]
+    let [as_snowflake, as_bigint] = ["snowflake", "bigint"]
         .map(|kind| db.run(&format!("SELECT {calls} FROM CAST({HIGH} AS {kind}) id")));
-    assert_eq!(ours, theirs);
+    assert_eq!(as_snowflake, as_bigint);
     db.run("CREATE FUNCTION same(id snowflake) RETURNS snowflake RETURN id");
     db.expect(&format!("SELECT same(7), same({HIGH})"), &format!("7|{HIGH}"));
 }
 
 #[test]
-fn joins_and_other_indexes() {
-    let cluster = keyed();
+fn every_join_method_and_hash_and_brin_indexes_work() {
+    let cluster = with_sample_tables();
     let mut db = cluster.session();
     db.run("CREATE TABLE numbers AS SELECT n::bigint AS big, n FROM generate_series(991, 1010) n");
     for (method, node) in
@@ -209,7 +213,7 @@ fn joins_and_other_indexes() {
 }
 
 #[test]
-fn foreign_keys_go_both_ways() {
+fn foreign_keys_work_to_and_from_bigint() {
     let cluster = Cluster::ready("");
     let mut db = cluster.session();
     for (parent, child) in
@@ -228,10 +232,10 @@ fn foreign_keys_go_both_ways() {
 }
 
 #[test]
-fn a_change_of_type_rewrites_nothing() {
+fn changing_a_columns_type_rewrites_nothing() {
     const FILES: &str = "SELECT relname, relfilenode FROM pg_class
         WHERE relname IN ('orders', 'orders_pkey', 'by_note', 'lines', 'by_order') ORDER BY 1";
-    let cluster = keyed();
+    let cluster = with_sample_tables();
     let mut db = cluster.session();
     crate::fill_orders(&mut db);
     db.run(
@@ -256,27 +260,28 @@ fn a_change_of_type_rewrites_nothing() {
 }
 
 #[test]
-fn copy_writes_batches() {
+fn copy_inserts_rows_in_batches() {
     let cluster = Cluster::ready("autovacuum = off");
     let mut db = cluster.session();
     db.run(&format!("{ORDERS}; CREATE TABLE serial (id bigserial PRIMARY KEY, note text)"));
-    let [ours, theirs] = ["orders", "serial"].map(|table| {
+    // A batch of rows shares one WAL record, so the amount of WAL shows whether COPY batched.
+    let [snowflake_wal, serial_wal] = ["orders", "serial"].map(|table| {
         let before = db.run("SELECT pg_current_wal_insert_lsn()");
         db.run(&format!("COPY {table} (note) FROM PROGRAM 'seq 50000'"));
         db.number(&format!("SELECT pg_current_wal_insert_lsn() - '{before}'"))
     });
-    assert!(ours <= theirs, "{ours} bytes of WAL against {theirs}");
+    assert!(snowflake_wal <= serial_wal, "{snowflake_wal} bytes of WAL against {serial_wal}");
     let ids = db.numbers("SELECT id FROM orders ORDER BY note::int");
     assert!(ids.len() == 50_000 && rising(&ids));
 }
 
 #[test]
-fn dumps_and_pg_upgrade_carry_it() {
+fn dumps_and_pg_upgrade_keep_the_type() {
     let old_bin =
         std::env::var_os("OLD_BIN").map_or_else(|| process::sandbox("SANDBOX_BIN"), PathBuf::from);
     let mut old = Cluster::blank_of(old_bin.clone()).set_up("");
     old.session().run(&format!(
-        "{KEYED}; {ORDERS}; ALTER TABLE plain ADD big bigint REFERENCES orders;
+        "{SAMPLE_TABLES}; {ORDERS}; ALTER TABLE plain ADD big bigint REFERENCES orders;
          CREATE VIEW ends AS SELECT json_build_array(min(id), coalesce(max(id), 0), count(*)) FROM hashed"
     ));
     let ends = old.session().run("TABLE ends");
@@ -295,7 +300,7 @@ fn dumps_and_pg_upgrade_carry_it() {
         let mut db = cluster.session();
         db.expect("ANALYZE; TABLE ends", &ends);
         db.expect("INSERT INTO orders DEFAULT VALUES RETURNING pg_typeof(id)", "snowflake");
-        assert_one_index(&mut db, "SELECT id FROM hashed WHERE id = 7", 1);
+        assert_uses_one_index(&mut db, "SELECT id FROM hashed WHERE id = 7", 1);
     }
 }
 
@@ -322,7 +327,7 @@ fn a_name_clash_says_what_to_rename() {
 }
 
 #[test]
-fn it_needs_no_grant_and_no_search_path() {
+fn the_type_needs_no_grant_and_no_search_path() {
     let cluster = Cluster::blank().started("");
     cluster.session().run(
         r#"ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
