@@ -260,6 +260,76 @@ fn changing_a_columns_type_rewrites_nothing() {
 }
 
 #[test]
+fn a_trigger_that_ran_before_a_change_of_type_needs_a_new_connection() {
+    const INSERT: &str = "INSERT INTO orders DEFAULT VALUES RETURNING note = id::text";
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(cluster_tests::ORDERS);
+    db.run(
+        "CREATE FUNCTION copy_id() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN NEW.note := NEW.id; RETURN NEW; END';
+         CREATE TRIGGER copy_id BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION copy_id()",
+    );
+    db.expect(INSERT, "t");
+    db.run("ALTER TABLE orders ALTER id TYPE snowflake");
+    db.fails(INSERT, "42804", "does not match that when preparing the plan");
+    cluster.session().expect(INSERT, "t");
+}
+
+#[test]
+fn return_query_needs_a_cast_to_bigint() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(&format!("{ORDERS}; INSERT INTO orders VALUES ({HIGH})"));
+    for result in ["SETOF bigint", "TABLE (key bigint)"] {
+        let create_and_call = |column: &str| {
+            format!(
+                "DROP FUNCTION IF EXISTS keys;
+                 CREATE FUNCTION keys() RETURNS {result} LANGUAGE plpgsql
+                     AS 'BEGIN RETURN QUERY SELECT {column} FROM orders; END';
+                 SELECT * FROM keys()"
+            )
+        };
+        db.fails(&create_and_call("id"), "42804", "structure of query does not match");
+        db.expect(&create_and_call("id::bigint"), &HIGH.to_string());
+    }
+
+    // A plain RETURN and an SQL function convert the value themselves.
+    db.run(
+        "CREATE FUNCTION one_key() RETURNS bigint LANGUAGE plpgsql
+             AS 'BEGIN RETURN (SELECT id FROM orders); END';
+         CREATE FUNCTION sql_keys() RETURNS SETOF bigint LANGUAGE sql AS 'SELECT id FROM orders'",
+    );
+    db.expect("SELECT one_key(), sql_keys()", &format!("{HIGH}|{HIGH}"));
+}
+
+#[test]
+fn postgres_fdw_sends_conditions_only_with_the_option_extensions() {
+    let cluster = Cluster::ready("");
+    let mut shard = cluster.create_database("shard");
+    shard.run(&format!("{ORDERS}; INSERT INTO orders SELECT {LOW} + generate_series(1, 100)"));
+    let mut db = cluster.session();
+    db.run(&format!(
+        "CREATE EXTENSION postgres_fdw;
+         CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw
+             OPTIONS (host '127.0.0.1', port '{}', dbname 'shard');
+         CREATE USER MAPPING FOR postgres SERVER shard;
+         CREATE FOREIGN TABLE orders (id snowflake, note text) SERVER shard",
+        cluster.port
+    ));
+    let look_up = format!("SELECT id FROM orders WHERE id = {HIGH}");
+    let explain = format!("EXPLAIN (ANALYZE, VERBOSE) {look_up}");
+
+    let plan = db.run(&explain);
+    assert!(plan.contains("Rows Removed by Filter: 99") && !plan.contains("WHERE"), "{plan}");
+
+    db.run("ALTER SERVER shard OPTIONS (ADD extensions 'snowflake_id')");
+    let plan = db.run(&explain);
+    assert!(plan.contains("FROM public.orders WHERE") && !plan.contains("Filter"), "{plan}");
+    db.expect(&look_up, &HIGH.to_string());
+}
+
+#[test]
 fn copy_inserts_rows_in_batches() {
     let cluster = Cluster::ready("autovacuum = off");
     let mut db = cluster.session();
