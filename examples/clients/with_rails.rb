@@ -2,9 +2,14 @@
 
 require "active_record"
 
-class CreateOrders < ActiveRecord::Migration[6.1]
+class EnableSnowflakeId < ActiveRecord::Migration[6.1]
   def change
     enable_extension "snowflake_id"
+  end
+end
+
+class CreateOrders < ActiveRecord::Migration[6.1]
+  def change
     create_table :orders, id: :bigint, default: -> { "snowflake_next()" } do |t|
       t.text :note
     end

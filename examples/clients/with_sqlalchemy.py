@@ -18,7 +18,7 @@ class Order(Base):
 
 
 def add_in_bulk(session: Session, orders: list[Order]) -> None:
-    """Hands out the keys first, so that the flush can batch the rows."""
+    """Gets the keys first, in the session's transaction, so that the flush can batch the rows."""
     keys = session.scalars(select(func.snowflake_batch(len(orders))))
     for order, key in zip(orders, keys, strict=True):
         order.id = key

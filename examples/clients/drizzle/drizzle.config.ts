@@ -4,6 +4,6 @@ export default defineConfig({
   dialect: "postgresql",
   schema: "schema.ts",
   dbCredentials: { url: process.env.DATABASE_URL! },
-  // Or else `push` tries to drop the extension's view.
+  // Without this filter, `push` tries to drop the extension's view.
   tablesFilter: ["!snowflake_status"],
 });

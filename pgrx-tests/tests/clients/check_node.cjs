@@ -7,14 +7,16 @@ async function asText(client) {
   assert.match(id, /^\d{19}$/);
   assert.deepEqual(await recipe.orderAsJson(client, id), { id, note: "new" });
 
-  for (const known of ["653247040368672768", "653247040368672769"]) {
+  for (const known of ["8765432109876543210", "8765432109876543211"]) {
     await client.query("INSERT INTO orders VALUES ($1, 'known')", [known]);
     const json = JSON.stringify(await recipe.orderAsJson(client, known));
     assert.equal(json, `{"id":"${known}","note":"known"}`);
     const uncast = await client.query("SELECT to_json($1::bigint) AS id", [known]);
     assert.notEqual(JSON.stringify(uncast.rows[0].id), known);
   }
+}
 
+async function asSnowflake(client) {
   await client.query("ALTER TABLE orders ALTER id TYPE snowflake");
   const typed = await recipe.addOrder(client, "typed");
   assert.match(typed, /^\d{19}$/);
@@ -36,7 +38,10 @@ async function asNumbers(client) {
 async function main() {
   const client = new pg.Client();
   await client.connect();
-  await (process.argv[2] === "js53" ? asNumbers : asText)(client);
+  const cases = { basic: [asText], all: [asText, asSnowflake], js53: [asNumbers] };
+  for (const check of cases[process.argv[2]]) {
+    await check(client);
+  }
   await client.end();
   console.log("checked");
 }

@@ -35,19 +35,23 @@ def check_structure(copy, kind)
 end
 
 ActiveRecord::Migration.verbose = false
-connect("postgres").create_database("from_schema")
+connect("postgres")
+EnableSnowflakeId.migrate(:up) if ARGV == ["all"]
 CreateOrders.migrate(:up)
 check_orders(Integer)
 
-schema = dump_schema
-connect("from_schema")
-load "./schema.rb"
-check_orders(Integer)
-check dump_schema, schema
-check_structure("from_structure", Integer)
+if ARGV == ["all"]
+  schema = dump_schema
+  connect("postgres").create_database("from_schema")
+  connect("from_schema")
+  load "./schema.rb"
+  check_orders(Integer)
+  check dump_schema, schema
+  check_structure("from_structure", Integer)
 
-connect("postgres").change_column(:orders, :id, :snowflake)
-check_structure("typed", String)
-check dump_schema.include?("Unknown type 'snowflake'"), true
+  connect("postgres").change_column(:orders, :id, :snowflake)
+  check_structure("typed", String)
+  check dump_schema.include?("Unknown type 'snowflake'"), true
+end
 
 puts "checked"

@@ -1,3 +1,5 @@
+import sys
+
 from sqlalchemy import create_engine, event, insert, select, text
 from sqlalchemy.exc import ProgrammingError
 from sqlalchemy.orm import Session
@@ -33,22 +35,23 @@ with Session(engine) as session:
     keys = session.scalars(insert(Order).returning(Order.id), [{"note": "x"}] * 100).all()
     assert len(set(keys)) == 100 and len(statements) == 1
 
-# The type snowflake arrives as a str, unless psycopg is told otherwise.
-with Session(engine) as session:
-    session.execute(text("ALTER TABLE orders ALTER id TYPE snowflake"))
-    session.commit()
-for kind in [str, int]:
-    engine.dispose()
+if sys.argv[1] == "all":
+    # The type snowflake arrives as a str, unless psycopg is told otherwise.
     with Session(engine) as session:
-        order = Order(note="typed")
-        session.add(order)
+        session.execute(text("ALTER TABLE orders ALTER id TYPE snowflake"))
         session.commit()
-        assert type(order.id) is kind and int(order.id) > 2**60
-        try:
-            assert session.scalar(select(Order.note).where(Order.id == order.id)) == "typed"
-            assert kind is int
-        except ProgrammingError as error:
-            assert kind is str and "snowflake = character varying" in str(error)
-    event.listen(engine, "connect", lambda connection, _: read_snowflake_as_int(connection))
+    for kind in [str, int]:
+        engine.dispose()
+        with Session(engine) as session:
+            order = Order(note="typed")
+            session.add(order)
+            session.commit()
+            assert type(order.id) is kind and int(order.id) > 2**60
+            try:
+                assert session.scalar(select(Order.note).where(Order.id == order.id)) == "typed"
+                assert kind is int
+            except ProgrammingError as error:
+                assert kind is str and "snowflake = character varying" in str(error)
+        event.listen(engine, "connect", lambda connection, _: read_snowflake_as_int(connection))
 
 print("checked")

@@ -1,92 +1,69 @@
-//! The recipes in `examples/clients/`, with the real libraries. Run with `make test-clients`.
+//! Runs the recipes in `examples/clients/` with the real libraries.
+//!
+//! Each recipe has a *check* in this folder: a program in the recipe's language that uses the recipe and
+//! asserts what happens. The tests here start a server and run the check. A check's argument is `basic`
+//! for what also works on the stand-in, or `all`.
+//!
+//! `make test-clients` runs everything but the module `more`, which `make test-more-clients` runs.
 
 mod adoption;
 mod more;
+mod pgbouncer;
+mod servers;
 
 use std::ffi::OsStr;
 use std::process::Command;
-use std::thread;
 
 use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{self, Daemon, run, server_command, write_for_server};
-use cluster_tests::session::Session;
-use cluster_tests::{ORDERS, duplicates, eventually, read, repository, rising};
+use cluster_tests::process::{self, run};
+use cluster_tests::{ORDERS, repository};
+
+use crate::servers::with_feed_guard;
 
 const CHECKS: &str = "pgrx-tests/tests/clients";
 
-/// What a check prints when it gets to its end.
+/// What a check prints when all its assertions have passed.
 const CHECKED: &str = "checked\n";
 
-/// A program that runs in the cluster's folder, and finds it through libpq's variables.
+/// A command that runs in the cluster's folder, and finds the server through libpq's variables.
 fn client(cluster: &Cluster, program: impl AsRef<OsStr>) -> Command {
     let [bin, path] = ["SANDBOX_BIN", "PATH"].map(process::sandbox);
+    // `scripts/need-clients` puts programs here if the system's are missing or too old.
+    let tools = process::sandbox("SANDBOX_WORK").join("client-tools");
     let mut command = Command::new(program);
     command.current_dir(cluster.home()).env_clear();
-    command.env("PATH", format!("{}:{}", bin.display(), path.display()));
+    command.env("PATH", format!("{}:{}:{}", bin.display(), tools.display(), path.display()));
     command.envs([("PGHOST", "127.0.0.1"), ("PGUSER", "postgres"), ("PGDATABASE", "postgres")]);
     command.env("PGPORT", cluster.port.to_string());
     command
 }
 
-/// Runs one of the Python or JavaScript checks in this folder against `cluster`.
-fn check(cluster: &Cluster, file: &str, arguments: &[&str]) {
-    let (work, recipes) = (process::sandbox("SANDBOX_WORK"), repository("examples/clients"));
-    let program =
-        if file.ends_with(".py") { work.join("python/bin/python") } else { "node".into() };
-    let mut command = client(cluster, program);
-    command.env("NODE_PATH", work.join("node/node_modules"));
-    command.env("PYTHONPATH", recipes).env("PYTHONDONTWRITEBYTECODE", "1");
-    assert_eq!(run(command.arg(repository(CHECKS).join(file)).args(arguments)), CHECKED);
+/// Runs one of the Python checks in this folder against `cluster`.
+fn check_python(cluster: &Cluster, file: &str, case: &str) {
+    let mut python = client(cluster, process::sandbox("SANDBOX_WORK").join("python/bin/python"));
+    python.env("PYTHONPATH", repository("examples/clients")).env("PYTHONDONTWRITEBYTECODE", "1");
+    assert_eq!(run(python.arg(repository(CHECKS).join(file)).arg(case)), CHECKED);
+}
+
+fn check_node_postgres(cluster: &Cluster, case: &str) {
+    cluster.session().run(ORDERS);
+    let mut node = client(cluster, "node");
+    node.env("NODE_PATH", process::sandbox("SANDBOX_WORK").join("node/node_modules"));
+    assert_eq!(run(node.arg(repository(CHECKS).join("check_node.cjs")).arg(case)), CHECKED);
 }
 
 #[test]
 fn sqlalchemy() {
-    check(&Cluster::ready(""), "check_sqlalchemy.py", &[]);
+    with_feed_guard(Cluster::ready(""), |it| check_python(it, "check_sqlalchemy.py", "all"));
 }
 
 #[test]
 fn django() {
-    check(&Cluster::ready(""), "check_django.py", &[]);
+    with_feed_guard(Cluster::ready(""), |it| check_python(it, "check_django.py", "all"));
 }
 
 #[test]
 fn node_postgres() {
-    for layout in ["twitter", "js53"] {
-        let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
-        cluster.session().run(ORDERS);
-        check(&cluster, "check_node.cjs", &[layout]);
-    }
-}
-
-#[test]
-fn pgbouncer_in_transaction_mode() {
-    let cluster = Cluster::ready("");
-    cluster.session().run(ORDERS);
-    let port = process::free_port();
-    let settings = format!(
-        "{}listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
-         [databases]\n\
-         postgres = host=127.0.0.1 port={1} user=postgres pool_size=3\n\
-         single = host=127.0.0.1 port={1} user=postgres dbname=postgres pool_size=1\n",
-        read("examples/clients/pgbouncer.ini"),
-        cluster.port
-    );
-    write_for_server(&cluster.home().join("pgbouncer.ini"), settings);
-    let mut pgbouncer = server_command("pgbouncer", cluster.home());
-    let _pgbouncer = Daemon::start(pgbouncer.arg("pgbouncer.ini"), &cluster.home().join("log"));
-    let connect = |extra| eventually("PgBouncer", || Session::open(port, extra).ok());
-
-    const INSERT: &str = "INSERT INTO orders DEFAULT VALUES RETURNING id";
-    let clients = [""; 8].map(connect).map(|mut db| {
-        thread::spawn(move || (0..200).map(|_| db.number(INSERT)).collect::<Vec<_>>())
-    });
-    let ids = clients.map(|client| client.join().unwrap());
-    assert!(ids.iter().all(|ids| rising(ids)));
-    assert_eq!(duplicates(ids.concat()), 0);
-
-    // What the docs warn of: after its transaction, a client may be told another client's ID.
-    let [mut first, mut second] = ["dbname=single"; 2].map(connect);
-    first.number(INSERT);
-    let theirs = second.number(INSERT);
-    assert_eq!(first.number("SELECT snowflake_last()"), theirs);
+    with_feed_guard(Cluster::ready(""), |cluster| check_node_postgres(cluster, "all"));
+    check_node_postgres(&Cluster::ready("snowflake_id.layout = js53"), "js53");
 }

@@ -1,0 +1,1 @@
+CREATE EXTENSION IF NOT EXISTS snowflake_id;
