@@ -313,7 +313,7 @@ fn postgres_fdw_sends_conditions_only_with_the_option_extensions() {
         "CREATE EXTENSION postgres_fdw;
          CREATE SERVER shard FOREIGN DATA WRAPPER postgres_fdw
              OPTIONS (host '127.0.0.1', port '{}', dbname 'shard');
-         CREATE USER MAPPING FOR postgres SERVER shard;
+         CREATE USER MAPPING FOR postgres SERVER shard OPTIONS (user 'postgres');
          CREATE FOREIGN TABLE orders (id snowflake, note text) SERVER shard",
         cluster.port
     ));
