@@ -166,7 +166,9 @@ BEGIN
     BEGIN
         BEGIN
             ignored := pg_advisory_xact_lock(21318, 21318);
-            layout := snowflake_id_internal.current_layout();
+            layout := snowflake_id_internal.unpack(coalesce(
+                nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0),
+                setval('snowflake_id_internal.layout', (snowflake_id_internal.preset('twitter')).packed)));
             worker_id := coalesce(pg_sequence_last_value('snowflake_id_internal.worker_id'), 0);
             horizon_ms := coalesce(pg_sequence_last_value('snowflake_id_internal.horizon'), 0);
             last_generated := coalesce(pg_sequence_last_value('snowflake_id_internal.last_generated'), 0);
@@ -199,7 +201,6 @@ BEGIN
                 END IF;
                 id_ms := layout.epoch_ms + tick * layout.tick_ms;
                 sequence := 0;
-                ignored := setval('snowflake_id_internal.layout', layout.packed);
                 ignored := setval('snowflake_id_internal.horizon', id_ms + layout.tick_ms);
             END IF;
             ignored := setval('snowflake_id_internal.last_generated', (id_ms << 16) | sequence);
