@@ -20,7 +20,7 @@ all: build ## the same as build; pgxn asks for it
 build: ## build the extension
 	@scripts/build
 
-install: ## build, and install into the PG_CONFIG server
+install: ## install into the PG_CONFIG server, building first if needed
 	@scripts/install
 
 uninstall: ## remove the files that install wrote

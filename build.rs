@@ -5,6 +5,8 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=sql/install");
+    // scripts/build sets this to a checksum of the sources, since file times can hide a change.
+    println!("cargo::rerun-if-env-changed=SNOWFLAKE_ID_BUILD_INPUTS");
     let parts = fs::read_dir("sql/install")?.map(|entry| entry.map(|it| it.path()));
     let mut parts = parts.collect::<io::Result<Vec<_>>>()?;
     parts.retain(|path| path.extension().is_some_and(|it| it == "sql"));

@@ -36,12 +36,21 @@ has_headers() { [ -e "$("$PG_CONFIG" --includedir-server)/postgres.h" ]; }
 
 has_openssl() { [ -n "${OPENSSL_DIR:-}${OPENSSL_LIB_DIR:-}" ] || pkg-config --exists openssl 2>/dev/null; }
 
-has_libclang() {
-    for file in "${LIBCLANG_PATH:-}" /usr/lib*/libclang.so* /usr/lib/llvm-*/lib/libclang.so; do
-        [ ! -e "$file" ] || return 0
-    done
-    return 1
+# Prints the path of the newest libclang on the system that has its own headers, such as stddef.h, or
+# prints nothing. A libclang without them cannot read PostgreSQL's headers. A complete libclang must be
+# used, because pgrx may hand its headers to an unpacked libclang, which then sees two sets and fails.
+# Usage: system_libclang ROOT
+system_libclang() {
+    for header in "$1"/usr/lib*/clang/*/include/stddef.h "$1"/usr/lib/llvm-*/lib/clang/*/include/stddef.h; do
+        llvm=${header##*/clang/}
+        llvm=${llvm%%[./]*}
+        for library in "$1/usr/lib/$(uname -m)-linux-gnu/libclang-$llvm".so.* "$1"/usr/lib*/libclang.so."$llvm"*; do
+            [ ! -e "$header" ] || [ ! -e "$library" ] || echo "$llvm $library"
+        done
+    done | sort -n | sed -n '$s/^[0-9]* //p'
 }
+
+has_libclang() { [ -e "${LIBCLANG_PATH:-}" ] || [ -n "$(system_libclang '')" ]; }
 
 # The version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
@@ -73,8 +82,23 @@ use_postgres() {
     fi
     if ! has_libclang; then
         LIBCLANG_PATH=$WORK/clang/usr/lib/$(uname -m)-linux-gnu
-        export LIBCLANG_PATH LD_LIBRARY_PATH="$LIBCLANG_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        export LD_LIBRARY_PATH="$LIBCLANG_PATH${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        # Debian's clangd brings clang's headers without libclang. The unpacked one must not see both sets.
+        [ ! -e /usr/include/clang ] || export BINDGEN_EXTRA_CLANG_ARGS="-nobuiltininc ${BINDGEN_EXTRA_CLANG_ARGS:-}"
+    elif [ ! -e "${LIBCLANG_PATH:-}" ]; then
+        LIBCLANG_PATH=$(system_libclang '')
     fi
+    export LIBCLANG_PATH
+}
+
+# Prints a checksum of what a build is made from: the server's version and location, and the names
+# and contents of the source files. File times would not show a file that was deleted or put back.
+build_inputs() {
+    {
+        echo "$MAJOR $("$PG_CONFIG" --bindir)"
+        find -L src sql/install sql/snowflake_id--*.sql build.rs Cargo.toml Cargo.lock snowflake_id.control \
+            scripts/build -type f ! -name '.*' -exec sha256sum {} + | LC_ALL=C sort
+    } | sha256sum | cut -d ' ' -f 1
 }
 
 # Makes the folders that we install into, LIBRARY and EXTENSION, and sets SUDO to what it takes to

@@ -1,5 +1,7 @@
 //! Each way of installing, into a copy of PostgreSQL that does not have the extension.
 
+mod make_install;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +26,10 @@ fn command(program: &str, folder: &Path) -> Command {
 
 fn pg_config(option: &str) -> String {
     run(Command::new(process::sandbox("PG_CONFIG")).arg(option)).trim().into()
+}
+
+fn major_version() -> u32 {
+    pg_config("--version")["PostgreSQL ".len()..][..2].parse().unwrap()
 }
 
 /// One of the server's folders, in its copy below `root`.
@@ -79,7 +85,7 @@ fn the_packages_and_a_git_clone() {
     assert_installs(|root| {
         run(command("dpkg-deb", outside.path()).arg("--extract").arg(built(".deb")).arg("deb"));
         // The package has Debian's folders, and this server may have others.
-        let major = &pg_config("--version")["PostgreSQL ".len()..][..2];
+        let major = major_version();
         for (debian, ours) in [
             (format!("deb/usr/lib/postgresql/{major}/lib/."), "--pkglibdir"),
             (format!("deb/usr/share/postgresql/{major}/."), "--sharedir"),
