@@ -13,6 +13,7 @@ mod measure;
 mod pgbench;
 mod reading;
 mod stalling;
+mod stand_in;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
@@ -40,7 +41,7 @@ const SETTINGS: &str = "
 
 type Workload = fn(&mut Bench);
 
-const WORKLOADS: [(&str, Workload); 13] = [
+const WORKLOADS: &[(&str, Workload)] = &[
     ("call", generating::call),
     ("sustained", generating::sustained),
     ("batch", generating::batch),
@@ -54,11 +55,12 @@ const WORKLOADS: [(&str, Workload); 13] = [
     ("decode", reading::decode),
     ("filter", filtering::filter),
     ("adopt", adopting::adopt),
+    ("stand-in", stand_in::cost),
 ];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
-    let names = WORKLOADS.map(|(name, _)| name);
+    let names: Vec<_> = WORKLOADS.iter().map(|(name, _)| *name).collect();
     for word in &wanted {
         assert!(
             names.contains(&word.as_str()),

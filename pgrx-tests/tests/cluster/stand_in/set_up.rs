@@ -1,0 +1,151 @@
+//! Running the file, changing its settings, and who may do what.
+
+use cluster_tests::cluster::Cluster;
+use cluster_tests::{ORDERS, read, rising};
+
+use super::{APP, OWNER, configure, from_manual, script, with_shop, with_stand_in};
+use crate::fill_orders;
+
+const NEXT_WORKER: &str = "SELECT snowflake_worker_id(snowflake_next())";
+
+#[test]
+fn a_migration_tool_can_run_it_and_a_second_run_keeps_its_state() {
+    let cluster = with_shop(Cluster::blank());
+    let mut db = cluster.session_with(OWNER);
+    // Drivers and migration tools take these for placeholders.
+    assert!(!script().contains(['%', '?']) && !script().contains("${"));
+    db.run("BEGIN; SET LOCAL search_path = public, elsewhere");
+    db.client.execute(&script(), &[]).unwrap();
+    db.expect("SHOW search_path; COMMIT", "public, elsewhere");
+    db.expect("SELECT count(*) FROM pg_extension WHERE extname <> 'plpgsql'", "0");
+    db.expect("SELECT snowflake_time(0)", "2010-11-04 01:42:54.657+00");
+
+    db.run(&from_manual("Set the layout and the worker ID"));
+    fill_orders(&mut db);
+    let dump = || {
+        let dump = cluster.dump(&["--dbname", "shop"]);
+        // Newer versions of pg_dump write a random key into a psql command.
+        dump.lines().filter(|line| !line.starts_with('\\')).collect::<Vec<_>>().join("\n")
+    };
+    let before = dump();
+    db.run(&script());
+    assert_eq!(db.notices(), "");
+    assert!(dump() == before);
+    let mut app = cluster.session_with(APP);
+    app.expect("SELECT snowflake_time(0)", "2015-01-01 00:00:00+00");
+    app.expect(NEXT_WORKER, "7");
+}
+
+#[test]
+fn one_migration_serves_servers_with_and_without_the_extension() {
+    let migration = from_manual("Write one migration for every server") + &script();
+    let cluster = with_shop(Cluster::blank());
+    let mut db = cluster.session_with(OWNER);
+    db.run(&migration);
+    db.expect("SELECT count(*) FROM pg_extension WHERE extname = 'snowflake_id'", "1");
+    db.run("BEGIN");
+    db.run(&migration);
+    db.expect("SELECT pg_current_xact_id_if_assigned() IS NULL; COMMIT", "t");
+
+    let mut other = cluster.session();
+    // This view hides the catalog's, as if the server lacked the extension's files.
+    other.run("CREATE TEMP VIEW pg_available_extensions AS SELECT 'plpgsql' AS name");
+    other.run(&migration);
+    other.expect(NEXT_WORKER, "0");
+    other.run("DROP VIEW pg_temp.pg_available_extensions");
+    other.run(&migration);
+    other.expect(NEXT_WORKER, "0");
+    other.fails("CREATE EXTENSION snowflake_id", "42P06", "snowflake_id_internal");
+}
+
+#[test]
+fn it_goes_into_the_first_schema_and_replaces_no_function_of_the_users() {
+    let cluster = with_shop(Cluster::blank());
+    let mut db = cluster.session_with(OWNER);
+    db.run("CREATE FUNCTION snowflake_next() RETURNS bigint RETURN 1");
+    db.fails(&script(), "42723", "snowflake_next");
+    db.run("SET search_path = ''");
+    db.fails(&script(), "3F000", "search_path");
+
+    db.run("CREATE SCHEMA \"Our IDs\"; SET search_path = \"Our IDs\"");
+    db.run(&script());
+    db.run("RESET search_path");
+    db.expect("SELECT snowflake_next(), \"Our IDs\".snowflake_next() > 1", "1|t");
+}
+
+#[test]
+fn any_role_generates_and_only_the_owner_can_lower_ids() {
+    let cluster = with_shop(Cluster::blank());
+    let mut db = cluster.session_with(OWNER);
+    db.run(
+        "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
+         ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO app, PUBLIC",
+    );
+    db.run(&script());
+    db.run(&format!("{ORDERS}; GRANT INSERT ON orders TO app; CREATE SCHEMA own"));
+    db.run("GRANT ALL ON SCHEMA own TO app");
+
+    let mut app = cluster.session_with(APP);
+    app.run("INSERT INTO orders DEFAULT VALUES");
+    app.fails(&configure("'twitter', 0, reset => true"), "42501", "permission denied");
+    app.fails(&configure("NULL, 1"), "42501", "permission denied");
+    for name in ["layout", "horizon", "worker_id", "last_generated"] {
+        for call in ["setval('NAME', 0)", "nextval('NAME')"] {
+            let call = call.replace("NAME", &format!("snowflake_id_internal.{name}"));
+            app.fails(&format!("SELECT {call}"), "42501", "permission denied");
+        }
+    }
+
+    let mut app = cluster.session_with(APP);
+    app.run(
+        "CREATE FUNCTION own.clock_timestamp() RETURNS timestamptz RETURN timestamptz '2079-01-01';
+         CREATE FUNCTION own.to_timestamp(float8) RETURNS timestamptz RETURN timestamptz '1999-01-01';
+         SET search_path = own, pg_catalog, public",
+    );
+    app.expect("SELECT snowflake_time(snowflake_next()) - now() BETWEEN '-1 min' AND '1 min'", "t");
+}
+
+#[test]
+fn settings_are_checked_and_the_layout_changes_only_on_purpose() {
+    let (_cluster, mut db) = with_stand_in(Cluster::blank());
+    db.fails(&configure("'twitter epoch=2020-01-01', 0"), "22023", "only presets");
+    db.fails(&configure("'js53', 16"), "22023", "between 0 and 15");
+    db.fails(&configure("NULL, -1"), "22023", "worker ID -1");
+    db.expect(NEXT_WORKER, "0");
+
+    db.fails(&configure("'discord', 1"), "55000", "reset => true");
+    db.run(&configure("' Twitter ', 1023"));
+    db.expect(NEXT_WORKER, "1023");
+    db.fails(&configure("'js53', NULL, true"), "22023", "worker ID 1023");
+    db.run(&configure("'sonyflake', NULL, reset => true"));
+    db.expect("SELECT snowflake_worker_id(snowflake_next(), 'sonyflake')", "1023");
+
+    // Some of these changes fall within one tick.
+    let lowering = format!("{}; SELECT snowflake_next();", configure("NULL, 9"))
+        + &format!("{}; SELECT snowflake_next();", configure("NULL, 0"));
+    db.run(&configure("'instagram', 0, true"));
+    let ids: Vec<i64> = db.run(&lowering.repeat(200)).lines().flat_map(str::parse).collect();
+    assert!(ids.len() == 400 && rising(&ids));
+
+    db.run("SELECT setval('snowflake_id_internal.worker_id', 8192)");
+    db.fails("SELECT snowflake_next()", "55000", "worker ID 8192");
+    db.run("SELECT setval('snowflake_id_internal.layout', 1)");
+    db.fails("SELECT snowflake_time(1)", "55000", "unreadable");
+}
+
+#[test]
+fn the_manuals_sql_runs_and_its_filter_uses_the_index() {
+    let (_cluster, mut db) = with_stand_in(Cluster::blank());
+    let page = read("docs/stand-in.md");
+    let blocks = page.split("```sql\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    // The page's first ID comes before its change of layout, which a reader would make first.
+    db.run(&configure("'discord', 0"));
+    assert_eq!(blocks.map(|sql| db.run(sql)).last().unwrap(), "1");
+
+    db.run(
+        "INSERT INTO orders SELECT snowflake_min(now() - n * interval '1 day')
+         FROM generate_series(1, 3000) n; ANALYZE orders",
+    );
+    let plan = db.run(&format!("EXPLAIN {}", from_manual("What differs from the extension")));
+    assert!(plan.contains("Index Cond: ((id >= "), "{plan}");
+}
