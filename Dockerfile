@@ -12,4 +12,6 @@ COPY . /source
 RUN make --directory /source install DESTDIR=/stage
 
 FROM postgres:${PG}-bookworm
+# A registry that is reached over TLS is checked against the system's root certificates.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*
 COPY --from=build /stage/usr /usr

@@ -1,4 +1,5 @@
-//! Joins the parts of the install script, for `cargo pgrx` to find in the library.
+//! Joins the parts of the install script, for `cargo pgrx` to find in the library, and sets the
+//! linker's flags for macOS.
 
 use std::path::PathBuf;
 use std::{env, fs, io};
@@ -7,6 +8,11 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=sql/install");
     // scripts/build sets this to a checksum of the sources, since file times can hide a change.
     println!("cargo::rerun-if-env-changed=SNOWFLAKE_ID_BUILD_INPUTS");
+    // PostgreSQL's symbols come from the server that loads the library. Apple's linker must be told.
+    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "macos") {
+        println!("cargo::rustc-link-arg=-Wl,-undefined,dynamic_lookup");
+    }
+
     let parts = fs::read_dir("sql/install")?.map(|entry| entry.map(|it| it.path()));
     let mut parts = parts.collect::<io::Result<Vec<_>>>()?;
     parts.retain(|path| path.extension().is_some_and(|it| it == "sql"));

@@ -48,9 +48,23 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: docker build --tag snowflake_id .
-      - run: docker run --detach --name db --env POSTGRES_PASSWORD=secret snowflake_id -c snowflake_id.worker_id=1
-      # The image first runs a temporary server, which does not listen on TCP.
-      - run: timeout 60 sh -c 'until docker exec db pg_isready --host 127.0.0.1; do sleep 1; done'
-      - run: |
-          docker exec --interactive db psql --username postgres --set ON_ERROR_STOP=1 \
-            --command 'CREATE EXTENSION snowflake_id' --file - <examples/demo.sql
+      - run: scripts/test-image snowflake_id
+
+  # The route for macOS in docs/installing.md.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: dtolnay/rust-toolchain@master
+        with:
+          toolchain: "1.95"
+      - uses: Swatinem/rust-cache@v2
+      - run: brew install postgresql@17 pkgconf
+      - name: Install the extension, and run the demo's SQL
+        run: |
+          PG_CONFIG="$(brew --prefix postgresql@17)/bin/pg_config"
+          export PG_CONFIG PGRX_PG_CONFIG_PATH="$PG_CONFIG"
+          cargo install cargo-pgrx --version 0.18.1 --locked
+          cargo pgrx install --release --pg-config "$PG_CONFIG"
+          scripts/test-installed

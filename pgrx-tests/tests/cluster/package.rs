@@ -1,6 +1,7 @@
 //! Each way of installing, into a copy of PostgreSQL that does not have the extension.
 
 mod make_install;
+mod release;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -8,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{self, run};
-use cluster_tests::repository;
+use cluster_tests::process::{self, Signal, run};
+use cluster_tests::{read, repository, wait_for};
 
 use crate::fill_orders;
 
@@ -41,11 +42,41 @@ fn build_output() -> PathBuf {
     std::env::var_os("CARGO_TARGET_DIR").map_or(repository("target"), PathBuf::from)
 }
 
+/// Copies PostgreSQL without the extension to below `root`, and makes a stopped cluster with that copy.
+fn cluster_without_extension(root: &Path) -> Cluster {
+    run(command("bash", &repository("")).arg("scripts/mirror").arg(root));
+    Cluster::blank_of(below(root, "--bindir"))
+}
+
+/// From PostgreSQL 18, an extension's files can stay in a folder of their own.
+fn assert_runs_from(folder: &Path) {
+    let (root, folder) = (process::scratch(), folder.display());
+    let settings = format!(
+        "extension_control_path = '$system:{folder}'\ndynamic_library_path = '$libdir:{folder}'"
+    );
+    let mut cluster = cluster_without_extension(root.path()).set_up(&settings);
+    cluster.example("demo.sql", &[]);
+    cluster
+        .session()
+        .expect("SET debug_parallel_query = on; SELECT count(snowflake_time(id)) FROM orders", "3");
+
+    // A registry needs preloading, and a background worker that finds the library and libpq.
+    let registry = Cluster::blank().started("");
+    cluster.configure(&format!(
+        "shared_preload_libraries = 'snowflake_id'
+         snowflake_id.registry = 'postgresql://postgres@127.0.0.1:{}/postgres'",
+        registry.port
+    ));
+    cluster.restart(Signal::SIGINT);
+    let mut db = cluster.session();
+    wait_for("an ID under a lease", || db.try_run("SELECT snowflake_next()").is_ok());
+    db.expect("SELECT lease_ends_at > now() FROM snowflake_status", "t");
+}
+
 /// Has `install` put the extension below a root, checks that it is whole and works, and uninstalls.
 fn assert_installs(install: impl FnOnce(&Path)) {
     let (root, top) = (process::scratch(), repository(""));
-    run(command("sh", &top).args(["-c", "scripts/mirror \"$0\""]).arg(root.path()));
-    let cluster = Cluster::blank_of(below(root.path(), "--bindir")).started("");
+    let cluster = cluster_without_extension(root.path()).started("");
     let mut db = cluster.session();
     let available = "SELECT count(*) FROM pg_available_extensions WHERE name = 'snowflake_id'";
     db.expect(available, "0");
@@ -104,6 +135,15 @@ fn the_packages_and_a_git_clone() {
             .arg("install.sh")
             .env("DESTDIR", root))
     });
+
+    if major_version() >= 18 {
+        assert_runs_from(&outside.path().join("unpacked"));
+    }
+    let in_deb = format!("deb/usr/share/postgresql-{}-snowflake-id", major_version());
+    for folder in ["unpacked", &in_deb] {
+        let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in.sql"));
+        assert!(packaged.unwrap() == read("sql/stand_in.sql"));
+    }
 
     let url = format!("file://{}", top.canonicalize().unwrap().display());
     run(command("git", outside.path()).args(["clone", "--quiet", &url, "clone"]));

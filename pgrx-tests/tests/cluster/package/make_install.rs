@@ -28,7 +28,8 @@ impl Workspace {
         for folder in ["checkout", "bin", "root"] {
             fs::create_dir(workspace.path(folder)).unwrap();
         }
-        let sources = "Makefile Cargo.toml Cargo.lock build.rs snowflake_id.control scripts sql src";
+        let sources =
+            "Makefile Cargo.toml Cargo.lock build.rs snowflake_id.control scripts sql src";
         run(command("cp", &repository(""))
             .arg("-r")
             .args(sources.split(' '))
