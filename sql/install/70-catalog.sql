@@ -1,5 +1,6 @@
 
--- Catalog lookups and argument checks that both adoption and partition maintenance use.
+-- What both adoption and partition maintenance use: catalog lookups, argument checks, and a safe way
+-- to read a user's table.
 
 CREATE FUNCTION snowflake_id_internal.is_bigint(typ regtype) RETURNS boolean
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -37,3 +38,44 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_read_committed(text) IS
     'fail unless later queries will see what other transactions commit while this one waits for a lock';
+
+CREATE FUNCTION snowflake_id_internal.family(tbl regclass) RETURNS SETOF regclass
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY WITH RECURSIVE family(rel) AS (
+        SELECT tbl::oid
+        UNION
+        SELECT inhrelid
+        FROM family, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = rel OFFSET 0) child
+    )
+    SELECT rel::regclass FROM family;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.family(regclass) IS
+    'a table with all its partitions and children';
+
+-- Reading a table can call functions that its owner wrote: policies, and also the expressions of its
+-- indexes, constraints and partition key, whose constant parts the planner evaluates. So every query
+-- of ours on a user's table goes through this function. Only DDL runs as the caller.
+--
+-- Any role can call it, and it refuses a caller who lacks the owner's rights. See src/pg/role.rs.
+CREATE FUNCTION snowflake_id_internal.query_as_owner(tbl regclass, query text) RETURNS text
+    VOLATILE STRICT LANGUAGE c SET search_path = pg_catalog, pg_temp
+    AS 'MODULE_PATHNAME', 'query_as_owner_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.query_as_owner(regclass, text) IS
+    'the first value of a query that runs as a table''s owner, restricted, and is then rolled back';
+
+-- A query on a parent also calls the functions of its children. If a child belongs to a less powerful
+-- role, that role's functions must not run as the parent's owner.
+CREATE FUNCTION snowflake_id_internal.can_read_as_owner(tbl regclass) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    table_owner oid := (SELECT relowner FROM pg_class WHERE oid = tbl);
+BEGIN
+    RETURN pg_has_role(table_owner, 'USAGE') AND NOT EXISTS (
+        SELECT FROM snowflake_id_internal.family(tbl) member
+        WHERE NOT pg_has_role((SELECT relowner FROM pg_class WHERE oid = member), table_owner, 'USAGE'));
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.can_read_as_owner(regclass) IS
+    'whether query_as_owner can safely read a table together with its partitions and children';

@@ -1,5 +1,8 @@
 
--- Which keys to adopt.
+-- Choosing the keys to adopt. Adopting a key means making snowflake_next() its default, and widening
+-- to bigint every column that will hold the new IDs.
+--
+-- This is the first step. The files up to 76 have the later ones, and 77-adopt.sql puts them together.
 
 CREATE TYPE snowflake_id_internal.key AS (tbl regclass, col name, kind text, source text);
 COMMENT ON TYPE snowflake_id_internal.key IS 'a column to adopt, what fills it, and its default';
@@ -9,6 +12,7 @@ CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name)
     RETURNS snowflake_id_internal.key
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
+    -- Classify the column by its type and by `source`, the text of its default.
     RETURN (
         SELECT (tbl, col, CASE
             WHEN attinhcount > 0 THEN 'inherited'
@@ -51,6 +55,7 @@ BEGIN
         RETURN names[1];
     END IF;
 
+    -- Ignore case, spaces and quotes around the name, unless that makes it ambiguous.
     SELECT array_agg(attname) INTO names FROM pg_attribute
     WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped
       AND lower(btrim(attname, ' "')) = lower(btrim(col, ' "'));
@@ -68,34 +73,79 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_name(regclass, name) IS
     'the column that a user means, by default the primary key';
 
-CREATE FUNCTION snowflake_id_internal.schema_keys(nsp regnamespace)
-    RETURNS TABLE (rel regclass, key snowflake_id_internal.key, why_left text)
+CREATE FUNCTION snowflake_id_internal.unfinished_keys(keys snowflake_id_internal.key[])
+    RETURNS snowflake_id_internal.key[]
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT t.oid::regclass, k, CASE
-        WHEN EXISTS (
-            SELECT FROM pg_depend
-            WHERE (classid, objid, deptype) = ('pg_class'::regclass, t.oid, 'e') OFFSET 0
-        ) THEN 'it belongs to an extension'
-        WHEN conkey IS NULL THEN 'it has no primary key'
-        WHEN cardinality(conkey) > 1 THEN 'its primary key has several columns'
-        WHEN k.kind = 'inherited' THEN 'its key is inherited'
-        WHEN k.kind = 'generator' THEN format(
-            'its key is filled by %s, which snowflake_adopt(%L) would replace', k.source, k.tbl)
-        WHEN k.kind = 'other' THEN format(
-            'its key, of type %s, is neither serial nor identity', atttypid::regtype)
-        END
-    FROM pg_class t
-    LEFT JOIN LATERAL (
-        SELECT conkey, attname, atttypid
-        FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
-        WHERE conrelid = t.oid AND contype = 'p' LIMIT 1
-    ) primary_key ON true,
-    snowflake_id_internal.key_of(t.oid::regclass, attname) k
-    WHERE relnamespace = nsp AND relkind IN ('r', 'p', 'f')
-      -- A partition shares the fate of its root.
-      AND NOT (relispartition AND
-          (SELECT relnamespace = nsp FROM pg_class WHERE oid = pg_partition_root(t.oid)))
-    ORDER BY relname
+    SELECT ARRAY(
+        SELECT k FROM unnest(keys) k
+        WHERE kind <> 'adopted' OR tbl IN (
+            SELECT key_table
+            FROM unnest(snowflake_id_internal.reached_columns(
+                     ARRAY(SELECT adopted FROM unnest(keys) adopted WHERE kind = 'adopted')))
+            WHERE narrow))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.schema_keys(regnamespace) IS
-    'the tables of a schema, each with its primary key or the reason to leave it';
+COMMENT ON FUNCTION snowflake_id_internal.unfinished_keys(snowflake_id_internal.key[]) IS
+    'those of some keys that are not adopted yet, or that a narrow column still refers to';
+
+CREATE FUNCTION snowflake_id_internal.schema_tables(nsp regnamespace) RETURNS regclass[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF nsp IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'schema cannot be NULL';
+    ELSIF NOT EXISTS (SELECT FROM pg_namespace WHERE oid = nsp) THEN
+        RAISE invalid_schema_name USING MESSAGE = format('schema %s does not exist', nsp);
+    END IF;
+    RETURN ARRAY(
+        SELECT t.oid::regclass FROM pg_class t
+        WHERE relnamespace = nsp AND relkind IN ('r', 'p', 'f') AND NOT (relispartition AND
+            (SELECT relnamespace = nsp FROM pg_class WHERE oid = pg_partition_root(t.oid))));
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.schema_tables(regnamespace) IS
+    'the tables of a schema, except partitions whose root table is in the same schema';
+
+-- `why_left` is NULL for a table that adoption would move. Otherwise `remedy` says what the user can do.
+CREATE FUNCTION snowflake_id_internal.table_keys(tbls regclass[])
+    RETURNS TABLE (rel regclass, key snowflake_id_internal.key, why_left text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- Each table once, with the first column of its primary key, if it has one.
+    WITH tables AS MATERIALIZED (
+        SELECT rel, k AS key, conkey, atttypid
+        FROM (SELECT DISTINCT unnest(tbls)) named(rel)
+        LEFT JOIN LATERAL (
+            SELECT conkey, attname, atttypid
+            FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+            WHERE conrelid = rel AND contype = 'p' LIMIT 1
+        ) primary_key ON true,
+        snowflake_id_internal.key_of(rel, attname) k
+    )
+    SELECT rel, key, why_left, remedy
+    FROM tables LEFT JOIN LATERAL (
+        -- The first reason that applies.
+        SELECT why_left, remedy FROM (VALUES
+            (1, EXISTS (SELECT FROM pg_depend
+                        WHERE (classid, objid, deptype) = ('pg_class'::regclass, rel::oid, 'e') OFFSET 0),
+                'it belongs to an extension', 'keep it as it is'),
+            (2, conkey IS NULL,
+                'it has no primary key', 'name a column in snowflake_adopt if one should move'),
+            (3, cardinality(conkey) > 1,
+                'its primary key has several columns',
+                'name a column in snowflake_adopt if one should move'),
+            (4, (key).kind = 'inherited', 'its key is inherited', 'adopt its topmost parent table'),
+            (5, (key).kind = 'generator',
+                format('its key is filled by %s, which snowflake_adopt(%L) would replace',
+                       (key).source, rel),
+                'check the layout with a dry run of that call'),
+            (6, (key).kind = 'other',
+                format('its key, of type %s, is neither serial nor identity', atttypid::regtype),
+                'keep it as it is'),
+            (7, rel NOT IN (SELECT tbl FROM unnest(
+                    snowflake_id_internal.unfinished_keys(ARRAY(SELECT key FROM tables)))),
+                'it is already adopted', 'there is nothing to do')
+        ) reasons(place, applies, why_left, remedy)
+        WHERE applies ORDER BY place LIMIT 1
+    ) reason ON true
+    ORDER BY (SELECT relname FROM pg_class WHERE oid = rel), rel
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.table_keys(regclass[]) IS
+    'some tables, each with its primary key, and any reason why adoption leaves it';

@@ -1,23 +1,46 @@
 
--- What the catalog shows that an adoption cannot carry over.
+-- The obstacles that the catalog shows. An obstacle makes adoption refuse; those that depend on the
+-- tables' rows are in 74-adopt-trials.sql.
+--
+-- Each function returns a row for each obstacle: the table whose key it stops, a problem that names the
+-- object, and a remedy. The user reads them as one sentence, "problem, so remedy".
+
+CREATE FUNCTION snowflake_id_internal.describe(classid oid, objid oid, objsubid integer) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN replace(pg_describe_object(classid, objid, objsubid), 'rule _RETURN on ', '');
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.describe(oid, oid, integer) IS
+    'an object''s description, in which a view stands for the rule that defines it';
 
 CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.key[])
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('table %s belongs to role %s', tbl, relowner::regrole)
-    FROM unnest(keys) JOIN pg_class ON oid = tbl WHERE NOT pg_has_role(relowner, 'USAGE')
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- Each key's table, and each of its partitions and children.
+    WITH members AS MATERIALIZED (
+        SELECT tbl, col, member, member = tbl OR kind <> 'adopted' AS is_needed,
+               (SELECT relowner FROM pg_class WHERE oid = member)
+        FROM unnest(keys), snowflake_id_internal.family(tbl) member
+    )
+    SELECT tbl, format('table %s belongs to role %s', member, relowner::regrole),
+           'adopt as a role that has its rights'
+    FROM members WHERE is_needed AND NOT pg_has_role(relowner, 'USAGE')
 
     UNION
-    SELECT format('row-level security may hide existing values of %s', tbl)
-    FROM unnest(keys) WHERE row_security_active(tbl::oid)
+    SELECT tbl, format('row-level security may hide existing values of %s', member),
+           'adopt as a role that bypasses it'
+    FROM members WHERE is_needed AND row_security_active(member::oid)
 
     UNION
-    SELECT format('%s uses identity sequence %s', other_user, seq)
+    SELECT key_table, format('%s uses identity sequence %s', other_user, seq), 'remove that use first'
     FROM snowflake_id_internal.key_sequences(keys) WHERE is_identity AND other_user IS NOT NULL
 
     UNION
-    SELECT format('foreign key %I on %s takes the values of column %I from %s',
-                  conname, conrelid::regclass, col, confrelid::regclass)
-    FROM unnest(keys), snowflake_id_internal.family(tbl) member,
+    SELECT tbl, format('foreign key %I on %s takes the values of column %I from %s',
+                       conname, conrelid::regclass, col, confrelid::regclass),
+           'drop the column''s default, and adopt the referenced table instead'
+    FROM members,
     LATERAL (SELECT attnum FROM pg_attribute WHERE attrelid = member AND attname = col OFFSET 0) a,
     snowflake_id_internal.foreign_keys(member, attnum)
     -- A key such as (tenant, id) may be checked against itself.
@@ -26,35 +49,42 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_obstacles(snowflake_id_internal.key[]) IS
     'why some keys cannot get a new default';
 
-CREATE FUNCTION snowflake_id_internal.column_obstacles(columns snowflake_id_internal.key_column[])
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.column_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH narrow AS MATERIALIZED (
-        SELECT rel, num, inherited, format('%s.%I', rel, label) AS title
-        FROM unnest(columns) WHERE narrow
+        SELECT key_table, rel, num, inherited, format('%s.%I', rel, label) AS title
+        FROM unnest(reach) WHERE narrow
     )
-    SELECT format('column %s %s', title, reason)
+    -- Columns whose type the caller cannot change with ALTER TABLE.
+    SELECT key_table, format('column %s %s', title, reason),
+           coalesce(remedy, 'move the data to a table in which it is a bigint')
     FROM narrow
     JOIN pg_class ON pg_class.oid = rel
     JOIN pg_attribute ON (attrelid, attnum) = (rel::oid, num),
     LATERAL (VALUES
-        (NOT pg_has_role(relowner, 'USAGE'), format('belongs to role %s', relowner::regrole)),
-        (atttypid NOT IN ('int2'::regtype, 'int4'::regtype),
-            format('has type %s', atttypid::regtype)),
-        (relkind = 'f', 'is in a foreign table'),
-        (reloftype <> 0, 'is in a typed table'),
-        (attinhcount > 1, 'is inherited from several tables'),
+        (NOT pg_has_role(relowner, 'USAGE'), format('belongs to role %s', relowner::regrole),
+            'adopt as a role that has its rights'),
+        (atttypid NOT IN ('int2'::regtype, 'int4'::regtype), format('has type %s', atttypid::regtype),
+            'change it to bigint, or to a domain over bigint'),
+        (relkind = 'f', 'is in a foreign table', 'widen it yourself, on both servers'),
+        (reloftype <> 0, 'is in a typed table', NULL),
+        (attinhcount > 1, 'is inherited from several tables', NULL),
         (EXISTS (
             SELECT FROM pg_depend
             WHERE (classid, objid, objsubid) = ('pg_class'::regclass, rel::oid, num)
               AND (refclassid, refobjid, deptype) = (classid, objid, 'i') OFFSET 0
-         ), 'is in a partition key, which cannot change its type')
-    ) checks(failed, reason)
+         ), 'is in a partition key, which cannot change its type', NULL)
+    ) checks(failed, reason, remedy)
     WHERE failed
 
+    -- Objects that depend on a column. ALTER TABLE rebuilds the kinds below, except for views, which we
+    -- re-create.
     UNION
-    SELECT format('%s uses column %s', pg_describe_object(classid, objid, objsubid), title)
+    SELECT key_table, format('%s uses column %s',
+                             snowflake_id_internal.describe(classid, objid, objsubid), title),
+           'drop it before adopting, and create it again afterwards'
     FROM narrow, snowflake_id_internal.users_of(rel, num)
-    -- ALTER TABLE rebuilds all these itself, but for the views.
     WHERE NOT CASE classid::regclass
         WHEN 'pg_constraint'::regclass THEN true
         WHEN 'pg_statistic_ext'::regclass THEN true
@@ -66,8 +96,10 @@ CREATE FUNCTION snowflake_id_internal.column_obstacles(columns snowflake_id_inte
             FROM pg_rewrite JOIN pg_class ON pg_class.oid = ev_class WHERE pg_rewrite.oid = objid)
         ELSE false END
 
+    -- Stored columns whose type is the table's row type, or an array of it.
     UNION
-    SELECT format('column %s.%I stores rows of %s', attrelid::regclass, attname, rel)
+    SELECT key_table, format('column %s.%I stores rows of %s', attrelid::regclass, attname, rel),
+           'change that column to another type first'
     FROM narrow, LATERAL (
         SELECT attrelid, attname
         FROM pg_class source
@@ -78,32 +110,40 @@ CREATE FUNCTION snowflake_id_internal.column_obstacles(columns snowflake_id_inte
         WHERE source.oid = rel OFFSET 0
     ) stored
 
+    -- ALTER TABLE cannot rebuild a partition of an index while a foreign key depends on it directly.
     UNION
-    SELECT format('foreign key %I on %s leads straight to partition %s',
-                  conname, conrelid::regclass, rel)
+    SELECT key_table, format('foreign key %I on %s leads straight to partition %s',
+                             conname, conrelid::regclass, rel),
+           'drop it before adopting, and create it again afterwards'
     FROM narrow, snowflake_id_internal.foreign_keys(rel, num)
-    -- ALTER TABLE cannot rebuild the partition's share of an index under such a key.
     WHERE inherited AND confrelid = rel AND num = ANY (confkey) AND conparentid = 0
       AND (SELECT relispartition FROM pg_class WHERE oid = conindid)
 
+    -- Triggers that recompile_ddl has to re-create, and cannot.
     UNION
-    SELECT format('trigger %I on %s would fail in open connections, and renewing it takes EXECUTE on %s',
-                  label, rel, func)
-    FROM snowflake_id_internal.key_triggers(columns)
+    SELECT key_table,
+           format('trigger %I on %s would fail in open connections unless it is re-created', label, rel),
+           format('grant the caller EXECUTE on %s', func)
+    FROM snowflake_id_internal.key_triggers(snowflake_id_internal.distinct_columns(reach))
+    JOIN narrow USING (rel)
     WHERE cached AND NOT own AND NOT has_function_privilege(func::oid, 'EXECUTE')
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.column_obstacles(snowflake_id_internal.key_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.column_obstacles(snowflake_id_internal.reached_column[]) IS
     'why some columns cannot be widened';
 
-CREATE FUNCTION snowflake_id_internal.view_obstacles(rels regclass[])
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH views AS MATERIALIZED (
-        SELECT rel, relowner, relnamespace, relpersistence, relacl, reltype, typarray
-        FROM unnest(rels) rel
+        SELECT key_table, rel, relowner, relnamespace, relpersistence, relacl, reltype, typarray
+        FROM (SELECT DISTINCT key_table, rel
+              FROM snowflake_id_internal.reached_views(reach) WHERE narrow) widened
         JOIN pg_class ON pg_class.oid = rel
         JOIN pg_type ON pg_type.oid = reltype
     )
-    SELECT format('view %s %s', rel, reason)
+    -- Views that view_ddl cannot reproduce, or that the caller may not replace.
+    SELECT key_table, format('view %s %s', rel, reason),
+           'drop it before adopting, and create it again afterwards'
     FROM views,
     LATERAL (VALUES
         (NOT pg_has_role(relowner, 'USAGE'), format('belongs to role %s', relowner::regrole)),
@@ -125,8 +165,11 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(rels regclass[])
     ) checks(failed, reason)
     WHERE failed
 
+    -- Objects that depend on a view or on its row type, other than the views that we re-create too.
     UNION
-    SELECT format('%s uses view %s', pg_describe_object(classid, objid, objsubid), rel)
+    SELECT key_table, format('%s uses view %s',
+                             snowflake_id_internal.describe(classid, objid, objsubid), rel),
+           'drop it before adopting, and create it again afterwards'
     FROM views, LATERAL (
         SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
         UNION ALL
@@ -141,5 +184,5 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(rels regclass[])
             IN (SELECT rel::oid FROM views) IS TRUE
         ELSE false END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.view_obstacles(regclass[]) IS
-    'why some views cannot be made again as they are';
+COMMENT ON FUNCTION snowflake_id_internal.view_obstacles(snowflake_id_internal.reached_column[]) IS
+    'why the views on some narrow columns cannot be re-created as they are';

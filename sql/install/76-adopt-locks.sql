@@ -14,7 +14,7 @@ CREATE FUNCTION snowflake_id_internal.lock_statements(keys snowflake_id_internal
     -- and both ends of their foreign keys. The result has them in the order in which a query locks
     -- them: outer views first, then tables, then partitions.
     WITH job(columns) AS MATERIALIZED (
-        SELECT snowflake_id_internal.key_columns(keys)
+        SELECT snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys))
     ), changed(rel, place) AS (
         SELECT rel::oid, place
         FROM job, unnest(snowflake_id_internal.key_views(columns)) WITH ORDINALITY AS v(rel, place)

@@ -1,112 +1,80 @@
 
--- Moving keys to snowflake_next(), with the caller's own rights. One table is a job of one key.
+-- The public functions that move keys to snowflake_next(), and the steps that they share. They differ
+-- only in how they choose the keys. Their DDL runs as the caller.
 --
 -- JIT is off because compiling a catalog query takes longer than running it.
 
-CREATE FUNCTION snowflake_id_internal.is_done(key snowflake_id_internal.key) RETURNS boolean
-    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN key.kind = 'adopted' THEN NOT EXISTS (
-        SELECT FROM unnest(snowflake_id_internal.key_columns(ARRAY[key])) WHERE narrow
-    ) ELSE false END
+-- Every check of adoption and of the survey is made here. An obstacle makes adoption refuse, and a risk
+-- is something that may break afterwards. `key_table` is NULL for a finding that concerns all the keys.
+-- For `together`, see value_findings. The last two settings make constants read back exactly.
+CREATE FUNCTION snowflake_id_internal.findings(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[],
+    dry_run boolean, together boolean)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, message text) LANGUAGE sql
+    SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
+    SELECT DISTINCT key_table, is_obstacle, problem || ', so ' || remedy FROM (
+        SELECT true, * FROM snowflake_id_internal.key_obstacles(keys)
+        UNION ALL SELECT true, * FROM snowflake_id_internal.column_obstacles(reach)
+        UNION ALL SELECT true, * FROM snowflake_id_internal.view_obstacles(reach)
+        UNION ALL SELECT false, * FROM snowflake_id_internal.column_risks(reach)
+        UNION ALL SELECT false, * FROM snowflake_id_internal.code_risks(keys, reach)
+        UNION ALL SELECT is_obstacle, key_table, problem, remedy
+                  FROM snowflake_id_internal.value_findings(keys, reach, dry_run, together)
+    ) found(is_obstacle, key_table, problem, remedy)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.is_done(snowflake_id_internal.key) IS
-    'whether a key is adopted, and all that refers to it is wide';
+COMMENT ON FUNCTION snowflake_id_internal.findings(
+    snowflake_id_internal.key[], snowflake_id_internal.reached_column[], boolean, boolean) IS
+    'all obstacles and risks of adopting some keys, each as a sentence';
 
-CREATE FUNCTION snowflake_id_internal.value_obstacles(
-    keys snowflake_id_internal.key[], columns snowflake_id_internal.key_column[], dry_run boolean)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    key snowflake_id_internal.key;
-    highest bigint;
-    highests bigint[];
-    new_id bigint;
-BEGIN
-    FOREACH key IN ARRAY keys LOOP
-        highest := NULL;
-        IF pg_has_role((SELECT relowner FROM pg_class WHERE oid = key.tbl), 'USAGE') THEN
-            EXECUTE format('SELECT max(%I)::bigint FROM %s', key.col, key.tbl) INTO highest;
-        END IF;
-        highests := highests || highest;
-        CONTINUE WHEN key.kind <> 'generator';
-        RAISE NOTICE USING MESSAGE = format('replacing the default %s of %s.%I; %s',
-            key.source, key.tbl, key.col, CASE
-                WHEN highest IS NULL THEN 'there are no old keys'
-                WHEN highest NOT BETWEEN 0 AND @extschema@.snowflake_max('infinity'::timestamptz)
-                    THEN format('its highest key, %s, is no ID of this layout', highest)
-                ELSE format('its highest key, %s, decodes to %s in layout "%s"',
-                            highest, @extschema@.snowflake_time(highest),
-                            (SELECT layout FROM @extschema@.snowflake_status)) END),
-            HINT = 'Queries and retention by time are right for old keys only if the layout matches '
-                   'their generator.';
-    END LOOP;
-
-    -- Drawing an ID proves that the server can generate, and that all later IDs are above it. It comes
-    -- after the reading, since in a dry run the old generator is still at work.
-    IF dry_run THEN
-        SELECT @extschema@.snowflake_max(clock_timestamp() + clock_lead) INTO new_id
-        FROM @extschema@.snowflake_status;
-    ELSE
-        new_id := @extschema@.snowflake_next();
-    END IF;
-    RETURN QUERY
-        SELECT format('new IDs start at %s and could run into the existing value %s of %s.%I',
-                      new_id, old, tbl, col)
-        FROM unnest(keys, highests) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
-    -- A key that is adopted and wide keeps its default, which may give only the IDs of one shard.
-    RETURN QUERY SELECT snowflake_id_internal.row_obstacles(ARRAY(
-        SELECT c FROM unnest(columns) c
-        WHERE narrow OR (rel::oid, label) NOT IN (
-            SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted')), new_id);
-END
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.value_obstacles(
-    snowflake_id_internal.key[], snowflake_id_internal.key_column[], boolean) IS
-    'why some keys cannot take the IDs that come next; also reports on another generator''s keys';
-
--- The last two settings make the constants in a view's text read back exactly.
+-- `subject` names what is adopted, for messages. The last two settings make the constants in a view's
+-- text read back exactly.
 CREATE FUNCTION snowflake_id_internal.adopt(
     keys snowflake_id_internal.key[], subject text, dry_run boolean)
     RETURNS SETOF text LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
 DECLARE
+    reach snowflake_id_internal.reached_column[];
     columns snowflake_id_internal.key_column[];
-    views regclass[];
+    risks text[];
+    risk text;
     listed text;
     statements text[];
     statement text;
 BEGIN
+    -- Step 1: take the locks. Then read the keys again, since another adoption may have come first.
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('adopt ' || subject);
         PERFORM snowflake_id_internal.lock_all(keys);
 
-        -- Another adoption may have come first.
         SELECT string_agg(format('%s.%I', was.tbl, was.col), ', ')
                    FILTER (WHERE (now.kind IN (was.kind, 'adopted')) IS NOT TRUE),
-               array_agg(now) FILTER (WHERE NOT snowflake_id_internal.is_done(now))
+               snowflake_id_internal.unfinished_keys(array_agg(now))
         INTO listed, keys FROM unnest(keys) was, snowflake_id_internal.key_of(was.tbl, was.col) now;
         IF listed IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = format('could not adopt %s: %s changed meanwhile', subject, listed),
                 HINT = 'Nothing was changed. Try again.';
-        ELSIF keys IS NULL THEN
+        ELSIF cardinality(keys) = 0 THEN
             RETURN;
         END IF;
     END IF;
-    columns := snowflake_id_internal.key_columns(keys);
-    views := snowflake_id_internal.key_views(columns);
+    reach := snowflake_id_internal.reached_columns(keys);
+    columns := snowflake_id_internal.distinct_columns(reach);
 
-    SELECT string_agg(obstacle, '; ' ORDER BY obstacle) INTO listed FROM (
-        SELECT snowflake_id_internal.key_obstacles(keys)
-        UNION SELECT snowflake_id_internal.column_obstacles(columns)
-        UNION SELECT snowflake_id_internal.view_obstacles(views)
-        UNION SELECT snowflake_id_internal.value_obstacles(keys, columns, dry_run)
-    ) found(obstacle);
+    -- Step 2: warn of each risk, and refuse if there is any obstacle.
+    SELECT array_agg(DISTINCT message ORDER BY message) FILTER (WHERE NOT is_obstacle),
+           string_agg(DISTINCT message, '; ' ORDER BY message) FILTER (WHERE is_obstacle)
+    INTO risks, listed FROM snowflake_id_internal.findings(keys, reach, dry_run, together => true);
+    FOREACH risk IN ARRAY coalesce(risks, '{}') LOOP
+        RAISE WARNING '%', risk;
+    END LOOP;
     IF listed IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot adopt %s: %s', subject, listed),
-            HINT = 'Nothing was changed. Remove what is named, adopt, and put back what suits new IDs.';
+            HINT = 'Nothing was changed. snowflake_survey lists the obstacles table by table.';
     END IF;
 
+    -- Step 3: say what widening will affect.
     SELECT string_agg(format('%I on %s', label, rel), ', ' ORDER BY rel::text, label) INTO listed
     FROM snowflake_id_internal.key_triggers(columns);
     IF listed IS NOT NULL THEN
@@ -119,7 +87,9 @@ BEGIN
         RAISE NOTICE 'these tables will be rewritten under an exclusive lock: %', listed;
     END IF;
 
-    statements := ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, columns, views));
+    -- Step 4: write the DDL, and run it.
+    statements := ARRAY(
+        SELECT snowflake_id_internal.adopt_ddl(keys, columns, snowflake_id_internal.key_views(columns)));
     IF NOT dry_run THEN
         BEGIN
             FOREACH statement IN ARRAY statements LOOP
@@ -139,6 +109,27 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.adopt(snowflake_id_internal.key[], text, boolean) IS
     'lock, check and move some keys, and return the DDL';
 
+CREATE FUNCTION snowflake_id_internal.adopt_primary_keys(tbls regclass[], subject text, dry_run boolean)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    candidate record;
+    keys snowflake_id_internal.key[];
+BEGIN
+    FOR candidate IN SELECT * FROM snowflake_id_internal.table_keys(tbls) LOOP
+        IF candidate.why_left IS NULL THEN
+            keys := keys || candidate.key;
+        ELSE
+            RAISE NOTICE 'leaving table %: %', candidate.rel, candidate.why_left;
+        END IF;
+    END LOOP;
+    IF keys IS NOT NULL THEN
+        RETURN QUERY SELECT snowflake_id_internal.adopt(keys, subject, dry_run);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys(regclass[], text, boolean) IS
+    'adopt the serial and identity primary keys of some tables, and name each table that is left';
+
 CREATE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -152,7 +143,7 @@ BEGIN
     key := snowflake_id_internal.key_of(tbl, snowflake_id_internal.key_name(tbl, col));
     subject := format('column %I of table %s', key.col, tbl);
 
-    IF snowflake_id_internal.is_done(key) THEN
+    IF cardinality(snowflake_id_internal.unfinished_keys(ARRAY[key])) = 0 THEN
         RETURN;
     ELSIF key.kind = 'inherited' THEN
         RAISE invalid_parameter_value USING
@@ -167,32 +158,33 @@ $$;
 COMMENT ON FUNCTION snowflake_adopt(regclass, name, boolean) IS
     'move a column from a sequence or another generator to snowflake_next(), and return the DDL';
 
-CREATE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+CREATE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    candidate record;
-    keys snowflake_id_internal.key[];
+    not_a_table regclass;
+BEGIN
+    IF dry_run IS NULL OR EXISTS (SELECT FROM unnest(tbls) rel WHERE rel IS NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'dry_run and the elements of tbls cannot be NULL';
+    END IF;
+    SELECT rel INTO not_a_table FROM unnest(tbls) rel
+    WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = rel) IS NOT TRUE LIMIT 1;
+    IF FOUND THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', not_a_table);
+    END IF;
+    RETURN QUERY SELECT snowflake_id_internal.adopt_primary_keys(tbls, 'these tables', dry_run);
+END
+$$;
+COMMENT ON FUNCTION snowflake_adopt_tables(regclass[], boolean) IS
+    'move the serial or identity primary keys of some tables to snowflake_next(), and return the DDL';
+
+CREATE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     IF schema IS NULL OR dry_run IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'schema and dry_run cannot be NULL';
-    ELSIF NOT EXISTS (SELECT FROM pg_namespace WHERE oid = schema) THEN
-        RAISE invalid_schema_name USING MESSAGE = format('schema %s does not exist', schema);
     END IF;
-
-    FOR candidate IN
-        SELECT rel, key, coalesce(why_left,
-            CASE WHEN snowflake_id_internal.is_done(key) THEN 'it is already adopted' END) AS why_left
-        FROM snowflake_id_internal.schema_keys(schema)
-    LOOP
-        IF candidate.why_left IS NULL THEN
-            keys := keys || candidate.key;
-        ELSE
-            RAISE NOTICE 'leaving table %: %', candidate.rel, candidate.why_left;
-        END IF;
-    END LOOP;
-    IF keys IS NOT NULL THEN
-        RETURN QUERY SELECT snowflake_id_internal.adopt(keys, format('schema %s', schema), dry_run);
-    END IF;
+    RETURN QUERY SELECT snowflake_id_internal.adopt_primary_keys(
+        snowflake_id_internal.schema_tables(schema), format('schema %s', schema), dry_run);
 END
 $$;
 COMMENT ON FUNCTION snowflake_adopt_schema(regnamespace, boolean) IS

@@ -206,13 +206,18 @@ DECLARE
     wanted nummultirange := (SELECT range_agg(part) FROM unnest(parts) part);
     misplaced_id bigint;
 BEGIN
-    -- Rows that the caller cannot read are left to PostgreSQL's own check.
-    IF wanted IS NOT NULL AND has_table_privilege(default_partition::oid, 'SELECT') THEN
-        EXECUTE format('SELECT %1$I::bigint FROM %2$s
-                        WHERE %1$I::bigint >= $1 AND %1$I::bigint::numeric <@ $2 LIMIT 1',
-                       col, default_partition)
-            INTO misplaced_id USING lower(wanted)::bigint, wanted;
+    -- If we cannot read the rows as their owner, they are left to PostgreSQL's own check.
+    IF wanted IS NULL OR snowflake_id_internal.can_read_as_owner(default_partition) IS NOT TRUE THEN
+        RETURN;
     END IF;
+    BEGIN
+        misplaced_id := snowflake_id_internal.query_as_owner(default_partition, format(
+            'SELECT %1$I::bigint FROM %2$s
+             WHERE %1$I::bigint >= %3$L AND %1$I::bigint::numeric <@ %4$L::nummultirange LIMIT 1',
+            col, default_partition, lower(wanted), wanted));
+    EXCEPTION WHEN insufficient_privilege THEN
+        RETURN;
+    END;
     IF misplaced_id IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('default partition %s has rows that belong in a new partition of %s',

@@ -3,6 +3,7 @@
 //! Signatures, volatility and grants are in the file of the same name in `sql/install`. Rust has no
 //! overloads, so the form of a function that is given a layout ends in `_in`.
 
+mod adopt;
 mod generate;
 mod operate;
 mod planning;

@@ -2,7 +2,10 @@
 
 mod connections;
 mod generators;
+mod owners;
+mod risks;
 mod rules;
+mod survey;
 mod whole_schema;
 
 use cluster_tests::cluster::Cluster;

@@ -30,7 +30,7 @@ fn each_table_is_rewritten_once_and_each_view_recreated_once() {
     db.run(SHOP);
     cluster.session().run(
         "CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS
-             $$BEGIN RAISE WARNING '%', pg_event_trigger_table_rewrite_oid()::regclass; END$$;
+             $$BEGIN RAISE INFO '%', pg_event_trigger_table_rewrite_oid()::regclass; END$$;
          CREATE EVENT TRIGGER tell ON table_rewrite EXECUTE FUNCTION tell()",
     );
     let (before, constraints) = (schema(&cluster), db.run(CONSTRAINTS));
@@ -39,7 +39,7 @@ fn each_table_is_rewritten_once_and_each_view_recreated_once() {
 
     db.expect("SELECT snowflake_adopt_schema('public')", &planned);
     let notices = db.notices();
-    let rewrites: Vec<_> = notices.lines().filter_map(|it| it.strip_prefix("WARNING: ")).collect();
+    let rewrites: Vec<_> = notices.lines().filter_map(|it| it.strip_prefix("INFO: ")).collect();
     assert_eq!(
         rewrites,
         ["other.notes", "public.goods", "public.lines", "public.orders", "public.users"]
