@@ -9,9 +9,9 @@ use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::Generator;
 use crate::id::generator::status::{self, Status};
+use crate::pg::call_site::ResultRow;
 use crate::pg::report::{self, SqlResult};
 use crate::pg::timestamp::Timestamp;
-use crate::pg::values::ResultRow;
 use crate::pg::xact;
 use crate::server::backend::{self, Backend};
 use crate::server::call_cache::CallCache;
@@ -54,12 +54,12 @@ fn problem_if_promoted() -> Option<String> {
 
 #[pg_extern(sql = false)]
 fn snowflake_advance(id: i64) -> SqlResult<()> {
-    Ok(backend::operate("snowflake_advance()", |host| admin::advance(host, id))?)
+    Ok(backend::change_horizons("snowflake_advance()", |host| admin::advance(host, id))?)
 }
 
 #[pg_extern(sql = false)]
 fn snowflake_reset() -> SqlResult<()> {
-    let forgotten = backend::operate("snowflake_reset()", admin::reset)?;
+    let forgotten = backend::change_horizons("snowflake_reset()", admin::reset)?;
     let reach = match forgotten {
         Some(until) if until > Backend.now() => {
             format!("IDs with times up to {} may have been issued already", format_time(until))

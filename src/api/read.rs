@@ -3,9 +3,10 @@
 use pgrx::{IntoDatum, pg_extern};
 
 use crate::id::format::layout::Parts;
+use crate::pg::call_site::ResultRow;
 use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
-use crate::pg::values::{ResultRow, Varlena};
+use crate::pg::values::Varlena;
 use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]

@@ -58,25 +58,6 @@ pub fn stopping() -> bool {
     unsafe { (&raw const pg_sys::ShutdownRequestPending).read_volatile() != 0 }
 }
 
-/// Whether a reload has been signalled and not yet applied.
-pub fn reload_pending() -> bool {
-    // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
-    unsafe { (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 }
-}
-
-/// Applies a pending reload of the configuration, and says whether there was one.
-pub fn reload() -> bool {
-    let pending = reload_pending();
-    if pending {
-        // SAFETY: this is how every worker reloads, outside any transaction.
-        unsafe {
-            (&raw mut pg_sys::ConfigReloadPending).write_volatile(0);
-            pg_sys::ProcessConfigFile(pg_sys::GucContext::PGC_SIGHUP);
-        }
-    }
-    pending
-}
-
 /// Starts a thread that takes no signals, since their handlers belong on the main thread.
 ///
 /// `f` must not call PostgreSQL or anything in `server` but the methods in [`libpq`].

@@ -4,18 +4,23 @@
 //! here must stay on that thread, and many safety comments rely on this.
 
 pub mod background_worker;
+pub mod call_site;
 pub mod catalog;
 pub mod clock;
+pub mod discard;
 pub mod exports;
+pub mod guc;
 pub mod hook;
 pub mod libpq;
 pub mod local;
 pub mod lock;
 pub mod lwlock;
 pub mod node;
-pub mod procs;
+pub mod proc_array;
+pub mod process;
 pub mod report;
 pub mod role;
+pub mod sequence;
 pub mod shmem;
 pub mod snapshot;
 pub mod timestamp;

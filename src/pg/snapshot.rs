@@ -3,7 +3,7 @@
 use pgrx::pg_sys::{self, LWLockMode, TransactionId};
 
 use super::lwlock::BuiltinLock;
-use super::procs;
+use super::{proc_array, process};
 
 /// A copy of a snapshot: which transactions a statement cannot see.
 pub struct Snapshot {
@@ -31,7 +31,7 @@ impl Snapshot {
         // SAFETY: the active snapshot and portal outlive this call, and each count is the length
         // of its array.
         unsafe {
-            if pg_sys::ParallelWorkerNumber >= 0 || !pg_sys::ActiveSnapshotSet() {
+            if process::is_parallel_worker() || !pg_sys::ActiveSnapshotSet() {
                 return None;
             }
             let snapshot = &*pg_sys::GetActiveSnapshot();
@@ -100,5 +100,5 @@ pub fn latest_xmax() -> u64 {
 pub fn oldest_xid_in_a_session() -> u64 {
     // SAFETY: the function takes the lock that it needs.
     let next = unsafe { pg_sys::ReadNextFullTransactionId().value };
-    procs::running_xids().map(|xid| widen(xid, next)).fold(next, u64::min)
+    proc_array::running_xids().map(|xid| widen(xid, next)).fold(next, u64::min)
 }

@@ -104,16 +104,3 @@ unsafe impl<'a> ArgAbi<'a> for TimeRange {
         Self(if empty { 0..0 } else { edge(lower)..edge(upper) })
     }
 }
-
-/// The one row of a function with `OUT` parameters. pgrx's `TableIterator` is for sets.
-pub struct ResultRow(pub Datum);
-
-impl_sql_translatable!(ResultRow, "record");
-
-// SAFETY: a `ResultRow` is made only by `CallCache::row`, from the call's own result type.
-unsafe impl BoxRet for ResultRow {
-    unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
-        // SAFETY: as above.
-        unsafe { call.return_raw_datum(self.0) }
-    }
-}

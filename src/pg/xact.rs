@@ -26,6 +26,12 @@ pub fn is_standby() -> bool {
     unsafe { pg_sys::RecoveryInProgress() }
 }
 
+/// Whether a parallel query or index build is running, in its leader or in a worker.
+pub fn is_in_parallel_mode() -> bool {
+    // SAFETY: the function reads a variable of this process.
+    unsafe { pg_sys::IsInParallelMode() }
+}
+
 /// The 64-bit xid of the top-level transaction, which has one only once it has written something.
 pub fn own_xid() -> Option<u64> {
     // SAFETY: the function reads a variable of this process.

@@ -19,7 +19,7 @@ use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::lease::claim::LeaseClient;
 use crate::id::lease::registry::LeaseError;
-use crate::pg::background_worker;
+use crate::pg::{background_worker, guc};
 use crate::server::backend::Backend;
 use crate::server::settings;
 
@@ -84,7 +84,7 @@ impl LeaseWorker {
                 return;
             }
             let now = Backend.monotonic();
-            let reloaded = background_worker::reload();
+            let reloaded = guc::reload_if_pending();
             if reloaded {
                 self.url_source.read();
             }

@@ -1,9 +1,12 @@
-//! This process as the generator's [`Host`], and the ways into the generator.
+//! Connects the generator in [`crate::id`] to this PostgreSQL process.
+//!
+//! [`Backend`] gives the generator its clocks, locks and storage. The functions below it are what
+//! the SQL functions call.
 
 use std::io;
 use std::time::Duration;
 
-use pgrx::pg_sys;
+use pgrx::pg_sys::{ExtensionRelationId, InvalidOid};
 
 use super::session::{LAST_ID, PERMIT};
 use super::{horizon_sequences, settings, settled, shared, state_file_io};
@@ -16,9 +19,8 @@ use crate::id::generator::last_id::{Attempt, Generator};
 use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::settled::highest_id::highest_id;
-use crate::pg::clock;
 use crate::pg::lock::ObjectLock;
-use crate::pg::{procs, xact};
+use crate::pg::{clock, proc_array, process, role, xact};
 
 /// The current process.
 pub struct Backend;
@@ -38,18 +40,7 @@ impl Environment for Backend {
     }
 
     fn sleep(&self, time: Duration) -> Result<()> {
-        if time < Duration::from_millis(2) {
-            // A latch counts whole milliseconds, which would waste most of the next tick.
-            waiting(|| std::thread::sleep(time));
-        } else {
-            let events = pg_sys::WL_LATCH_SET | pg_sys::WL_TIMEOUT | pg_sys::WL_EXIT_ON_PM_DEATH;
-            let ms = time.as_millis() as libc::c_long;
-            // SAFETY: every backend and background worker owns `MyLatch`.
-            unsafe {
-                pg_sys::WaitLatch(pg_sys::MyLatch, events as i32, ms, pg_sys::PG_WAIT_EXTENSION);
-                pg_sys::ResetLatch(pg_sys::MyLatch);
-            }
-        }
+        process::sleep(time);
         self.check_for_cancel()
     }
 
@@ -75,7 +66,7 @@ impl Environment for Backend {
     }
 
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
-        waiting(|| state_file_io::write(contents))
+        process::with_wait_event(|| state_file_io::write(contents))
     }
 
     fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
@@ -89,7 +80,7 @@ impl Host for Backend {
     }
 
     fn read_database(&self) -> Result<DatabaseHorizon> {
-        horizon_sequences::horizon()
+        horizon_sequences::read()
     }
 
     fn try_database_lock<T>(
@@ -101,14 +92,13 @@ impl Host for Backend {
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
         let shared = shared::get();
+        // Backends of 0.1.0 write the file under the state's lock, so beside them we must too.
         if shared.is_shared_with_0_1_0() {
             return shared.with_lock(f).map(Some);
         }
         // No real extension lies outside every database, so nothing else takes this lock.
         let name = u32::from_be_bytes(*b"snow").into();
-        ObjectLock::new(pg_sys::InvalidOid, pg_sys::ExtensionRelationId, name)
-            .try_with(f)
-            .transpose()
+        ObjectLock::new(InvalidOid, ExtensionRelationId, name).try_with(f).transpose()
     }
 
     fn before_generating(&self) {
@@ -116,27 +106,18 @@ impl Host for Backend {
     }
 
     fn wake_lease_worker(&self) {
-        procs::set_latch(shared::get().with_state(|state| state.renewal.pid));
+        proc_array::set_latch(shared::get().with_state(|state| state.renewal.pid));
     }
 }
 
-/// Shows the same wait event during `f` as a sleep does.
-fn waiting<T>(f: impl FnOnce() -> T) -> T {
-    // SAFETY: this points to the process's own wait event, which only the main thread writes.
-    unsafe {
-        pg_sys::my_wait_event_info.write_volatile(pg_sys::PG_WAIT_EXTENSION);
-        let result = f();
-        pg_sys::my_wait_event_info.write_volatile(0);
-        result
-    }
-}
-
-/// The next ID, if it takes no lock, wait or call into PostgreSQL. Never panics.
+/// The fast path: the next ID, if it takes no lock, wait or call into PostgreSQL. Never panics.
 #[inline(always)]
 pub fn try_next(shard: Option<Shard>) -> Option<i64> {
-    // SAFETY: nothing below touches `PERMIT`, so it does not change under this reference.
-    let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }
-        .filter(|_| settled::has_id_lock() && !xact::is_read_only())?;
+    // SAFETY: nothing below changes `PERMIT` while this reference lives. A copy would cost more.
+    let permit = unsafe { (*PERMIT.as_ptr()).as_ref() }?;
+    if !settled::has_id_lock() || xact::is_read_only() {
+        return None;
+    }
     match shared::attached()?.generator().attempt(permit, shard, || Backend.now()) {
         Attempt::Issued(id) => {
             LAST_ID.set(Some(id));
@@ -162,7 +143,7 @@ fn next_slowly(shard: Option<Shard>) -> Result<i64> {
         .inspect_err(|_| Backend.generator().errors.count())
 }
 
-/// The settled ID.
+/// The result of `snowflake_settled()`.
 pub fn settled() -> Result<i64> {
     check_primary("call snowflake_settled()")?;
     settled::bound(|| highest_id(&Backend))
@@ -173,7 +154,7 @@ pub fn try_generator() -> Result<&'static Generator> {
     Ok(shared::attach()?.generator())
 }
 
-/// Fails on a standby.
+/// Fails on a standby. `action` completes the message "cannot …".
 pub fn check_primary(action: &str) -> Result<()> {
     if xact::is_standby() {
         return Err(Kind::ReadOnly
@@ -191,10 +172,9 @@ fn check_writable(action: &str) -> Result<()> {
     Ok(())
 }
 
-/// Runs a superuser's change to the horizons, and makes it durable whatever the transaction does.
-pub fn operate<T>(function: &str, f: impl FnOnce(&Backend) -> Result<T>) -> Result<T> {
-    // SAFETY: we are in a transaction.
-    if !unsafe { pg_sys::superuser() } {
+/// Runs a superuser's change to the horizons, and makes it durable even if no commit follows.
+pub fn change_horizons<T>(function: &str, f: impl FnOnce(&Backend) -> Result<T>) -> Result<T> {
+    if !role::is_superuser() {
         return Err(Kind::Forbidden.error(format!("must be superuser to call {function}")));
     }
     check_writable(&format!("call {function}"))?;

@@ -14,7 +14,7 @@ mod state_file_io;
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys;
+use crate::pg::process;
 
 /// The schema of the extension's objects that users do not name.
 pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
@@ -24,8 +24,7 @@ pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
 /// If it fails, PostgreSQL runs it again at the next use. Only the settings can fail, and they
 /// carry on where they stopped.
 pub fn init() {
-    // SAFETY: a plain global, read on the main thread.
-    let preloading = unsafe { pg_sys::process_shared_preload_libraries_in_progress };
+    let preloading = process::is_preloading();
     settings::define(preloading);
     horizon_sequences::register_invalidation_callback();
     session::install_discard_hook();

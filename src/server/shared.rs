@@ -25,7 +25,7 @@ use crate::id::settled::generating_xids::GeneratingXids;
 use crate::id::settled::samples::SampleHistory;
 use crate::id::settled::slot::Slot;
 use crate::pg::lwlock::LwLock;
-use crate::pg::{procs, report, shmem};
+use crate::pg::{proc_array, report, shmem};
 
 /// The version of the blocks' shape. Raise it with any change to an existing block, so that two
 /// libraries in one server cannot misread each other's memory.
@@ -88,7 +88,7 @@ impl TrackingBlock {
 
     /// See [`super::settled`] for the three groups of slots.
     fn slot_count(processes: usize) -> usize {
-        processes + 2 * procs::max_prepared_transactions()
+        processes + 2 * proc_array::max_prepared_transactions()
     }
 
     fn bytes(processes: usize) -> usize {
@@ -139,7 +139,7 @@ pub fn get() -> &'static SharedMemory {
 pub fn create_at_start() {
     // The slots of the few other processes fit in PostgreSQL's spare room.
     let bytes = || {
-        let tracking = TrackingBlock::bytes(procs::max_connections_and_workers());
+        let tracking = TrackingBlock::bytes(proc_array::max_connections_and_workers());
         GeneratorBlock::BYTES + size_of::<SettledBlock>() + tracking
     };
     shmem::create_at_start(bytes, || {
@@ -150,7 +150,7 @@ pub fn create_at_start() {
 }
 
 fn find_or_create() -> Result<SharedMemory> {
-    let processes = procs::process_count();
+    let processes = proc_array::process_count();
     let slot_count = TrackingBlock::slot_count(processes);
     // SAFETY: each block is large enough and aligned for what is written to it, and stays mapped.
     // Every release starts the first block with `shape`, which never changes once it is set, and

@@ -9,14 +9,14 @@ use std::time::Duration;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 use pgrx::GucContext::{Postmaster, Sighup};
-use pgrx::{GucFlags, GucRegistry, GucSetting, pg_sys};
+use pgrx::{GucFlags, GucRegistry, GucSetting};
 
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 use crate::id::generator::settings::{Settings, SettingsSnapshot, current_at};
-use crate::pg::background_worker::reload_pending;
 use crate::pg::clock;
+use crate::pg::guc::{self, ALLOW_IN_PARALLEL};
 use crate::pg::local::Local;
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
@@ -29,19 +29,9 @@ static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
 
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
 
-/// Lets the library load during a parallel query or index build. pgrx does not name this flag, and
-/// older headers lack it.
-const ALLOW_IN_PARALLEL: GucFlags = GucFlags::from_bits_retain(if cfg!(feature = "pg14") {
-    0x20_0000
-} else if cfg!(feature = "pg15") {
-    0x40_0000
-} else {
-    0x8000
-});
-
 static PRELOADED: OnceCell<bool> = OnceCell::new();
 static CHANGED_AT: Mutex<Duration> = Mutex::new(Duration::ZERO);
-static CHANGES: Local<u64> = Local::new(0);
+static CHANGE_COUNT: Local<u64> = Local::new(0);
 
 /// Defines the settings. No role, database or connection can set any of them.
 pub(super) fn define(preloading: bool) {
@@ -52,7 +42,7 @@ pub(super) fn define(preloading: bool) {
 
     let integer = |name, purpose, setting, min, context, flags: GucFlags| {
         // SAFETY: the hook cannot panic.
-        placeholder::replace(name, || unsafe {
+        placeholder::define_once(name, || unsafe {
             let assign = Some(hooks::assign_integer as _);
             GucRegistry::define_int_guc_with_hooks(
                 name,
@@ -80,7 +70,7 @@ pub(super) fn define(preloading: bool) {
 
     let string = |name, purpose, setting, context, flags: GucFlags, check, assign, show| {
         // SAFETY: the hooks that can panic are guarded.
-        placeholder::replace(name, || unsafe {
+        placeholder::define_once(name, || unsafe {
             GucRegistry::define_string_guc_with_hooks(
                 name,
                 purpose,
@@ -108,22 +98,14 @@ pub(super) fn define(preloading: bool) {
     string(name, purpose, &REGISTRY_FILE, at_start(), flags, None, assign, None);
 
     placeholder::finish();
-    *CHANGED_AT.lock() = current_at(clock::monotonic(), configuration_age(), reload_pending());
-}
-
-/// How long ago this process read its configuration, or got it from the postmaster.
-fn configuration_age() -> Duration {
-    // SAFETY: plain globals, and a reading of the clock.
-    let us = unsafe {
-        pg_sys::GetCurrentTimestamp() - pg_sys::PgReloadTime.max(pg_sys::MyStartTimestamp)
-    };
-    Duration::from_micros(us.max(0) as u64)
+    *CHANGED_AT.lock() =
+        current_at(clock::monotonic(), guc::configuration_age(), guc::reload_is_pending());
 }
 
 /// Notes that a value is about to be assigned.
 fn changed() {
     *CHANGED_AT.lock() = clock::monotonic();
-    CHANGES.set(CHANGES.get() + 1);
+    CHANGE_COUNT.set(CHANGE_COUNT.get() + 1);
     session::drop_permit();
 }
 
@@ -133,21 +115,21 @@ fn text(setting: &GucSetting<Option<CString>>) -> String {
 
 /// A number that differs after any change to a setting.
 #[inline]
-pub fn changes() -> u64 {
-    CHANGES.get()
+pub fn change_count() -> u64 {
+    CHANGE_COUNT.get()
 }
 
 /// The configured layout.
 pub fn layout() -> Result<Layout> {
     static PARSED: Mutex<Option<(u64, Layout)>> = Mutex::new(None);
-    if let Some((_, layout)) = PARSED.lock().filter(|&(at, _)| at == changes()) {
+    if let Some((_, layout)) = PARSED.lock().filter(|&(at, _)| at == change_count()) {
         return Ok(layout);
     }
     placeholder::check(|name| name == LAYOUT_NAME)?;
     let layout = text(&LAYOUT).parse::<Layout>().map_err(|error| {
         error.detail("This is the value of snowflake_id.layout. Correct it and reload.")
     })?;
-    *PARSED.lock() = Some((changes(), layout));
+    *PARSED.lock() = Some((change_count(), layout));
     Ok(layout)
 }
 

@@ -1,121 +1,98 @@
-//! Notices configured values that are lost when the library loads.
+//! Notices a configured value that is lost when the library loads.
 //!
-//! Until then a setting is an untyped placeholder, which `PGOPTIONS` or `ALTER ROLE SET` can
-//! overwrite. PostgreSQL later rejects that value, or a mistyped one from the file, and falls back
-//! to the built-in default instead of the server's value. Such a session must not generate.
+//! Until the library defines a setting, PostgreSQL stores it as an untyped *placeholder*, which
+//! `PGOPTIONS` or `ALTER ROLE SET` can overwrite. When the setting is defined, PostgreSQL rejects
+//! such a value, as it does a mistyped one from the configuration file. It then falls back to the
+//! built-in default instead of the server's value. A session in that state would use the wrong
+//! layout, or ignore the registry, so it must not generate IDs.
 
 use std::ffi::CStr;
 
 use parking_lot::Mutex;
-use pgrx::pg_sys::{self, GucSource};
+use pgrx::pg_sys::{GucContext, GucSource};
 
 use crate::id::error::{Kind, Result};
+use crate::pg::guc::{self, GucInfo};
+use crate::pg::{process, xact};
 
 /// A setting whose value was rejected.
-struct Lost {
+struct LostValue {
     name: &'static CStr,
     /// The value came from a role, database or connection rather than from the server.
     overridden: bool,
 }
 
-static LOST: Mutex<Vec<Lost>> = Mutex::new(Vec::new());
+static LOST_VALUES: Mutex<Vec<LostValue>> = Mutex::new(Vec::new());
 
-/// A setting or placeholder.
-fn find(name: &CStr) -> Option<&pg_sys::config_generic> {
-    // SAFETY: PostgreSQL's table of settings is valid, and callers are done before it changes.
-    unsafe {
-        #[cfg(any(feature = "pg14", feature = "pg15"))]
-        let found = {
-            let count = pg_sys::GetNumConfigOptions() as usize;
-            let all = std::slice::from_raw_parts(pg_sys::get_guc_variables(), count);
-            let named = |it: &&pg_sys::config_generic| {
-                CStr::from_ptr(it.name).to_bytes().eq_ignore_ascii_case(name.to_bytes())
-            };
-            all.iter().map(|&it| &*it).find(named)
-        };
-        #[cfg(not(any(feature = "pg14", feature = "pg15")))]
-        let found = pg_sys::find_option(name.as_ptr(), false, true, 0).as_ref();
-        found
+/// Whether a setting has a value other than the built-in default, leaving `SET` aside.
+fn is_configured(name: &CStr) -> bool {
+    guc::find(name).is_some_and(|setting| setting.reset_source >= GucSource::PGC_S_FILE)
+}
+
+/// Calls `define` to define the setting `name`, and notes whether that loses a value.
+///
+/// If an earlier attempt to load the library has defined the setting, `define` is not called.
+pub fn define_once(name: &'static CStr, define: impl FnOnce()) {
+    let Some(existing) = guc::find(name) else { return define() };
+    if existing.is_placeholder {
+        replace_placeholder(name, existing, define);
+    }
+    if is_configured(name) {
+        LOST_VALUES.lock().retain(|lost| lost.name != name);
     }
 }
 
-/// Whether a setting has a value that is not the built-in one, leaving `SET` aside.
-fn configured(name: &CStr) -> bool {
-    find(name).is_some_and(|it| it.reset_source >= GucSource::PGC_S_FILE)
-}
-
-/// Sets a value and its default, in the one way that every minor release allows in parallel mode.
-fn set(name: &CStr, value: &CStr, context: pg_sys::GucContext::Type, source: GucSource::Type) {
-    let (action, quiet) = (pg_sys::GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
-    let (name, value) = (name.as_ptr(), value.as_ptr());
-    // SAFETY: both are C strings, which PostgreSQL copies.
-    unsafe { pg_sys::set_config_option(name, value, context, source, action, true, quiet, false) };
-}
-
-/// Runs `define`, which replaces the placeholder `name` with a real setting, unless an earlier
-/// attempt to load the library got that far.
-pub fn replace(name: &'static CStr, define: impl FnOnce()) {
-    let Some(placeholder) = find(name) else { return define() };
-    if placeholder.flags & pg_sys::GUC_CUSTOM_PLACEHOLDER as i32 != 0 {
-        // SAFETY: plain globals; a placeholder's default is a C string or null.
-        let (worker, parallel, value) = unsafe {
-            let value = pg_sys::GetConfigOptionResetString(name.as_ptr());
-            let value = (!value.is_null()).then(|| CStr::from_ptr(value).to_owned());
-            (pg_sys::ParallelWorkerNumber >= 0, pg_sys::IsInParallelMode(), value)
-        };
-        // A parallel worker is sent only the leader's current value, so there `SET` hides one too.
-        let source = if worker { placeholder.source } else { placeholder.reset_source };
-        let context = placeholder.reset_scontext;
-        // Noted first, since `define` may fail after it has dropped the value.
-        if source >= GucSource::PGC_S_FILE {
-            LOST.lock().push(Lost { name, overridden: source > GucSource::PGC_S_ARGV });
-        }
-        define();
-        // Minor releases before August 2024 do not know ALLOW_IN_PARALLEL.
-        let from_server = (GucSource::PGC_S_FILE..=GucSource::PGC_S_ARGV).contains(&source);
-        if let Some(value) = value.filter(|_| parallel && from_server && !configured(name)) {
-            set(name, &value, context, source);
-        }
+fn replace_placeholder(name: &'static CStr, placeholder: GucInfo, define: impl FnOnce()) {
+    let value = guc::reset_value(name);
+    // A parallel worker gets only the leader's current value, so there `SET` hides a value too.
+    let source =
+        if process::is_parallel_worker() { placeholder.source } else { placeholder.reset_source };
+    // The value counts as lost until `define` has kept it, since `define` may fail halfway.
+    if source >= GucSource::PGC_S_FILE {
+        LOST_VALUES.lock().push(LostValue { name, overridden: source > GucSource::PGC_S_ARGV });
     }
-    if configured(name) {
-        LOST.lock().retain(|it| it.name != name);
+    define();
+
+    // Minor releases from before August 2024 ignore ALLOW_IN_PARALLEL, and drop a good value.
+    let from_server = (GucSource::PGC_S_FILE..=GucSource::PGC_S_ARGV).contains(&source);
+    if xact::is_in_parallel_mode()
+        && from_server
+        && !is_configured(name)
+        && let Some(value) = value
+    {
+        guc::set(name, &value, placeholder.reset_context, source);
     }
 }
 
-/// Follows the last [`replace`].
+/// Runs once all settings are defined.
 pub fn finish() {
     if check(|name| name == super::LAYOUT_NAME).is_err() {
-        // Parallel workers copy this session's settings, and must not decode by the default.
-        let (context, source) = (pg_sys::GucContext::PGC_SIGHUP, GucSource::PGC_S_DYNAMIC_DEFAULT);
-        set(super::LAYOUT_NAME, c"overridden", context, source);
+        // Parallel workers copy this session's settings. An invalid layout keeps them from decoding
+        // IDs with the default one.
+        let (context, source) = (GucContext::PGC_SIGHUP, GucSource::PGC_S_DYNAMIC_DEFAULT);
+        guc::set(super::LAYOUT_NAME, c"overridden", context, source);
     }
-    // SAFETY: this takes a C string, and is meant for a library's start-up.
-    unsafe {
-        #[cfg(feature = "pg14")]
-        pg_sys::EmitWarningsOnPlaceholders(c"snowflake_id".as_ptr());
-        #[cfg(not(feature = "pg14"))]
-        pg_sys::MarkGUCPrefixReserved(c"snowflake_id".as_ptr());
-    }
+    guc::reserve_prefix(c"snowflake_id");
 }
 
-/// Fails if one of the `needed` settings lost its value, and no reload has brought it back.
-pub fn check(needed: impl Fn(&CStr) -> bool) -> Result<()> {
-    let lost = LOST.lock();
-    let error = lost.iter().find(|it| needed(it.name) && !configured(it.name)).map(|it| {
-        let name = it.name.to_string_lossy();
-        if it.overridden {
-            Kind::NotReady
-                .error(format!("{name} cannot be set for a role, database or connection"))
-                .detail("The attempt hides the server's value from this session.")
-                .hint(
-                    "Remove it from SET, PGOPTIONS, ALTER ROLE ... SET or ALTER DATABASE ... SET, \
-                     and reconnect.",
-                )
-        } else {
-            Kind::NotReady
-                .error(format!("{name} has an invalid value in the server's configuration"))
-                .hint("Give it a valid value, and reload. The server's log has the rejected one.")
-        }
-    });
-    error.map_or(Ok(()), Err)
+/// Fails if a setting that `is_needed` has lost its value, and no reload has brought it back.
+pub fn check(is_needed: impl Fn(&CStr) -> bool) -> Result<()> {
+    let all = LOST_VALUES.lock();
+    let Some(lost) = all.iter().find(|lost| is_needed(lost.name) && !is_configured(lost.name))
+    else {
+        return Ok(());
+    };
+    let name = lost.name.to_string_lossy();
+    if lost.overridden {
+        return Err(Kind::NotReady
+            .error(format!("{name} cannot be set for a role, database or connection"))
+            .detail("The attempt hides the server's value from this session.")
+            .hint(
+                "Remove it from SET, PGOPTIONS, ALTER ROLE ... SET or ALTER DATABASE ... SET, and \
+                 reconnect.",
+            ));
+    }
+    Err(Kind::NotReady
+        .error(format!("{name} has an invalid value in the server's configuration"))
+        .hint("Give it a valid value, and reload. The server's log has the rejected one."))
 }

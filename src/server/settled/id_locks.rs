@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::id::settled::slot::IdLock;
 use crate::pg::lock::AdvisoryLock;
-use crate::pg::procs;
+use crate::pg::proc_array;
 use crate::server::shared::SharedMemory;
 
 /// Marks ID locks in `pg_locks`. The manual's query for them has this number too.
@@ -30,12 +30,12 @@ fn advisory_lock(lock: IdLock) -> AdvisoryLock {
 /// Takes `lock` until the top-level transaction ends, since an ID outlives its savepoint.
 pub fn take(shared: &SharedMemory, lock: IdLock) {
     advisory_lock(lock).share_until_transaction_ends();
-    shared.slots[procs::my_number()].publish(lock);
+    shared.slots[proc_array::my_number()].publish(lock);
 }
 
 /// Publishes the lock of the transaction `xid`, which this backend has just prepared.
 pub fn publish_prepared(shared: &SharedMemory, lock: IdLock, xid: u64) {
-    shared.slots[procs::prepared_transaction_number(xid)].publish(lock);
+    shared.slots[proc_array::prepared_transaction_number(xid)].publish(lock);
 }
 
 /// Every ID lock in the server. Only for a primary.
@@ -56,7 +56,7 @@ fn scan_lock_table() -> impl Iterator<Item = (IdLock, bool)> {
 /// Fills the last group of slots, unless another backend has done so.
 fn publish_recovered_locks(shared: &SharedMemory) {
     let (count, done) =
-        (procs::max_prepared_transactions(), &shared.tracking.recovered_locks_found);
+        (proc_array::max_prepared_transactions(), &shared.tracking.recovered_locks_found);
     if count == 0 || done.load(Acquire) {
         return;
     }

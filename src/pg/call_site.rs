@@ -1,0 +1,91 @@
+//! The place in a query that calls a function, and what the function keeps there from row to row.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
+use pgrx::impl_sql_translatable;
+use pgrx::pg_sys::{self, Datum};
+
+/// An extra argument of a `#[pg_extern]`, which the SQL declaration does not have.
+///
+/// It gives access to a `T` in the call's `fn_extra`. A function may use only one type `T`. A
+/// function that returns a set cannot use this at all, since it needs `fn_extra` for its own state.
+pub struct CallSite<'call, T>(pg_sys::FunctionCallInfo, PhantomData<&'call T>);
+
+/// What `fn_extra` points to. PostgreSQL frees it without running a destructor.
+struct Extra<T> {
+    row_type: Cell<pg_sys::TupleDesc>,
+    value: T,
+}
+
+// SAFETY: a virtual argument takes no place among the real ones.
+unsafe impl<'call, T> ArgAbi<'call> for CallSite<'call, T> {
+    #[inline]
+    unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'call>) -> Self {
+        // SAFETY: the call's data is itself a virtual argument.
+        Self(unsafe { argument.unbox_unchecked() }, PhantomData)
+    }
+
+    fn is_virtual_arg() -> bool {
+        true
+    }
+}
+
+impl<'call, T: Default> CallSite<'call, T> {
+    /// The value that all calls from this place share. It starts as the default.
+    #[inline]
+    pub fn cached(&self) -> &'call T {
+        &self.extra().value
+    }
+
+    /// The result of a function with `OUT` parameters, of which `fields` are the values.
+    pub fn row<const N: usize>(&self, fields: [Option<Datum>; N]) -> ResultRow {
+        let mut nulls = fields.map(|field| field.is_none());
+        let mut values = fields.map(|field| field.unwrap_or(Datum::null()));
+        let cached_type = &self.extra().row_type;
+        // SAFETY: the row type lives in the call site's memory, and has one column for each value.
+        unsafe {
+            if cached_type.get().is_null() {
+                let mut row_type = std::ptr::null_mut();
+                let caller = pg_sys::MemoryContextSwitchTo((*(*self.0).flinfo).fn_mcxt);
+                pg_sys::get_call_result_type(self.0, std::ptr::null_mut(), &mut row_type);
+                pg_sys::MemoryContextSwitchTo(caller);
+                assert_eq!(row_type.as_ref().map(|it| it.natts as usize), Some(N));
+                cached_type.set(pg_sys::BlessTupleDesc(row_type));
+            }
+            let row =
+                pg_sys::heap_form_tuple(cached_type.get(), values.as_mut_ptr(), nulls.as_mut_ptr());
+            ResultRow(pg_sys::HeapTupleHeaderGetDatum((*row).t_data))
+        }
+    }
+
+    #[inline]
+    fn extra(&self) -> &'call Extra<T> {
+        const { assert!(align_of::<T>() <= pg_sys::MAXIMUM_ALIGNOF as usize) };
+        // SAFETY: `fn_extra` is null or holds an `Extra<T>`, in memory that outlives the call.
+        unsafe {
+            let function = (*self.0).flinfo;
+            if (*function).fn_extra.is_null() {
+                let memory = pg_sys::MemoryContextAlloc((*function).fn_mcxt, size_of::<Extra<T>>());
+                let row_type = Cell::new(std::ptr::null_mut());
+                memory.cast::<Extra<T>>().write(Extra { row_type, value: T::default() });
+                (*function).fn_extra = memory;
+            }
+            &*(*function).fn_extra.cast()
+        }
+    }
+}
+
+/// The one row of a function with `OUT` parameters. pgrx's `TableIterator` is only for sets.
+pub struct ResultRow(Datum);
+
+impl_sql_translatable!(ResultRow, "record");
+
+// SAFETY: only `CallSite::row` makes a `ResultRow`, from the call's own result type.
+unsafe impl BoxRet for ResultRow {
+    unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
+        // SAFETY: as above.
+        unsafe { call.return_raw_datum(self.0) }
+    }
+}
