@@ -36,7 +36,7 @@ impl Slot {
     pub fn publish(&self, lock: IdLock) {
         let writes = (self.header.load(Relaxed) >> 32) + 1;
         self.last_id.store(lock.last_id, Release);
-        self.header.store(writes << 32 | u64::from(lock.database), Release);
+        self.header.swap(writes << 32 | u64::from(lock.database), Release);
     }
 
     /// The published lock, if `is_held` finds it in the lock table.
