@@ -1,6 +1,8 @@
-//! The one error type, and helpers that put values into its messages.
+//! The extension's error type, and helpers that format values for its messages.
+//!
+//! `pg::report` turns an [`Error`] into a PostgreSQL error.
 
-/// The result of anything that can refuse.
+/// The result of anything that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The class of an error. Each has one SQLSTATE.
@@ -8,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Kind {
     /// No usable worker ID or lease, a clock too far behind, a changed layout, no last ID.
     NotReady,
-    /// No lease covers the ID, and nothing is known against getting one.
+    /// No lease covers the ID yet, but the registry has not failed or refused. A call may wait.
     LeasePending,
     /// A read-only transaction or a standby.
     ReadOnly,
@@ -20,17 +22,17 @@ pub enum Kind {
     Malformed,
     /// The caller is not a superuser.
     Forbidden,
-    /// DatabaseHorizon state is damaged or comes from a newer version.
+    /// The state file is damaged, or comes from a newer version.
     Damaged,
     /// No room for the state file.
     DiskFull,
-    /// No room for our shared memory.
+    /// No room for the extension's shared memory.
     OutOfSharedMemory,
     /// Any other failure to read or write the state file.
     Io,
 }
 
-/// A refusal, worded in PostgreSQL's message style.
+/// An error, worded in PostgreSQL's message style.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     /// Decides the SQLSTATE.
@@ -39,7 +41,7 @@ pub struct Error {
     pub message: String,
     /// Further facts, as sentences.
     pub detail: Option<String>,
-    /// The remedy, as sentences.
+    /// What to do, as sentences.
     pub hint: Option<String>,
 }
 
@@ -68,7 +70,7 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", text.escape_default())
 }
 
-/// Spells a time in ISO 8601, or as a number if it is outside the years -9999 to 9999.
+/// Formats a time in ISO 8601, or as a number if it is outside the years -9999 to 9999.
 pub fn format_time(ms: i64) -> String {
     match jiff::Timestamp::from_millisecond(ms) {
         Ok(at) => at.to_string(),
@@ -78,7 +80,7 @@ pub fn format_time(ms: i64) -> String {
     }
 }
 
-/// Spells a length of time, such as `1h 2m 500ms`.
+/// Formats a length of time, such as `1h 2m 500ms`.
 pub fn format_duration(ms: i64) -> String {
     format!("{:#}", jiff::SignedDuration::from_millis(ms))
 }

@@ -1,9 +1,13 @@
-//! Everything that needs no PostgreSQL. Imports run one way: `lease` and `settled`, then
-//! `generator`, then `format`.
+//! All of the logic that needs no PostgreSQL.
 //!
-//! Clocks, locks and storage come in through [`generator::host::Host`], so the code that runs in a
-//! server is the code that the simulation and the loom models exercise. Times are Unix milliseconds
-//! unless a name says otherwise.
+//! - [`format`] is what an ID looks like.
+//! - [`generator`] decides the next ID, and makes sure that it never repeats.
+//! - [`lease`] is the protocol by which a registry hands out worker IDs.
+//! - [`settled`] has the records behind `snowflake_settled()`.
+//!
+//! Each of these imports only from those above it. Clocks, locks and storage come in through
+//! [`generator::host::Host`], so a server runs the same code as the simulation and the loom models.
+//! Times are Unix milliseconds, and lengths of time are milliseconds, unless a name says otherwise.
 
 pub mod error;
 pub mod format;

@@ -1,4 +1,6 @@
-//! IDs as fixed-width text that sorts like the numbers.
+//! IDs as fixed-width text that sorts like the numbers, for `snowflake_to_text()` and its inverse.
+//!
+//! [`super::mask`] uses the same digits for its codes.
 
 use std::str::FromStr;
 
@@ -51,12 +53,12 @@ impl Format {
 
     /// Writes an ID at full width.
     pub fn encode(self, id: i64) -> Result<String> {
-        Ok(self.spell(&self.digits(id, self.width())?))
+        Ok(self.digits_to_text(&self.digits(id, self.width())?))
     }
 
     /// Reads a full-width code, ignoring white space around it.
     pub fn decode(self, code: &str) -> Result<i64> {
-        let digits = self.read(code)?;
+        let digits = self.text_to_digits(code)?;
         if digits.len() != self.width() {
             let reason = format!("it has {} characters, not {}", digits.len(), self.width());
             return Err(malformed(code, &reason));
@@ -85,11 +87,11 @@ impl Format {
         digits.iter().try_fold(0i64, |n, &digit| n.checked_mul(radix)?.checked_add(digit.into()))
     }
 
-    pub(in crate::id) fn spell(self, digits: &[u16]) -> String {
+    pub(in crate::id) fn digits_to_text(self, digits: &[u16]) -> String {
         digits.iter().map(|&digit| char::from(self.alphabet()[usize::from(digit)])).collect()
     }
 
-    pub(in crate::id) fn read(self, code: &str) -> Result<Vec<u16>> {
+    pub(in crate::id) fn text_to_digits(self, code: &str) -> Result<Vec<u16>> {
         let mut digits = Vec::with_capacity(self.width());
         for typed in code.trim().chars() {
             let meant = match (self, typed.to_ascii_uppercase()) {

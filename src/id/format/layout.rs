@@ -1,4 +1,7 @@
 //! How time, worker ID and sequence share the bits of an ID.
+//!
+//! The time field counts *ticks* since the epoch. A tick is a millisecond in most layouts.
+//! [`super::spelling`] reads and writes layouts as text.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -29,6 +32,7 @@ pub const PRESETS: [(&str, Layout); 7] = [
 #[repr(C)]
 pub struct Layout {
     pub(in crate::id) epoch: i64,
+    /// The length of a tick, in milliseconds.
     pub(in crate::id) unit: i64,
     pub(in crate::id) time_bits: u8,
     pub(in crate::id) worker_bits: u8,
@@ -42,12 +46,13 @@ pub struct Layout {
 pub struct Parts {
     /// The start of the ID's tick.
     pub time: i64,
-    /// Who made it.
+    /// The server that generated the ID.
     pub worker: i32,
-    /// Its place in the tick.
+    /// The ID's place in its tick.
     pub sequence: i32,
 }
 
+/// A number whose lowest `bits` bits are set.
 const fn ones(bits: u8) -> i64 {
     ((1u64 << bits) - 1) as i64
 }
@@ -89,7 +94,7 @@ impl Layout {
         Ok(self)
     }
 
-    /// The stored form, never 0. See "Stored formats" in docs/guarantees.md.
+    /// The stored form, never 0. See docs/internals/formats.md.
     pub fn pack(&self) -> i64 {
         let unit = UNITS.iter().take_while(|(_, ms)| *ms < self.unit).count() as i64;
         self.epoch << 19
@@ -165,7 +170,7 @@ impl Layout {
         }
     }
 
-    /// Joins a worker ID and sequence that are known to fit to a time that may not.
+    /// Builds an ID from a worker ID and sequence that fit. `None` if the time is outside the span.
     pub(in crate::id) fn join(&self, parts: Parts) -> Option<i64> {
         let worker = i64::from(parts.worker) << self.worker_shift();
         let sequence = i64::from(parts.sequence) << self.sequence_shift();
@@ -230,7 +235,7 @@ impl Layout {
         if time <= self.epoch { -1 } else { *self.ids_at(time - 1).end() }
     }
 
-    /// Exactly the IDs whose time is in `times`.
+    /// Exactly the IDs whose time is in `times`. If there are none, the range is `1..=0`.
     pub fn ids_during(&self, times: Range<i64>) -> RangeInclusive<i64> {
         let (below, last) = (self.last_before(times.start), self.last_before(times.end));
         if below < last { below + 1..=last } else { RangeInclusive::new(1, 0) }

@@ -1,4 +1,7 @@
-//! Short keyed codes: NIST FF1 with an empty tweak over a number's base62 digits.
+//! Short codes that hide a number, for `snowflake_mask()` and `snowflake_unmask()`.
+//!
+//! A code is the number's base62 digits, encrypted with NIST FF1 and an empty tweak. FF1 keeps the
+//! length and the alphabet, and gives each number its own code.
 
 use aes::{Aes128, Aes256};
 use fpe::ff1::{FF1, FlexibleNumeralString};
@@ -46,12 +49,12 @@ impl Key {
             Self::Aes128(ff1) => ff1.encrypt(&[], &plain),
             Self::Aes256(ff1) => ff1.encrypt(&[], &plain),
         };
-        Ok(Base62.spell(&Vec::from(masked.expect("4 to 11 digits below 62"))))
+        Ok(Base62.digits_to_text(&Vec::from(masked.expect("4 to 11 digits below 62"))))
     }
 
     /// The inverse of [`Key::mask`]. It refuses every code that `mask` cannot return.
     pub fn unmask(&self, code: &str) -> Result<i64> {
-        let digits = Base62.read(code)?;
+        let digits = Base62.text_to_digits(code)?;
         if !(MIN_WIDTH..=Base62.width()).contains(&digits.len()) {
             let reason = format!("it has {} characters, not 4 to 11", digits.len());
             return Err(malformed(code, &reason));
@@ -63,8 +66,10 @@ impl Key {
         };
         let plain = Vec::from(plain.expect("4 to 11 digits below 62"));
         // Accepting a padded form would give one number several codes.
-        let shortest = plain.len() == MIN_WIDTH || plain[0] != 0;
-        let n = Base62.value(&plain).filter(|_| shortest);
-        n.ok_or_else(|| malformed(code, "no number from 0 to 2^63 - 1 has it under this key"))
+        let is_shortest_form = plain.len() == MIN_WIDTH || plain[0] != 0;
+        match Base62.value(&plain) {
+            Some(n) if is_shortest_form => Ok(n),
+            _ => Err(malformed(code, "no number from 0 to 2^63 - 1 has it under this key")),
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! What an ID looks like: its layout, the layout's text, codes, masks and shards.
+//! What an ID looks like. Nothing here keeps state or reads a clock.
+//!
+//! Start with [`layout`], which has the fields of an ID. The other files turn layouts and IDs into
+//! text, and assign IDs to shards.
 
 pub mod code;
 pub mod layout;

@@ -1,4 +1,6 @@
-//! Which of several shards a key belongs to.
+//! Which of several shards a key belongs to, by PostgreSQL's partition hash or by a remainder.
+//!
+//! The generator uses this to skip IDs until it finds one in the shard that a caller wants.
 
 use super::layout::Layout;
 use crate::id::error::{Error, Kind, Result, quoted};
@@ -32,7 +34,7 @@ pub struct Shard {
 }
 
 impl Sharding {
-    /// Checks the arguments.
+    /// Checks the number of shards, and reads the name of the method.
     #[inline]
     pub fn new(count: i32, method: &[u8]) -> Result<Self> {
         let method = match method {
@@ -78,21 +80,21 @@ fn read_method(text: &str) -> Result<Method> {
 }
 
 impl Shard {
-    /// Fails unless `worker` soon finds IDs in this shard by skipping sequence values.
+    /// Fails unless skipping sequence values is sure to lead `worker` to an ID in this shard.
     #[inline]
     pub fn check(self, layout: &Layout, worker: i32) -> Result<()> {
         let Self { number, of: Sharding { count, method } } = self;
         let most = (i64::from(layout.max_sequence()) + 1) / 4;
         if i64::from(count) > most {
             return Err(Kind::Invalid
-                .error(format!("cannot draw for {count} shards under layout \"{layout}\""))
+                .error(format!("cannot generate IDs for {count} shards under layout \"{layout}\""))
                 .detail(format!(
                     "The limit is {most}, a quarter of the layout's sequence range."
                 )));
         }
         // The bits below the sequence cannot be chosen, and are part of the remainder.
-        let fixed = 1 << count.trailing_zeros().min(layout.sequence_shift().into());
-        if method == Method::Modulo && (number - worker) & (fixed - 1) != 0 {
+        let fixed_bits_range = 1 << count.trailing_zeros().min(layout.sequence_shift().into());
+        if method == Method::Modulo && (number - worker) & (fixed_bits_range - 1) != 0 {
             return Err(Kind::Invalid
                 .error(format!(
                     "worker ID {worker} has no ID in shard {number} of {count} by modulo"
@@ -107,7 +109,7 @@ impl Shard {
     #[inline]
     pub(in crate::id) fn first_of(self, mut ids: impl Iterator<Item = i64>) -> Option<i64> {
         let (count, number) = (self.of.count as u64, self.number as u64);
-        // The usual case is spared a division for each ID.
+        // In the usual case, a mask saves a division for each ID.
         if self.of.method == Method::Hash && count.is_power_of_two() {
             ids.find(|&id| partition_hash(id) & (count - 1) == number)
         } else {
@@ -119,7 +121,7 @@ impl Shard {
 /// What `PARTITION BY HASH` takes the remainder of, for a key of one `bigint`.
 ///
 /// Stored partitions depend on it, so PostgreSQL cannot change it. It is Bob Jenkins's lookup3 over
-/// the key folded to 32 bits, and is worked out here since a draw needs it many times.
+/// the key folded to 32 bits, and is worked out here since a search for a shard needs it many times.
 #[inline]
 fn partition_hash(key: i64) -> u64 {
     /// lookup3's three words, once PostgreSQL's seed for partitions is mixed in.

@@ -1,4 +1,6 @@
-//! Layouts as text: `twitter`, `twitter epoch=2020-01-01`, or every field spelled out.
+//! Reads and writes a [`Layout`] as text, for the setting and for the `layout` arguments.
+//!
+//! The forms are `twitter`, `twitter epoch=2020-01-01`, or every field spelled out.
 
 use std::fmt;
 use std::str::FromStr;
@@ -17,6 +19,7 @@ const SECONDS_LIMIT: i64 = 100_000_000_000;
 
 const FIELDS: [&str; 3] = ["time", "worker", "sequence"];
 
+/// Why a text is not a layout. It becomes the end of the error message.
 type Reason = String;
 
 /// The error for a layout text of more than [`MAX_BYTES`].
@@ -31,7 +34,7 @@ impl FromStr for Layout {
         if text.len() > MAX_BYTES {
             return Err(too_long(text.len()));
         }
-        read(&text.to_ascii_lowercase()).map_err(|reason| {
+        parse_layout(&text.to_ascii_lowercase()).map_err(|reason| {
             let presets = PRESETS.map(|(name, _)| name).join(", ");
             Kind::Invalid.error(format!("invalid layout {}: {reason}", quoted(text))).hint(format!(
                 "Use a preset ({presets}), a preset with overrides such as \
@@ -42,7 +45,7 @@ impl FromStr for Layout {
     }
 }
 
-fn read(text: &str) -> Result<Layout, Reason> {
+fn parse_layout(text: &str) -> Result<Layout, Reason> {
     let spaced = text.replace(',', " ").replace('=', " = ");
     let words: Vec<&str> = spaced.split_whitespace().collect();
     // A value runs up to the next key, so that `epoch=2020-01-01 12:00` and `unit=10 ms` read.
@@ -69,12 +72,12 @@ fn read(text: &str) -> Result<Layout, Reason> {
         }
         seen.push(key);
         match key {
-            "epoch" => layout.epoch = epoch(value)?,
-            "unit" => layout.unit = unit(&value.concat())?,
-            "time" => layout.time_bits = width(key, value)?,
-            "worker" => layout.worker_bits = width(key, value)?,
-            "sequence" => layout.sequence_bits = width(key, value)?,
-            "datacenter" | "datacentre" => datacenter = Some(width(key, value)?),
+            "epoch" => layout.epoch = parse_epoch(value)?,
+            "unit" => layout.unit = parse_unit(&value.concat())?,
+            "time" => layout.time_bits = parse_width(key, value)?,
+            "worker" => layout.worker_bits = parse_width(key, value)?,
+            "sequence" => layout.sequence_bits = parse_width(key, value)?,
+            "datacenter" | "datacentre" => datacenter = Some(parse_width(key, value)?),
             _ => return Err(format!("unknown key {}", quoted(key))),
         }
     }
@@ -105,19 +108,19 @@ fn read(text: &str) -> Result<Layout, Reason> {
     layout.checked()
 }
 
-fn width(key: &str, value: &[&str]) -> Result<u8, Reason> {
+fn parse_width(key: &str, value: &[&str]) -> Result<u8, Reason> {
     let value = value.join(" ");
     value.parse().map_err(|_| format!("{key} must be from 0 to 63 bits, not {}", quoted(&value)))
 }
 
-fn unit(value: &str) -> Result<i64, Reason> {
+fn parse_unit(value: &str) -> Result<i64, Reason> {
     match UNITS.iter().find(|(name, _)| *name == value) {
         Some((_, ms)) => Ok(*ms),
         None => Err(format!("unit must be 1ms, 10ms, 100ms or 1s, not {}", quoted(value))),
     }
 }
 
-fn epoch(words: &[&str]) -> Result<i64, Reason> {
+fn parse_epoch(words: &[&str]) -> Result<i64, Reason> {
     let value = words.join(" ");
     if let Ok(number) = value.parse::<i64>() {
         if (1..SECONDS_LIMIT).contains(&number) {

@@ -1,4 +1,8 @@
-//! One call for an ID, from start to end: attempt, get a permit, wait.
+//! One call for an ID, from start to end.
+//!
+//! The call makes an attempt with the session's permit ([`super::last_id`]). If the permit does not
+//! cover the next ID, the call asks for a new one ([`super::horizon`]). If that has to wait for
+//! something, the call sleeps ([`super::wait`]) and starts over.
 
 use std::cell::Cell;
 
@@ -9,10 +13,10 @@ use super::wait::Wait;
 use crate::id::error::{Kind, Result};
 use crate::id::format::shard::Shard;
 
-/// Issues an ID, in `shard` if one is given, keeping the session's permit in `cache`.
+/// Generates an ID, in `shard` if one is given. `session_permit` lasts from call to call.
 pub fn next_id(
     host: &impl Host,
-    cache: &Cell<Option<Permit>>,
+    session_permit: &Cell<Option<Permit>>,
     shard: Option<Shard>,
 ) -> Result<i64> {
     let mut wait = Wait::default();
@@ -21,7 +25,7 @@ pub fn next_id(
     let mut search_time = None;
     loop {
         host.check_for_cancel()?;
-        if let Some(permit) = cache.get() {
+        if let Some(permit) = session_permit.get() {
             host.before_generating();
             let old_time = search_time.take();
             match host
@@ -39,11 +43,11 @@ pub fn next_id(
                     wait.for_clock(host, &permit.settings, early)?;
                     continue;
                 }
-                Attempt::Uncovered => cache.set(None),
+                Attempt::Uncovered => session_permit.set(None),
             }
         }
         match horizon::request_permit(host, shard) {
-            Ok(PermitAnswer::Permit(permit)) => cache.set(Some(permit)),
+            Ok(PermitAnswer::Permit(permit)) => session_permit.set(Some(permit)),
             Ok(PermitAnswer::TooEarly(settings, early)) => {
                 wait.for_clock(host, &settings, early)?
             }

@@ -1,4 +1,7 @@
-//! What the generator needs from a process that takes no lock: clocks, settings and the disk.
+//! What the generator needs from its process that takes no lock: clocks, settings and the disk.
+//!
+//! [`super::host::Host`] adds the locks. Code that already holds the state's lock is given only an
+//! [`Environment`], so it cannot take that lock again.
 
 use std::io;
 use std::time::Duration;
@@ -7,7 +10,7 @@ use super::last_id::Generator;
 use super::settings::SettingsSnapshot;
 use crate::id::error::Result;
 
-/// One process's view of its server.
+/// One process's clocks, settings and state file.
 pub trait Environment {
     /// The wall clock, in Unix microseconds.
     fn now_us(&self) -> i64;
@@ -20,7 +23,7 @@ pub trait Environment {
     /// A clock that never steps, the same for all processes.
     fn monotonic(&self) -> Duration;
 
-    /// Sleeps for at most `time`. The call may be cancelled here.
+    /// Sleeps for at most `time`. Fails if the user has cancelled the call.
     fn sleep(&self, time: Duration) -> Result<()>;
 
     /// Ends the call if the user has cancelled it.
@@ -40,9 +43,9 @@ pub trait Environment {
     /// The state file's contents.
     fn read_file(&self) -> io::Result<Vec<u8>>;
 
-    /// Replaces the state file's contents durably. After a failure it holds the old or the new.
+    /// Replaces the state file's contents durably. After a failure, the file has either version.
     fn write_file(&self, contents: &[u8]) -> io::Result<()>;
 
-    /// Replaces them with no flush. After a loss of power it may hold the old.
+    /// Replaces the contents without a flush. After a loss of power, the file has either version.
     fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()>;
 }

@@ -1,17 +1,26 @@
-//! The slow path: making time durable before any ID uses it, without holding anyone up.
+//! The slow path: makes a span of time durable, and then grants a permit to use it.
 //!
-//! Invariants:
+//! **The problem.** The last ID lives in shared memory, which a restart, failover or restore loses.
+//! If the clock is then behind, the same IDs would be generated again. Storing each ID durably
+//! would be far too slow.
 //!
-//! 1. An ID's time is before the horizon in the state file, before the horizon of the database that
-//!    issues it, and before the end of the lease. A [`Permit`] exists only after all three are
-//!    stored, so a crash at any step loses reserved time and nothing else.
-//! 2. An ID's time is not before any *floor*: the file's horizon at start, a database horizon that
-//!    this server did not write, and the start of the lease.
-//! 3. A floor enters the shared word only once the clock allows passing it. So a database whose
-//!    horizon is far ahead holds up no other.
+//! **The rule.** We store a *horizon*, a time somewhat ahead of the IDs, as `nextval` logs a
+//! sequence ahead of its value. The server has a horizon in its state file, and each database has
+//! one in a sequence.
 //!
-//! A permit ends a margin before the horizon. The first call to get there flushes, and the others
-//! find the file's lock taken and go on within the margin.
+//! 1. An ID's time is before the file's horizon, before its database's horizon, and before the end
+//!    of the lease. A [`Permit`] is granted only after all three are stored.
+//! 2. An ID's time is not before any *floor*. The floors are the file's horizon as it was at server
+//!    start, a database's horizon that has no valid seal, and the start of the lease.
+//!
+//! **Why that is enough.** By rule 1, whatever survives a crash or a move includes a horizon above
+//! its IDs. By rule 2, the next server to use that data starts at that horizon. A crash between any
+//! two steps here only wastes reserved time.
+//!
+//! **Keeping calls from waiting.** A permit ends a margin before the horizon. The first call that
+//! reaches the margin flushes a later horizon. Other calls find the file's lock taken, and go on
+//! generating within the margin. A floor is applied to the server's last ID only once the clock
+//! allows it, so a database whose horizon is far ahead does not hold up other databases.
 
 use super::environment::Environment;
 use super::host::Host;
@@ -24,65 +33,74 @@ use super::state_file::{self, ServerHorizon};
 use crate::id::error::Result;
 use crate::id::format::shard::Shard;
 
-/// The outcome of [`permit`].
+/// The outcome of [`request_permit`].
 pub enum PermitAnswer {
-    /// Go ahead.
+    /// The caller may generate.
     Permit(Permit),
-    /// Wait for the clock, then ask again.
+    /// The caller must wait for the clock, and then ask again.
     TooEarly(Settings, TooEarly),
-    /// The time is not covered yet, and someone else is seeing to it. Ask again soon.
+    /// No horizon covers the next ID yet, and another call is storing one. Ask again soon.
     Busy,
 }
 
-/// What the horizons allow as they stand.
-struct Offer {
+/// What the two horizons allow as they stand.
+struct Coverage {
     answer: PermitAnswer,
-    /// The file's horizon is within the margin, or passed.
-    flush: bool,
+    /// The next ID is within the margin of the file's horizon, or past that horizon.
+    flush_is_due: bool,
+    /// The database's horizon that the answer is based on.
+    database: DatabaseHorizon,
 }
 
-/// Covers the next ID, moving the horizons if it is near them.
+/// Asks for a permit that covers the next ID, and moves the horizons if that ID is near them.
 pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAnswer> {
-    let (Offer { answer, flush }, stored) = offer(host, shard)?;
-    if !flush {
-        return Ok(answer);
+    let coverage = update_database_horizon(host, shard)?;
+    if !coverage.flush_is_due {
+        return Ok(coverage.answer);
     }
-    match host.try_file_lock(|| move_file(host, &stored, shard)) {
-        Ok(None) => Ok(answer),
-        Err(error) if matches!(answer, PermitAnswer::Busy) => Err(error),
-        // A flush ahead of need may fail: `snowflake_status` shows that, and the margin still serves.
-        Ok(Some(())) | Err(_) => Ok(offer(host, shard)?.0.answer),
+    match host.try_file_lock(|| move_file_horizon(host, &coverage.database, shard)) {
+        // Another call is flushing.
+        Ok(None) => Ok(coverage.answer),
+        Err(error) if matches!(coverage.answer, PermitAnswer::Busy) => Err(error),
+        // If an early flush fails, the margin still covers this ID. `snowflake_status` shows the error.
+        Ok(Some(())) | Err(_) => Ok(update_database_horizon(host, shard)?.answer),
     }
 }
 
-/// Brings the database's horizon up to the file's, and says what the two allow.
-fn offer(host: &impl Host, shard: Option<Shard>) -> Result<(Offer, DatabaseHorizon)> {
-    // Most calls find that done, and need no lock on the database. A sealed reading is whole.
-    let seen = host.read_database()?;
-    let (ready, behind) = host.with_state(|state| {
-        let plan = state.has_sealed(&seen).then(|| plan(host, state, &seen, shard)).transpose()?;
-        let behind = seen.horizon < state.file.horizon || seen.layout != state.file.layout;
-        Ok((plan.map(|plan| assess(host, state, &seen, &plan)), behind))
+/// Brings the database's horizon up to the file's, and reports what the two allow.
+fn update_database_horizon(host: &impl Host, shard: Option<Shard>) -> Result<Coverage> {
+    // Most calls find that done already, and need no lock on the database. A reading that has a
+    // valid seal cannot be half of a change.
+    let unlocked = host.read_database()?;
+    let (current, is_up_to_date) = host.with_state(|state| {
+        if !state.has_sealed(&unlocked) {
+            let answer = PermitAnswer::Busy;
+            return Ok((Coverage { answer, flush_is_due: false, database: unlocked }, false));
+        }
+        let plan = plan(host, state, &unlocked, shard)?;
+        let is_up_to_date =
+            unlocked.horizon >= state.file.horizon && unlocked.layout == state.file.layout;
+        Ok((check_coverage(host, state, &unlocked, &plan), is_up_to_date))
     })?;
-    let ready = match ready {
-        Some(offer) if !behind => return Ok((offer, seen)),
-        ready => ready.unwrap_or(Offer { answer: PermitAnswer::Busy, flush: false }),
-    };
+    if is_up_to_date {
+        return Ok(current);
+    }
 
-    let moved = host.try_database_lock(|stored| {
+    let updated = host.try_database_lock(|database| {
         host.with_state(|state| {
-            let plan = plan(host, state, stored, shard)?;
+            let plan = plan(host, state, database, shard)?;
             if plan.too_early().is_none() && plan.next.time < file_horizon(state, &plan) {
                 let ServerHorizon { layout, horizon } = state.file;
-                *stored = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
+                *database = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
-            Ok((assess(host, state, stored, &plan), *stored))
+            Ok(check_coverage(host, state, database, &plan))
         })
     })?;
-    Ok(moved.unwrap_or((ready, seen)))
+    // If another call has the database's lock, the old horizon has to do.
+    Ok(updated.unwrap_or(current))
 }
 
-/// The file covers nothing until it has the layout.
+/// The file's horizon counts only once the file also has the layout.
 fn file_horizon(state: &State, plan: &NextIdPlan) -> i64 {
     if state.file.layout == plan.settings.layout.pack() { state.file.horizon } else { 0 }
 }
@@ -91,82 +109,105 @@ fn flush_is_due(state: &State, plan: &NextIdPlan) -> bool {
     plan.too_early().is_none() && plan.next.time >= file_horizon(state, plan) - state.flush.margin()
 }
 
-fn assess(
+/// Grants a permit if both horizons cover the planned ID.
+fn check_coverage(
     host: &impl Environment,
     state: &State,
-    stored: &DatabaseHorizon,
+    database: &DatabaseHorizon,
     plan: &NextIdPlan,
-) -> Offer {
-    let (settings, time) = (plan.settings, plan.next.time);
-    let covered = stored.horizon.min(file_horizon(state, plan));
-    let answer = if let Some(early) = plan.too_early() {
-        PermitAnswer::TooEarly(settings, early)
-    } else if time >= covered || stored.layout != state.file.layout {
+) -> Coverage {
+    let covered_until = database.horizon.min(file_horizon(state, plan));
+    let answer = if let Some(too_early) = plan.too_early() {
+        PermitAnswer::TooEarly(plan.settings, too_early)
+    } else if plan.next.time >= covered_until || database.layout != state.file.layout {
         PermitAnswer::Busy
     } else {
-        // A seal tells other sessions that the floor is passed, so this comes before one is stored.
-        host.generator().raise(plan.floor_id);
-        // Within the margin, look again halfway: the flush may be done by then, or given up.
-        let renew_at = covered - state.flush.margin();
-        let until = if time < renew_at { renew_at } else { time.midpoint(covered) + 1 };
-        let until = if settings.leased { until.min(state.lease.current.until) } else { until };
-        let revocations = host.generator().revocations();
-        PermitAnswer::Permit(Permit { settings, worker: plan.worker, until, revocations })
+        PermitAnswer::Permit(grant_permit(host, state, plan, covered_until))
     };
-    Offer { answer, flush: flush_is_due(state, plan) }
+    Coverage { answer, flush_is_due: flush_is_due(state, plan), database: *database }
 }
 
-/// Moves the file's horizon, unless another call just has. The caller holds the file's lock.
+fn grant_permit(
+    host: &impl Environment,
+    state: &State,
+    plan: &NextIdPlan,
+    covered_until: i64,
+) -> Permit {
+    // A seal tells other sessions that the last ID is past the database's floor. So this must
+    // happen before the caller stores a new seal.
+    host.generator().raise(plan.floor_id);
+
+    let margin_start = covered_until - state.flush.margin();
+    let mut until = if plan.next.time < margin_start {
+        margin_start
+    } else {
+        // Within the margin, come back halfway: the flush may have finished or failed by then.
+        plan.next.time.midpoint(covered_until) + 1
+    };
+    if plan.settings.leased {
+        until = until.min(state.lease.current.until);
+    }
+    let revocations = host.generator().revocations();
+    Permit { settings: plan.settings, worker: plan.worker, until, revocations }
+}
+
+/// Moves the file's horizon, unless another call just did. The caller holds the file's lock.
 ///
-/// How long a flush takes is known only afterwards. So a call that is waiting for it stores a
-/// generous horizon, and then lowers that to fit the disk. The lowering needs no flush: both values
-/// cover all that will be issued.
-fn move_file(host: &impl Host, stored: &DatabaseHorizon, shard: Option<Shard>) -> Result<()> {
-    let due = host.with_state(|state| {
-        let plan = plan(host, state, stored, shard)?;
+/// The new horizon must outlast the flush, and how long a flush takes is known only afterwards. So
+/// a call that has to wait for the flush stores a generous horizon, and then lowers it to suit the
+/// disk. Lowering needs no flush, because no permit is based on the higher value.
+fn move_file_horizon(
+    host: &impl Host,
+    database: &DatabaseHorizon,
+    shard: Option<Shard>,
+) -> Result<()> {
+    let change = host.with_state(|state| {
+        let plan = plan(host, state, database, shard)?;
+        if !flush_is_due(state, &plan) {
+            return Ok(None);
+        }
         let time = plan.next.time.max(plan.now);
         let horizon = if plan.next.time < file_horizon(state, &plan) {
             state.flush.horizon(time)
         } else {
             state.flush.generous_horizon(time)
         };
-        let (layout, before) = (plan.settings.layout.pack(), state.file.horizon);
-        let bid = ServerHorizon { layout, horizon: horizon.max(before) };
-        Ok(flush_is_due(state, &plan).then_some((bid, time, before)))
+        let (layout, old_horizon) = (plan.settings.layout.pack(), state.file.horizon);
+        Ok(Some((ServerHorizon { layout, horizon: horizon.max(old_horizon) }, time, old_horizon)))
     })?;
-    let Some((bid, time, before)) = due else { return Ok(()) };
+    let Some((flushed, time, old_horizon)) = change else { return Ok(()) };
 
-    save(host, bid, |state| {
-        state.file.horizon = state.flush.horizon(time).clamp(before, bid.horizon);
+    save(host, flushed, |state| {
+        state.file.horizon = state.flush.horizon(time).clamp(old_horizon, flushed.horizon);
     })?;
-    let kept = host.with_state(|state| Ok(state.file))?;
-    if kept != bid {
-        // If this fails, the next restart waits a little longer.
-        let _ = host.write_file_lazily(&kept.encode());
+    let lowered = host.with_state(|state| Ok(state.file))?;
+    if lowered != flushed {
+        // If this write fails, the next restart only waits a little longer.
+        let _ = host.write_file_lazily(&lowered.encode());
     }
     Ok(())
 }
 
-/// Writes the state file under its lock, which the caller holds, but not under the state's.
+/// Writes and flushes the state file. The caller holds the file's lock, but not the state's.
 ///
-/// Memory follows only once the disk has it, in one step with `then`. So a failure or a crash here
-/// leaves at worst a horizon on disk that nothing was issued under.
+/// Shared memory is updated only after the flush, in one step with `after_flush`. So a failure or a
+/// crash here leaves at worst a horizon on disk that no ID has used.
 pub(super) fn save(
     host: &impl Host,
     contents: ServerHorizon,
-    then: impl FnOnce(&mut State),
+    after_flush: impl FnOnce(&mut State),
 ) -> Result<()> {
     let start = host.monotonic();
     let written = host.write_file(&contents.encode());
-    let took = (host.monotonic() - start).as_millis() as i64;
+    let took_ms = (host.monotonic() - start).as_millis() as i64;
     host.with_state(|state| {
         if let Err(error) = &written {
             state.write_errno = error.raw_os_error().unwrap_or(0);
             return Err(state_file::io_error("write", error));
         }
         (state.write_errno, state.file) = (0, contents);
-        state.flush.record(took);
-        then(state);
+        state.flush.record(took_ms);
+        after_flush(state);
         Ok(())
     })
 }

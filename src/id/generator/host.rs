@@ -1,22 +1,25 @@
-//! The locks that the generator needs, and what they guard.
+//! The locks that the generator needs, and access to what they protect.
+//!
+//! A real server implements [`Host`] in `server::backend`, and the tests have fake ones.
 
 use super::environment::Environment;
 use super::state::{DatabaseHorizon, State};
 use crate::id::error::Result;
 
-/// One process's view of its server and database.
+/// One process's access to its server and database.
 ///
-/// Locks are taken in the order database, file, state, and none is held across [`Environment::sleep`].
-/// Nobody queues for the first two: if one is taken, `f` does not run and the answer is `None`. An
-/// error or the end of the process lets go of all three.
+/// There are three locks, which are taken in this order: the database's, the file's, the state's.
+/// None is held during [`Environment::sleep`], and an error or the end of the process releases all
+/// three. Nobody queues for the first two: if such a lock is taken, the method returns `None`
+/// without running `f`.
 pub trait Host: Environment {
-    /// Runs `f` under the server-wide lock, which is never held during a flush.
+    /// Runs `f` under the state's lock. That lock is server-wide, and is not held during a flush.
     fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T>;
 
-    /// Reads the database's horizon with no lock, so it may be half of a change.
+    /// Reads the database's horizon without a lock, so the result may be half of a change.
     fn read_database(&self) -> Result<DatabaseHorizon>;
 
-    /// Runs `f` under the database's lock, and stores what it changed: layout, horizon, then seal.
+    /// Runs `f` under the database's lock, and stores its changes: layout, horizon, then seal.
     fn try_database_lock<T>(
         &self,
         f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
@@ -25,9 +28,9 @@ pub trait Host: Environment {
     /// Runs `f` as the only writer of the state file.
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>>;
 
-    /// Has the process that keeps the lease look at it now.
+    /// Asks the background worker that renews the lease to look at it now.
     fn wake_lease_worker(&self) {}
 
-    /// Is told just before each attempt at an ID, once the floors are passed.
+    /// Is called before each attempt at an ID, when the last ID is already past the floors.
     fn before_generating(&self) {}
 }

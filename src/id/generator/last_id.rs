@@ -1,8 +1,8 @@
-//! The lock-free word that every ID passes through.
+//! The fast path: the server's last ID, in one atomic variable that every new ID passes through.
 //!
-//! The word holds the last ID, worker bits included, and an ID is issued only by swapping it for a
-//! higher one. So IDs rise and never repeat while the word lives, even if callers disagree about
-//! the worker ID. What survives the word is the business of [`super::horizon`].
+//! An ID is generated only by a compare-and-swap that replaces the last ID with a higher one. So
+//! while shared memory lasts, IDs rise and never repeat, even if sessions disagree about the worker
+//! ID. [`super::horizon`] deals with the loss of shared memory.
 
 #[cfg(feature = "loom")]
 use loom::sync::atomic::AtomicI64;
@@ -14,13 +14,14 @@ use super::next_id::{self, TooEarly, UsedBy, UsedTime};
 use super::settings::Settings;
 use crate::id::format::shard::Shard;
 
-/// One session's right to issue IDs without a lock, up to a time.
+/// One session's right to generate IDs without a lock, up to a time.
 #[derive(Clone, Copy, Debug)]
 pub struct Permit {
     pub(in crate::id) settings: Settings,
     pub(in crate::id) worker: i32,
     /// Times before this are covered by the state file, the database and the lease, with a margin.
     pub(in crate::id) until: i64,
+    /// [`Generator::revoke`] had been called this often. One more call ends the permit.
     pub(in crate::id) revocations: i64,
 }
 
@@ -40,7 +41,7 @@ pub enum Attempt {
     Uncovered,
 }
 
-/// A statistic. It orders nothing, so the loom models leave it out.
+/// A counter for `snowflake_status`. No logic depends on it, so the loom models leave it out.
 #[derive(Debug, Default)]
 #[repr(transparent)]
 pub struct Counter(std::sync::atomic::AtomicI64);
@@ -58,7 +59,7 @@ impl Counter {
     }
 }
 
-/// The shared word and the counters, together on one cache line.
+/// The last ID and the counters, together on one cache line of shared memory.
 #[derive(Debug, Default)]
 #[repr(C, align(64))]
 pub struct Generator {
@@ -78,7 +79,7 @@ pub struct Generator {
 const _: () = assert!(size_of::<Generator>() == 64);
 
 impl Generator {
-    /// Issues an ID if that takes no lock and no wait. Never panics.
+    /// Generates an ID if that takes no lock and no wait. Never panics.
     #[inline(always)]
     pub fn attempt(
         &self,
@@ -88,13 +89,14 @@ impl Generator {
     ) -> Attempt {
         let Settings { layout, max_lead, .. } = &permit.settings;
         let mut last = self.last.load(Acquire);
-        let mut found = None;
+        let mut found: Option<next_id::Candidate> = None;
         loop {
             // After a reset, `last` may belong to another layout.
             if self.revocations.load(Relaxed) != permit.revocations {
                 return Attempt::Uncovered;
             }
-            // The clock is read second, or another session's newer ID would make it look behind.
+            // The clock is read after the last ID. Otherwise another session's newer ID could make
+            // the clock look behind.
             let now = clock();
             if found.is_none() {
                 found = next_id::next(layout, permit.worker, last, now, shard);
@@ -108,7 +110,7 @@ impl Generator {
                 return Attempt::TooEarly(TooEarly { due: next.time, used, now });
             }
             match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
-                // `revoke` may have missed this ID, so it becomes a gap.
+                // The caller of `revoke` may not have seen this ID, so the ID must not be used.
                 Ok(_) if self.revocations.load(Relaxed) != permit.revocations => {
                     return Attempt::Uncovered;
                 }
@@ -117,9 +119,13 @@ impl Generator {
                     self.issued.count();
                     return Attempt::Issued(next.id);
                 }
-                // A search for a shard takes long, so starting it anew each time could lose for ever.
                 Err(newer) => {
-                    (last, found) = (newer, shard.and(Some(next)).filter(|it| it.id > newer))
+                    last = newer;
+                    // An ID in a shard takes long to find, and a call that searched again after each
+                    // conflict might never win. So that ID is kept for as long as it is high enough.
+                    if shard.is_none() || next.id <= newer {
+                        found = None;
+                    }
                 }
             }
         }
@@ -139,11 +145,11 @@ impl Generator {
         self.last.fetch_max(id, AcqRel);
     }
 
-    /// Ends all permits. The caller holds the state lock, under which permits are made, so until it
-    /// lets go no ID above [`Generator::last`] is returned.
+    /// Ends all permits. The caller holds the state's lock, without which no permit is granted. So
+    /// until the caller releases that lock, no ID above [`Generator::last`] is returned.
     ///
-    /// The empty addition takes a place in the word's order of writes. A swap before it is seen by
-    /// `last`, and a swap after it sees the new revocations.
+    /// Adding zero orders this call among the writes to the last ID. An earlier swap is then visible
+    /// to the caller, and a later swap sees that its permit has ended.
     pub(in crate::id) fn revoke(&self) {
         self.revocations.fetch_add(1, Relaxed);
         self.last.fetch_add(0, AcqRel);

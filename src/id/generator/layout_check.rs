@@ -1,39 +1,49 @@
-//! A server or database that has issued an ID is stored to its layout, and refuses any other.
+//! Refuses a change of layout once a server or database has generated an ID.
+//!
+//! IDs of two layouts can be equal, and do not sort by time. So the state file and each database
+//! store the layout of their first ID, and every call compares the setting with both.
 
 use crate::id::error::{Error, Kind, Result};
 use crate::id::format::layout::Layout;
 
-/// Fails unless the state file's packed layout is `layout` or none.
+/// Fails if the state file has a packed layout other than `layout`.
 pub fn check_server(stored: i64, layout: &Layout) -> Result<()> {
-    mismatch("server", stored, layout).map_or(Ok(()), Err)
+    check("server", stored, layout)
 }
 
-/// Fails unless a database's packed layout is `layout` or none.
+/// Fails if a database has a packed layout other than `layout`.
 pub fn check_database(stored: i64, layout: &Layout) -> Result<()> {
-    let Some(error) = mismatch("database", stored, layout) else { return Ok(()) };
-    // Adding to the packed form garbles its widths, and leaves its epoch.
-    let before = Layout::unpack(stored);
-    if before.is_some_and(|before| before.epoch != layout.epoch) {
-        return Err(error);
-    }
-    let usual = before.and(error.hint.clone()).map(|hint| hint + " ").unwrap_or_default();
-    Err(error.hint(format!(
-        "{usual}If a script has moved every sequence, and this database's IDs are \"{layout}\", put \
-         ours back: SELECT setval('snowflake_id_internal.layout', {});",
-        layout.pack()
-    )))
+    check("database", stored, layout).map_err(|error| hint_at_moved_sequence(error, stored, layout))
 }
 
-fn mismatch(owner: &str, stored: i64, layout: &Layout) -> Option<Error> {
+fn check(owner: &str, stored: i64, layout: &Layout) -> Result<()> {
     if stored == 0 || stored == layout.pack() {
-        return None;
+        return Ok(());
     }
     let before = Layout::unpack(stored)
         .map_or_else(|| format!("unreadable ({stored})"), |layout| layout.to_string());
     let message =
         format!("layout is \"{layout}\", but this {owner} has issued IDs under \"{before}\"");
-    Some(Kind::NotReady.error(message).hint(format!(
+    Err(Kind::NotReady.error(message).hint(format!(
         "Set snowflake_id.layout to '{before}'. To change the layout on purpose, call \
          snowflake_reset(); new IDs may then repeat or sort below old ones."
     )))
+}
+
+/// Some migration scripts add a number to every sequence, including the one that holds the layout.
+/// That garbles the widths, which are in the low bits, and leaves the epoch as it was.
+fn hint_at_moved_sequence(error: Error, stored: i64, layout: &Layout) -> Error {
+    let repair = format!(
+        "If a script has moved every sequence, and this database's IDs are \"{layout}\", put ours \
+         back: SELECT setval('snowflake_id_internal.layout', {});",
+        layout.pack()
+    );
+    match Layout::unpack(stored) {
+        None => error.hint(repair),
+        Some(before) if before.epoch == layout.epoch => {
+            let both = format!("{} {repair}", error.hint.as_deref().unwrap_or_default());
+            error.hint(both)
+        }
+        Some(_) => error,
+    }
 }

@@ -1,8 +1,7 @@
-//! The lease as the generator sees it: a floor and a limit.
+//! The lease as it is kept in shared memory, where it limits the time of IDs from both sides.
 //!
-//! A lease grants *time*: its holder may issue IDs from `from` up to `until`, and the next holder
-//! starts at that `until`. Uniqueness rests on one invariant: the `until` in [`LeaseState`] is never
-//! above the one in the registry. So it is raised after the registry is, and lowered before.
+//! Sessions only read it. The background worker changes it through [`crate::id::lease`], which
+//! explains the protocol.
 
 use crate::id::error::{Error, Kind, Result, format_time};
 
@@ -20,17 +19,17 @@ pub struct Lease {
     pub until: i64,
 }
 
-/// What sessions and the process that keeps the lease know of each other.
+/// What the background worker that renews the lease keeps in shared memory.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct RenewalState {
-    /// Its process ID, or 0.
+    /// The background worker's process ID, or 0.
     pub pid: i32,
-    /// The latest time that a call found the lease too short for.
+    /// The time that a call last needed and the lease did not cover.
     pub(in crate::id) wanted: i64,
     /// When others may take the lease over, on the registry's clock.
     pub(in crate::id) expires: i64,
-    /// A hash of which registry this server uses, or 0 before that is known.
+    /// A hash of the registry's location, or 0 before that is known.
     pub registry: u64,
 }
 
@@ -40,9 +39,9 @@ pub struct RenewalState {
 pub struct LeaseState {
     /// No lease is held while `until` is 0.
     pub(in crate::id) current: Lease,
-    /// A `from` that a reset has forgotten, though the registry may still have it.
+    /// A `from` that `snowflake_reset()` has cleared. The registry's record may still have it.
     cleared_floor: i64,
-    /// ASCII, padded with zeros.
+    /// Why the last renewal failed, in ASCII and padded with zeros.
     last_error: [u8; ERROR_BYTES],
 }
 
@@ -65,6 +64,7 @@ impl LeaseState {
         self.current.from
     }
 
+    /// Fails unless a lease is held that ends after `time`.
     pub(in crate::id) fn check_covers(&self, time: i64) -> Result<()> {
         let Lease { worker, until, .. } = self.held()?;
         if time >= until {
@@ -76,7 +76,7 @@ impl LeaseState {
 
     fn refusal(&self, what: &str) -> Error {
         let (kind, why) = match self.last_error() {
-            Some(trouble) => (Kind::NotReady, trouble),
+            Some(error) => (Kind::NotReady, error),
             None => (Kind::LeasePending, "waiting for the registry".into()),
         };
         kind.error(format!("{what}: {why}")).hint(
@@ -93,7 +93,7 @@ impl LeaseState {
         (!text.is_empty()).then_some(text)
     }
 
-    /// Records why a renewal failed, or with an empty text that it worked. Says whether that is new.
+    /// Records why a renewal failed, or an empty text if it worked. Returns whether the text changed.
     pub fn set_error(&mut self, text: &str) -> bool {
         let before = std::mem::replace(&mut self.last_error, [0; ERROR_BYTES]);
         for (slot, byte) in self.last_error.iter_mut().zip(text.bytes()) {
@@ -102,13 +102,14 @@ impl LeaseState {
         self.last_error != before
     }
 
-    /// Forgets the time of earlier holders if it reaches past `now`.
+    /// For `snowflake_reset()`: ignores the earlier holders' time if it reaches past `now`.
     pub(in crate::id) fn clear_floor(&mut self, now: i64) {
         if self.current.from > now {
             self.cleared_floor = std::mem::take(&mut self.current.from);
         }
     }
 
+    /// The `from` of a record, or 0 if it is the one that [`LeaseState::clear_floor`] has cleared.
     pub(in crate::id) fn floor_unless_cleared(&self, from: i64) -> i64 {
         if from == self.cleared_floor { 0 } else { from }
     }

@@ -1,6 +1,8 @@
-//! How an ID is drawn. Start at [`call`], which is one call from start to end.
+//! Generating IDs. Start with [`call`], which follows one call from start to end.
 //!
-//! docs/design.md defines horizon, floor, permit, seal and lease.
+//! A call normally takes the fast path in [`last_id`], which needs a *permit*. The slow path in
+//! [`horizon`] grants permits. docs/internals/design.md defines horizon, floor, seal, lease and
+//! permit.
 
 pub mod admin;
 pub mod call;

@@ -1,14 +1,16 @@
-//! Which ID comes next, and the one rule for time.
+//! Computes the ID that comes after the last one, and decides whether the clock allows that ID.
 //!
-//! An ID whose tick is at most `max_lead` ahead of the clock is issued. If the clock is at most
-//! `max_wait` short of that, the call waits. Otherwise it fails.
+//! There is one rule for time. An ID that is at most `max_lead` ahead of the clock is generated at
+//! once. If it is at most `max_wait` further ahead, the call waits. Otherwise the call fails.
+//!
+//! These are pure functions, which the fast path and the slow path both use.
 
 use super::settings::Settings;
 use crate::id::error::{Error, Kind, Result, format_duration, format_time};
 use crate::id::format::layout::{Layout, Parts};
 use crate::id::format::shard::Shard;
 
-/// The ID that would be issued next.
+/// The ID that would be generated next.
 #[derive(Clone, Copy, Debug)]
 pub struct Candidate {
     /// Always above the last ID.
@@ -38,14 +40,14 @@ pub fn next(
     // A closure here would not be inlined, and would slow every call.
     match shard {
         None => Some(first),
-        Some(shard) => skip_to(shard, layout, worker, last, first),
+        Some(shard) => search_shard(shard, layout, worker, last, first),
     }
 }
 
 /// One step of the search for an ID in `shard`.
 ///
 /// A whole tick has at least four IDs for each shard on average, so few ticks are tried.
-fn skip_to(
+fn search_shard(
     shard: Shard,
     layout: &Layout,
     worker: i32,
@@ -54,7 +56,7 @@ fn skip_to(
 ) -> Option<Candidate> {
     shard.check(layout, worker).ok()?;
     let mut time = first.time;
-    // A new tick starts at 0: the shard decides the low bits, and no part of the tick is to be lost.
+    // A new tick is searched from sequence 0, so that all of it can be used.
     let mut id = if time == layout.split(last).time {
         first.id
     } else {
@@ -88,14 +90,17 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
     } else if now < tick_end && before.worker == worker && before.sequence < layout.max_sequence() {
         Some(Candidate { id: layout.add_sequence(last, 1), time: before.time, skip: false })
     } else {
-        open_tick(layout, now.max(tick_end), worker, before.sequence)
+        first_of_tick(layout, now.max(tick_end), worker, before.sequence)
     }
 }
 
-/// Starting each tick at 0 would give all IDs of a quiet server the same low bits. Carrying on within
-/// the lowest quarter spreads them, and a full tick still wraps to 0.
+/// The first ID of a new tick.
+///
+/// If each tick started at sequence 0, all IDs of a quiet server would have the same low bits, and
+/// `id % 16` would put them all in one shard. So the sequence goes on counting, within the lowest
+/// quarter of its range. After a full tick it wraps to 0, so a busy server can use whole ticks.
 #[cold]
-fn open_tick(layout: &Layout, time: i64, worker: i32, last_sequence: i32) -> Option<Candidate> {
+fn first_of_tick(layout: &Layout, time: i64, worker: i32, last_sequence: i32) -> Option<Candidate> {
     let sequence = last_sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
     let id = layout.join(Parts { time, worker, sequence })?;
     Some(Candidate { id, time: layout.split(id).time, skip: false })
@@ -114,7 +119,7 @@ pub fn out_of_span(layout: &Layout, now: i64) -> Error {
         .hint(hint)
 }
 
-/// What says that a time has been used.
+/// Where we know from that a time has been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UsedBy {
     /// The last ID since the server started.
@@ -132,7 +137,7 @@ pub enum UsedBy {
 pub struct UsedTime {
     /// Time that was only reserved is left out, so that it does not count against `max_wait`.
     pub time: i64,
-    /// Who knows it.
+    /// Where we know it from, which an error message names.
     pub used_by: UsedBy,
 }
 
@@ -145,22 +150,22 @@ impl UsedTime {
     /// Fails if the clock is too far behind to wait for.
     pub fn check(&self, settings: &Settings, now: i64) -> Result<()> {
         if self.shortfall(settings, now) > settings.max_wait {
-            return Err(self.behind(settings, now));
+            return Err(self.clock_behind_error(settings, now));
         }
         Ok(())
     }
 
-    pub(super) fn behind(&self, settings: &Settings, now: i64) -> Error {
+    pub(super) fn clock_behind_error(&self, settings: &Settings, now: i64) -> Error {
         let (what, cause) = match self.used_by {
-            UsedBy::LastId => ("the last ID", "IDs were drawn while it ran ahead"),
-            UsedBy::Server => ("this server's horizon", "IDs were drawn while it ran ahead"),
+            UsedBy::LastId => ("the last ID", "IDs were generated while it ran ahead"),
+            UsedBy::Server => ("this server's horizon", "IDs were generated while it ran ahead"),
             UsedBy::Database => (
                 "this database's horizon",
                 "this database was last used under a clock that ran ahead",
             ),
             UsedBy::Registry => (
                 "the time granted to the previous holder of this worker ID",
-                "that holder's ran ahead",
+                "that holder's clock ran ahead",
             ),
         };
         let gap = format_duration(self.time.saturating_sub(now));
@@ -186,8 +191,8 @@ impl UsedTime {
 pub struct TooEarly {
     /// The candidate's time.
     pub due: i64,
-    /// Why it is no earlier.
+    /// The used time that keeps the candidate from being earlier.
     pub used: UsedTime,
-    /// The clock, as read after the last ID was.
+    /// A reading of the clock, taken after the last ID was loaded.
     pub now: i64,
 }

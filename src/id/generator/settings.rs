@@ -1,4 +1,7 @@
-//! The settings that decide the next ID.
+//! The settings that decide the next ID, and which process's view of them counts.
+//!
+//! Each backend applies a reload in its own time, and not at all during a statement. So each view
+//! carries the time at which it was current, and [`super::state::State::settings`] keeps the newest.
 
 use std::time::Duration;
 
@@ -25,15 +28,16 @@ pub struct Settings {
 pub struct SettingsSnapshot {
     /// The values.
     pub settings: Settings,
-    /// When they were the server's, on the monotonic clock. The latest snapshot wins. Never zero.
+    /// When these values were current, on the monotonic clock. Never zero.
     pub at: Duration,
 }
 
-/// The [`SettingsSnapshot::at`] of a process that has had its configuration for `age`, and loads the
-/// library only `now`. From then on it sees each reload happen.
+/// The [`SettingsSnapshot::at`] of a process that loads the library `now`, and read its
+/// configuration `age` ago. Later reloads are timed as they happen.
 ///
-/// With a reload `pending`, its values may be of any age. Otherwise they were current a second ago,
-/// since a signal takes less to arrive. That bounds the harm of `age` being read off the wall clock.
+/// If a reload is `pending`, the values may be of any age. Otherwise they were current a second ago
+/// at the latest, since the signal for a reload arrives sooner than that. This limit also bounds the
+/// error in `age`, which comes from the wall clock.
 pub fn current_at(now: Duration, age: Duration, pending: bool) -> Duration {
     let oldest = Duration::from_micros(1);
     if pending { oldest } else { now.saturating_sub(age.min(Duration::from_secs(1))).max(oldest) }

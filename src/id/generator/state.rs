@@ -1,6 +1,6 @@
-//! What a server remembers under its lock.
+//! The generator's server-wide state, which the slow path reads and changes under one lock.
 //!
-//! This lives in shared memory, so it holds no pointer and has a fixed (`repr(C)`) shape.
+//! [`State`] lives in shared memory, so it holds no pointer and has a fixed (`repr(C)`) shape.
 
 use std::io;
 
@@ -13,16 +13,18 @@ use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 
-/// The seal of a horizon that is not ours. All seals start with its three highest bits, so that the
-/// sequence looks less than half used, whether a tool counts from its minimum or from zero.
+/// The value of the seal sequence when the horizon has no seal.
+///
+/// Every real seal has the same three highest bits. Monitoring tools then see the sequence as less
+/// than half used, whether they count from its minimum or from zero.
 pub const NO_SEAL: i64 = -1 << 62;
 
-/// What a database stores, so that it travels with the data.
+/// What each database stores, so that it reaches standbys, backups and dumps with the data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DatabaseHorizon {
-    /// The packed layout of its IDs, or 0.
+    /// The packed layout of the database's IDs, or 0.
     pub layout: i64,
-    /// The time of every ID that it issued is before this.
+    /// The time of every ID that the database generated is before this.
     pub horizon: i64,
     /// Tells whether the running server wrote this horizon. See [`State::seal`].
     pub seal: i64,
@@ -36,7 +38,7 @@ pub struct State {
     pub(in crate::id) file: ServerHorizon,
     /// The file's horizon when it was loaded. Earlier times may have been used before a restart.
     pub(in crate::id) floor: i64,
-    /// Random, and new after each restart and reset.
+    /// A random number from which seals are made. Each restart and reset picks a new one.
     pub(in crate::id) seal_key: i64,
     /// The newest settings that any process has read, and when (monotonic microseconds).
     settings: Settings,
@@ -46,10 +48,10 @@ pub struct State {
     /// The `errno` of the last write if it failed, else 0.
     pub(in crate::id) write_errno: i32,
     pub(in crate::id) loaded: bool,
-    /// All above is where 0.1.0 has it, whose processes may share this memory. This is their padding.
+    /// Backends of 0.1.0 may share this memory. Their state has the fields above, and this padding.
     _gap: [u64; 6],
     pub(in crate::id) flush: FlushDuration,
-    /// The process that keeps the lease.
+    /// The state of the background worker that renews the lease.
     pub renewal: RenewalState,
 }
 
@@ -64,38 +66,45 @@ impl State {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => ServerHorizon::default(),
                 Err(error) => return Err(state_file::io_error("read", &error)),
             };
-            self.start(host);
+            self.start_from_file(host);
         }
         Ok(())
     }
 
-    /// Takes everything before the file's horizon as used, by someone else.
-    pub(in crate::id) fn start(&mut self, host: &impl Environment) {
+    /// Makes the file's horizon the floor, and invalidates all seals.
+    pub(in crate::id) fn start_from_file(&mut self, host: &impl Environment) {
         self.floor = self.file.horizon;
         self.seal_key = NO_SEAL | (host.random() as u64 >> 3) as i64;
         self.loaded = true;
     }
 
-    /// The value that marks `horizon` as this server's own.
+    /// The seal, which shows that this run of the server wrote a database's `horizon`.
     ///
-    /// Every ID under an own horizon has passed through the running generator, so the rest of its
-    /// time is still free. Any other horizon has to be passed before the first ID.
+    /// Under a sealed horizon, no ID of the database is above the server's last ID, so the rest of
+    /// the reserved time is free to use. Under any other horizon, IDs may reach all the way up to it.
     pub fn seal(&self, horizon: i64) -> i64 {
         self.seal_key ^ horizon
     }
 
-    pub(in crate::id) fn has_sealed(&self, stored: &DatabaseHorizon) -> bool {
-        self.loaded && stored.seal == self.seal(stored.horizon)
+    /// Whether this run of the server wrote the database's horizon.
+    pub(in crate::id) fn has_sealed(&self, database: &DatabaseHorizon) -> bool {
+        self.loaded && database.seal == self.seal(database.horizon)
     }
 
-    /// The time of every ID that this server has issued is before this.
+    /// The floor that a database's horizon sets: the horizon itself, unless it is sealed.
+    pub(in crate::id) fn database_floor(&self, database: &DatabaseHorizon) -> i64 {
+        if self.has_sealed(database) { 0 } else { database.horizon }
+    }
+
+    /// The time of every ID that this server has generated is before this.
     pub fn used_until(&mut self, host: &impl Environment) -> Result<i64> {
         self.load(host)?;
-        let last = Layout::unpack(self.file.layout).map(|at| at.split(host.generator().last()));
-        Ok(last.map_or(0, |last| last.time.saturating_add(1)).max(self.floor))
+        let Some(layout) = Layout::unpack(self.file.layout) else { return Ok(self.floor) };
+        let last_time = layout.split(host.generator().last()).time;
+        Ok(last_time.saturating_add(1).max(self.floor))
     }
 
-    /// The settings to generate by: the newest that any process has brought here.
+    /// Publishes this process's settings if they are the newest, and returns the newest.
     ///
     /// A statement that is running during a reload cannot read the new values itself, so it follows
     /// the processes that have.
@@ -131,15 +140,16 @@ impl State {
     pub(in crate::id) fn check_layout(
         &mut self,
         host: &impl Environment,
-        stored: &DatabaseHorizon,
-        now: &Layout,
+        database: &DatabaseHorizon,
+        layout: &Layout,
     ) -> Result<()> {
         self.load(host)?;
-        layout_check::check_server(self.file.layout, now)?;
-        layout_check::check_database(stored.layout, now)
+        layout_check::check_server(self.file.layout, layout)?;
+        layout_check::check_database(database.layout, layout)
     }
 }
 
+/// Fails if the layout has too few bits for `worker`.
 pub(in crate::id) fn check_worker(layout: &Layout, worker: i32) -> Result<()> {
     let max = layout.max_worker();
     if worker > max {

@@ -1,4 +1,6 @@
-//! The state file's format and errors. See "Stored formats" in docs/guarantees.md.
+//! The format of the state file, which holds the server's horizon, and the errors that concern it.
+//!
+//! docs/internals/formats.md describes the bytes. `server::state_file_io` reads and writes them.
 
 use std::io;
 
@@ -11,7 +13,7 @@ pub const NAME: &str = "snowflake_id.state";
 const MAGIC: &[u8; 8] = b"SNOWFLID";
 const VERSION: u32 = 1;
 
-/// Far below a disk sector, so that an overwrite in place is all or nothing.
+/// The size is far below a disk sector, so that an overwrite in place is all or nothing.
 pub const SIZE: usize = 32;
 
 /// What the file holds.
@@ -20,7 +22,7 @@ pub const SIZE: usize = 32;
 pub struct ServerHorizon {
     /// The packed layout of this server's IDs, or 0.
     pub layout: i64,
-    /// The time of every ID that this server issued is before this.
+    /// The time of every ID that this server generated is before this.
     pub horizon: i64,
 }
 
@@ -48,7 +50,9 @@ impl ServerHorizon {
             return Err(Kind::Damaged
                 .error(format!("state file \"{NAME}\" has the newer format version {version}"))
                 .detail(format!("This library reads version {VERSION}."))
-                .hint(format!("Install the snowflake_id release that wrote it. {START_OVER}")));
+                .hint(format!(
+                    "Install the snowflake_id release that wrote it. {WITHOUT_FILE_HINT}"
+                )));
         }
         let checksum = u32::from_le_bytes(field(bytes, SIZE - 4)?);
         if bytes.len() > SIZE {
@@ -66,11 +70,14 @@ impl ServerHorizon {
     }
 }
 
-const START_OVER: &str = "To do without the file, make sure that the clock is past the last ID \
-    that this server issued, then move the file out of the data directory. No restart is needed.";
+const WITHOUT_FILE_HINT: &str = "To do without the file, make sure that the clock is past the last ID \
+    that this server generated, then move the file out of the data directory. No restart is needed.";
 
 fn damaged(detail: &str) -> Error {
-    Kind::Damaged.error(format!("state file \"{NAME}\" is damaged")).detail(detail).hint(START_OVER)
+    Kind::Damaged
+        .error(format!("state file \"{NAME}\" is damaged"))
+        .detail(detail)
+        .hint(WITHOUT_FILE_HINT)
 }
 
 /// The error for a failure to `verb` the file.

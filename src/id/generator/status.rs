@@ -1,66 +1,81 @@
-//! What `snowflake_status` shows. Nothing here writes or waits.
+//! What the view `snowflake_status` shows. Nothing here writes to disk or waits.
 
 use std::io;
 
 use super::host::Host;
-use super::plan::{self, plan};
+use super::plan::{highest_floor, plan};
 use super::state::State;
 use super::state_file;
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 
-/// The server as one session finds it.
+/// The generator as one session finds it.
 #[derive(Debug, Default)]
 pub struct Status {
-    /// What stops the next ID, or soon will.
+    /// Why the next ID would be refused, or why the lease could not be renewed.
     pub problem: Option<String>,
     /// The configured or leased worker ID.
     pub worker: Option<i32>,
     /// The configured layout, if it is valid.
     pub layout: Option<Layout>,
-    /// How many milliseconds the used and inherited time is ahead of the clock.
+    /// How many milliseconds the last ID or the highest floor is ahead of the clock.
     pub lead: i64,
     /// The end of the time that the registry has granted.
     pub lease_end: Option<i64>,
 }
 
-/// Inspects the server. `primary` is an error on a standby, which must not load the state file.
+/// Inspects the generator. On a standby, `primary` is the error that a call would get.
 pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
     let mut status = Status::default();
-    let trouble = host.with_state(|state| {
-        let settings = state.settings(host)?;
-        let lease = state.lease.held().ok();
-        let configured = (!settings.leased && settings.worker >= 0).then_some(settings.worker);
-        status.layout = Some(settings.layout);
-        status.worker = lease.map(|lease| lease.worker).or(configured);
-        status.lease_end = lease.map(|lease| lease.until);
-        Ok(state.lease.last_error())
-    });
-    let ready = primary.and_then(|()| {
-        host.read_database().and_then(|stored| {
-            let stored = &stored;
-            host.with_state(|state| {
-                if let Ok(used) = state.used_until(host) {
-                    let used = used.max(plan::floor(state, stored).0) - 1;
-                    status.lead = used.saturating_sub(host.now()).max(0);
-                }
-                plan(host, state, stored, None)?;
-                match state.write_errno {
-                    0 => Ok(()),
-                    errno => {
-                        Err(state_file::io_error("write", &io::Error::from_raw_os_error(errno)))
-                    }
-                }
-            })
-        })
-    });
-    status.problem = ready.and(trouble).unwrap_or_else(|error| Some(error.message));
+    let renewal_error = read_settings_and_lease(host, &mut status);
+    // A standby must not load the state file, so there the next ID is not checked.
+    let next_id = primary.and_then(|()| check_next_id(host, &mut status));
+    status.problem = match (next_id, renewal_error) {
+        (Err(error), _) | (_, Err(error)) => Some(error.message),
+        (Ok(()), Ok(renewal_error)) => renewal_error,
+    };
     status
 }
 
-/// What would stop a standby's first ID, were it promoted now.
+/// Fills in the layout, the worker ID and the lease. Returns why the last renewal failed, if it did.
+fn read_settings_and_lease(host: &impl Host, status: &mut Status) -> Result<Option<String>> {
+    host.with_state(|state| {
+        let settings = state.settings(host)?;
+        status.layout = Some(settings.layout);
+        if let Ok(lease) = state.lease.held() {
+            (status.worker, status.lease_end) = (Some(lease.worker), Some(lease.until));
+        } else if !settings.leased && settings.worker >= 0 {
+            status.worker = Some(settings.worker);
+        }
+        Ok(state.lease.last_error())
+    })
+}
+
+/// Fills in the lead, and fails as the next call for an ID would.
+fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
+    let database = host.read_database()?;
+    host.with_state(|state| {
+        if let Ok(used_until) = state.used_until(host) {
+            let last_used = used_until.max(highest_floor(state, &database).0) - 1;
+            status.lead = last_used.saturating_sub(host.now()).max(0);
+        }
+        plan(host, state, &database, None)?;
+        match state.write_errno {
+            0 => Ok(()),
+            errno => Err(state_file::io_error("write", &io::Error::from_raw_os_error(errno))),
+        }
+    })
+}
+
+/// What would stop a standby's first ID, if it were promoted now.
 pub fn problem_if_promoted(host: &impl Host) -> Option<String> {
-    // A state of our own, since the shared one must not be loaded before recovery ends.
-    let plan = host.read_database().and_then(|it| plan(host, &mut State::default(), &it, None));
-    plan.err().filter(|error| error.kind != Kind::LeasePending).map(|error| error.message)
+    // This uses a state of its own, since the shared one must not be loaded before recovery ends.
+    let planned = host
+        .read_database()
+        .and_then(|database| plan(host, &mut State::default(), &database, None));
+    match planned {
+        // A standby asks for its lease only once it is promoted.
+        Err(error) if error.kind != Kind::LeasePending => Some(error.message),
+        _ => None,
+    }
 }

@@ -1,27 +1,38 @@
-//! Claiming, renewing and releasing worker IDs in a store that can compare and swap.
+//! Claiming, renewing and releasing a worker ID in a registry.
 //!
-//! Expiry only decides who may try. Whoever wins the swap starts above the time in the record that
-//! it replaced, so a paused machine, a late packet or a wrong clock cannot cause a duplicate.
+//! **The problem.** A lock with a timeout cannot protect a worker ID. A holder that is paused, or
+//! whose clock is wrong, would wake up and generate the same IDs as its successor.
+//!
+//! **The rule.** A lease grants a span of *ID time*. Its holder generates only IDs whose time lies
+//! from `from` up to `until`, and stores a later `until` in the registry before it uses that time.
+//! The next holder's `from` is the `until` of the record that it replaces. Every write is a
+//! compare-and-swap on the record that the writer has read.
+//!
+//! **Why that is enough.** The spans of two holders cannot overlap, so their IDs differ whatever
+//! their clocks say. A request that arrives late finds another record, and changes nothing. The
+//! expiry time only decides when another server may try to claim.
+//!
+//! A Redis registry can lose records. [`LeaseClient::propose`] has the extra rule for that.
 
 use super::competitor::Competitor;
 use super::registry::{LeaseError, Record, Registry, RegistryContents};
 use crate::id::error::format_time;
 use crate::id::generator::host::Host;
 use crate::id::generator::lease_state::Lease;
-use crate::id::generator::reserve;
+use crate::id::generator::reserve::SHORT_RESERVE_MS;
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state::{State, check_worker};
 
 /// How often one renewal or release may lose a swap to other servers before it gives up.
 const ATTEMPTS: usize = 32;
 
-fn contended() -> LeaseError {
+fn too_many_conflicts() -> LeaseError {
     LeaseError::Unavailable("other servers keep changing the registry".into())
 }
 
-/// One server's dealings with a registry.
+/// One server's side of the protocol.
 pub struct LeaseClient {
-    /// Unique to one run of one server, so that a clone does not inherit it.
+    /// This server's name in the registry. It is new at each start, so a clone cannot inherit it.
     pub holder: String,
     /// The length of a lease, in milliseconds.
     pub ttl: i64,
@@ -29,130 +40,137 @@ pub struct LeaseClient {
 }
 
 impl LeaseClient {
-    /// A client that has seen nothing yet.
+    /// A client that has not read the registry yet.
     pub fn new(holder: String, ttl: i64) -> Self {
         Self { holder, ttl, competitor: Competitor::default() }
     }
 
-    /// Renews the server's lease, or claims one.
+    /// Renews the server's lease, or claims a new one.
     pub fn renew(
         &mut self,
         host: &impl Host,
         registry: &mut impl Registry,
     ) -> Result<Lease, LeaseError> {
         for _ in 0..ATTEMPTS {
-            let pool = registry.read()?;
-            let lease = host.with_state(|state| Ok(self.propose(host, state, &pool)))??;
+            let contents = registry.read()?;
+            let lease = host.with_state(|state| Ok(self.propose(host, state, &contents)))??;
             let Lease { worker, from, until } = lease;
-            let expires = pool.now + self.ttl;
-            let old = pool.records.get(&worker);
+            let expires = contents.now + self.ttl;
+            let old = contents.records.get(&worker);
             let version = old.map_or(1, |old| old.version + 1);
             let record = Record { holder: self.holder.clone(), from, until, expires, version };
-            if registry.swap(worker, old, &record)? {
-                self.competitor = Competitor::default();
-                if let Some(old) =
-                    host.with_state(|state| Ok(state.start_using_lease(host, lease, expires)))?
-                {
-                    self.release(registry, old)?;
-                }
-                return Ok(lease);
+            if !registry.swap(worker, old, &record)? {
+                continue;
             }
+            self.competitor = Competitor::default();
+            let replaced =
+                host.with_state(|state| Ok(state.start_using_lease(host, lease, expires)))?;
+            if let Some(replaced) = replaced {
+                self.release(registry, replaced)?;
+            }
+            return Ok(lease);
         }
-        Err(contended())
+        Err(too_many_conflicts())
     }
 
     /// Gives back a lease that came from [`State::give_up_lease`].
     pub fn release(&self, registry: &mut impl Registry, lease: Lease) -> Result<(), LeaseError> {
-        // A renewal that was abandoned may land in between, and make the swap miss.
+        // A renewal that timed out may still arrive between the read and the swap.
         for _ in 0..ATTEMPTS {
-            let pool = registry.read()?;
-            let own = pool.records.get(&lease.worker).filter(|it| it.holder == self.holder);
-            let Some(old) = own else { return Ok(()) };
+            let contents = registry.read()?;
+            let Some(old) = contents.records.get(&lease.worker) else { return Ok(()) };
+            if old.holder != self.holder {
+                return Ok(());
+            }
             let (from, until, version) = (old.from, lease.until.max(old.from), old.version + 1);
             let released = Record { holder: String::new(), from, until, expires: 0, version };
             if registry.swap(lease.worker, Some(old), &released)? {
                 return Ok(());
             }
         }
-        Err(contended())
+        Err(too_many_conflicts())
     }
 
+    /// Works out the lease to write to the registry. The caller holds the state's lock.
     fn propose(
         &mut self,
         host: &impl Host,
         state: &mut State,
-        pool: &RegistryContents,
+        contents: &RegistryContents,
     ) -> Result<Lease, LeaseError> {
         let settings = state.settings(host)?;
-        if state.lease.held().is_ok_and(|held| self.held_by_other(pool, held.worker).is_some()) {
+        if state.lease.held().is_ok_and(|held| self.is_held_by_other(contents, held.worker)) {
             state.give_up_lease(host);
         }
         let now = host.now();
         let held = state.lease.held().ok();
-        let worker = self.choose(&settings, pool, now, held)?;
+        let worker = self.choose_worker(&settings, contents, now, held)?;
         let held = held.filter(|held| held.worker == worker);
-        let record = pool.records.get(&worker);
 
-        // Our own earlier IDs are kept apart by the state file, so only others' time is a floor.
-        let (mut from, until) = match record {
+        // Only other holders' time is a floor. The state file keeps our own IDs apart.
+        let (mut from, until) = match contents.records.get(&worker) {
             Some(own) if own.holder == self.holder => {
                 (state.lease.floor_unless_cleared(own.from), own.until)
             }
             Some(other) => (other.until, 0),
             None => (0, 0),
         };
-        // Only the expiry shows that nobody else has had the ID. Under `max_lead` the granted time
-        // outlasts it, and a record may be from an old snapshot.
-        let running = held.is_some() && state.renewal.expires > pool.now;
-        if let Some(restarted) = pool.restarted.filter(|_| !running) {
-            // Leases that the registry forgot are reasserted or over one lease length later.
-            let opens = restarted + self.ttl;
-            if pool.now < opens {
+
+        // A registry that has restarted may have lost records, or gone back to older ones. A server
+        // whose lease has not expired may write it back at once, since nobody else can have claimed
+        // its worker ID. The lease's `until` cannot show that, as `max_lead` puts it past the expiry.
+        let is_unexpired = held.is_some() && state.renewal.expires > contents.now;
+        if !is_unexpired && let Some(restarted) = contents.restarted {
+            // Any other claim waits until each lost lease has been written back or has expired.
+            let claims_allowed = restarted + self.ttl;
+            if contents.now < claims_allowed {
                 return Err(LeaseError::Refused(format!(
                     "the registry is new or has restarted, and grants no new lease before {}",
-                    format_time(opens)
+                    format_time(claims_allowed)
                 )));
             }
-            // Their time may reach `max_lead` beyond that.
-            from = from.max(opens + settings.max_lead);
+            // A lost lease may have granted time up to `max_lead` past its expiry.
+            from = from.max(claims_allowed + settings.max_lead);
         }
+
         let held = held.unwrap_or_default();
-        let recorded = Lease { worker, from: from.max(held.from), until: until.max(held.until) };
-        Ok(state.lease_to_request(host, &settings, recorded, self.ttl))
+        let known = Lease { worker, from: from.max(held.from), until: until.max(held.until) };
+        Ok(state.lease_to_request(host, &settings, known, self.ttl))
     }
 
-    /// The record of another server that holds `worker` now.
-    fn held_by_other<'a>(&self, pool: &'a RegistryContents, worker: i32) -> Option<&'a Record> {
-        pool.records.get(&worker).filter(|it| it.holder != self.holder && it.expires > pool.now)
+    fn is_held_by_other(&self, contents: &RegistryContents, worker: i32) -> bool {
+        contents.other_holder(worker, &self.holder).is_some()
     }
 
-    fn choose(
+    /// The worker ID to ask for: the configured one, or else any that is ours or free.
+    fn choose_worker(
         &mut self,
         settings: &Settings,
-        pool: &RegistryContents,
+        contents: &RegistryContents,
         now: i64,
         held: Option<Lease>,
     ) -> Result<i32, LeaseError> {
         if settings.worker >= 0 {
-            let worker = settings.worker;
-            check_worker(&settings.layout, worker)?;
-            return self.competitor.check(pool, worker, &self.holder, self.ttl).map(|()| worker);
+            check_worker(&settings.layout, settings.worker)?;
+            self.competitor.check(contents, settings.worker, &self.holder, self.ttl)?;
+            return Ok(settings.worker);
         }
-        let max = settings.layout.max_worker();
-        let own = pool.records.iter().filter(|(_, it)| it.holder == self.holder).map(|(&w, _)| w);
-        let free = (0..=max).filter(|&worker| self.held_by_other(pool, worker).is_none());
-        let until = |worker: &i32| pool.records.get(worker).map_or(0, |record| record.until);
-        // Keep the ID that we have; else take the lowest that is usable now, or soonest.
-        (held.map(|held| held.worker).into_iter().chain(own).find(|w| (0..=max).contains(w)))
-            .or_else(|| {
-                free.clone().find(|worker| until(worker) <= now + reserve::SHORT_RESERVE_MS)
-            })
-            .or_else(|| free.min_by_key(until))
-            .ok_or_else(|| {
-                let (size, layout) = (i64::from(max) + 1, settings.layout);
-                LeaseError::Refused(format!(
-                    "all {size} worker IDs of layout \"{layout}\" are leased"
-                ))
-            })
+        let all = 0..=settings.layout.max_worker();
+
+        // Keep the worker ID that is in use, or one that the registry has under our name.
+        let recorded = contents.records.iter().filter(|(_, record)| record.holder == self.holder);
+        let mut own = held.map(|held| held.worker).into_iter().chain(recorded.map(|(&id, _)| id));
+        if let Some(worker) = own.find(|worker| all.contains(worker)) {
+            return Ok(worker);
+        }
+
+        // Otherwise take the lowest free one that is usable now, or else the one that is usable first.
+        let free = all.clone().filter(|&worker| !self.is_held_by_other(contents, worker));
+        let used_until = |worker: &i32| contents.records.get(worker).map_or(0, |it| it.until);
+        let usable_now = free.clone().find(|worker| used_until(worker) <= now + SHORT_RESERVE_MS);
+        usable_now.or_else(|| free.min_by_key(used_until)).ok_or_else(|| {
+            let (count, layout) = (i64::from(*all.end()) + 1, settings.layout);
+            LeaseError::Refused(format!("all {count} worker IDs of layout \"{layout}\" are leased"))
+        })
     }
 }

@@ -1,53 +1,59 @@
-//! Another server with the same fixed worker ID: a clone of this one, or its original.
+//! Decides when a server may claim a fixed worker ID that another server has been holding.
 //!
-//! The one that was refused asks every second, and would win the ID whenever the other restarts. So
-//! once it has seen the other renew, it waits until the ID has been free for a whole lease.
+//! A clone inherits `snowflake_id.worker_id` from its original. The clone is refused, but asks again
+//! every second, so it would win the worker ID whenever the original restarts. To prevent that, a
+//! server that has seen the other one renew waits until the worker ID has been free for a whole lease.
+//!
+//! A holder that never renews may be this server itself, from before a crash. That needs no extra wait.
 
 use super::registry::{LeaseError, RegistryContents};
 use crate::id::error::format_time;
 
-/// What a server has seen of the worker ID that it is configured for.
+/// What a server has seen of the other holder of its configured worker ID.
 #[derive(Default)]
 pub struct Competitor {
     worker: i32,
-    /// The last holder that was seen, or empty.
+    /// The last other holder that was seen, or empty.
     holder: String,
     /// The last version of the record that was seen.
     version: i64,
-    /// A holder was seen alive, unlike this server's own run before a crash.
+    /// The other holder has renewed its lease while we watched.
     has_renewed: bool,
-    /// When that version was first seen free, on the registry's clock.
+    /// When that version of the record was first seen free, on the registry's clock.
     free_since: Option<i64>,
 }
 
 impl Competitor {
-    /// Takes in a reading of the registry, and fails unless `us` may claim `worker` now.
+    /// Takes note of the registry's contents, and fails unless we may claim `worker` now.
     pub fn check(
         &mut self,
-        pool: &RegistryContents,
+        contents: &RegistryContents,
         worker: i32,
-        us: &str,
+        own_name: &str,
         ttl: i64,
     ) -> Result<(), LeaseError> {
-        let record = pool.records.get(&worker);
-        if worker != self.worker || record.is_some_and(|it| it.holder == us) {
+        let record = contents.records.get(&worker);
+        if worker != self.worker || record.is_some_and(|record| record.holder == own_name) {
             *self = Self { worker, ..Self::default() };
         }
-        let version = record.map_or(0, |it| it.version);
-        let before = std::mem::replace(&mut self.version, version);
-        if let Some(other) = record.filter(|it| it.holder != us && it.expires > pool.now) {
-            self.has_renewed |= other.holder == self.holder && version > before;
-            (self.holder, self.free_since) = (other.holder.clone(), None);
-            let holder = &self.holder;
+        let version = record.map_or(0, |record| record.version);
+        let previous_version = std::mem::replace(&mut self.version, version);
+
+        if let Some(holder) = contents.other_holder(worker, own_name) {
+            self.has_renewed |= holder == self.holder && version > previous_version;
+            (self.holder, self.free_since) = (holder.to_owned(), None);
             return Err(LeaseError::Refused(format!("worker ID {worker} is held by \"{holder}\"")));
         }
-        let since = self.free_since.filter(|_| version == before).unwrap_or(pool.now);
-        self.free_since = Some(since);
-        if self.has_renewed && pool.now < since + ttl {
+
+        if version != previous_version {
+            self.free_since = None;
+        }
+        let claim_allowed = *self.free_since.get_or_insert(contents.now) + ttl;
+        if self.has_renewed && contents.now < claim_allowed {
             return Err(LeaseError::Refused(format!(
                 "worker ID {worker} was held by \"{}\", which may be restarting and has until {}",
                 self.holder,
-                format_time(since + ttl)
+                format_time(claim_allowed)
             )));
         }
         Ok(())

@@ -1,14 +1,16 @@
-//! What a registry keeps, and the two things that it must be able to do.
+//! What a registry stores, and the two operations that it must offer.
+//!
+//! The top-level module `registry` implements them for PostgreSQL and Redis.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::id::error::Error;
 
-/// What a registry keeps for one worker ID. See "Record format" in docs/registry.md.
+/// What a registry stores for one worker ID. See docs/internals/registry-protocol.md.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    /// Who holds it, or last held it. Empty after a release.
+    /// The server that holds the worker ID, or last held it. Empty after a release.
     pub holder: String,
     /// Earlier holders may have used any time before this.
     pub from: i64,
@@ -16,27 +18,35 @@ pub struct Record {
     pub until: i64,
     /// When others may take over, on the registry's clock.
     pub expires: i64,
-    /// One more with each write. Were a record ever stored twice, a late swap could land on it.
+    /// Rises with each write, so that a swap that arrives late never finds the record it expects.
     pub version: i64,
 }
 
-/// A registry's contents.
+/// All that one read of a registry returns.
 #[derive(Clone, Debug, Default)]
 pub struct RegistryContents {
     /// The registry's clock.
     pub now: i64,
-    /// When the registry last may have lost records, on its clock.
+    /// The last time that the registry may have lost records, on its clock. Only Redis has this.
     pub restarted: Option<i64>,
     /// The records by worker ID.
     pub records: BTreeMap<i32, Record>,
 }
 
-/// Why a lease was not granted. No text holds a password.
+impl RegistryContents {
+    /// The server, other than `own_name`, that has an unexpired lease on `worker`.
+    pub fn other_holder(&self, worker: i32, own_name: &str) -> Option<&str> {
+        let record = self.records.get(&worker)?;
+        (record.holder != own_name && record.expires > self.now).then_some(&record.holder)
+    }
+}
+
+/// Why a lease was not granted. The text never contains a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LeaseError {
     /// The registry could not be asked.
     Unavailable(String),
-    /// It answered, and the answer is no.
+    /// The registry is reachable, or was not needed to see that no lease is possible now.
     Refused(String),
 }
 
@@ -57,7 +67,7 @@ impl From<Error> for LeaseError {
 
 /// A store of [`Record`]s.
 pub trait Registry {
-    /// All records.
+    /// Reads all records, and the registry's clock.
     fn read(&mut self) -> Result<RegistryContents, LeaseError>;
 
     /// Atomically stores `new` if the record is still `old`, and says whether it did.

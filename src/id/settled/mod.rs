@@ -1,6 +1,6 @@
-//! What `snowflake_settled()` remembers. `server::settled` has the argument for it.
+//! The data structures behind `snowflake_settled()`. `server::settled` explains how they are used.
 //!
-//! Transaction IDs here have 64 bits, and so never wrap.
+//! Xids here have 64 bits, so they never wrap around.
 
 pub mod generating_xids;
 pub mod highest_id;
