@@ -1,5 +1,5 @@
 -- The kind of generator that people write by hand, for comparison. It repeats IDs if the clock
--- steps back or more than 4,096 are drawn in a millisecond.
+-- steps back or more than 4,096 are generated in a millisecond.
 
 CREATE SEQUENCE plpgsql_sequence;
 

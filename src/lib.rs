@@ -1,6 +1,14 @@
 //! Time-ordered 64-bit IDs for PostgreSQL that never repeat.
 //!
-//! Imports run one way: `api`, then `planner` and `registry`, then `server`, then `pg`, then `id`.
+//! Each module imports only from those below it:
+//!
+//! - `api` has the SQL functions.
+//! - `planner` speeds up queries by time, and `registry` leases the worker ID.
+//! - `server` runs the generator inside a PostgreSQL server.
+//! - `pg` wraps PostgreSQL's C API, and has most of the `unsafe` code.
+//! - [`id`] has the logic, and needs no PostgreSQL.
+//!
+//! docs/internals/design.md explains why no ID repeats.
 
 #![deny(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! Drawing IDs, with no table involved.
+//! Generating IDs, with no table involved.
 
 use std::thread;
 use std::time::Instant;

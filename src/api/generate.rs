@@ -1,4 +1,4 @@
-//! Making IDs.
+//! The SQL functions that generate IDs.
 
 use pgrx::prelude::{SetOfIterator, pg_extern};
 
@@ -16,8 +16,8 @@ fn snowflake_batch(count: i64) -> SetOfIterator<'static, i64> {
     if count < 0 {
         report::raise(Kind::Invalid.error(format!("count {count} is negative")));
     }
-    let draw = |_| backend::next(None).unwrap_or_else(|error| report::raise(error));
-    SetOfIterator::new((0..count).map(draw))
+    let generate = |_| backend::next(None).unwrap_or_else(|error| report::raise(error));
+    SetOfIterator::new((0..count).map(generate))
 }
 
 #[pg_extern(sql = false)]

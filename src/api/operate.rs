@@ -1,4 +1,4 @@
-//! Watching and repairing the generator.
+//! The SQL functions that monitor and repair the generator.
 
 use pgrx::datum::Interval;
 use pgrx::{IntoDatum, pg_extern};
@@ -18,6 +18,7 @@ use crate::server::call_cache::CallCache;
 
 #[pg_extern(sql = false)]
 fn snowflake_status(cache: CallCache) -> ResultRow {
+    // Without shared memory there is only the problem to report, and all counters are zero.
     let unused = Generator::default();
     let (status, generator) = match backend::try_generator() {
         Ok(generator) => {
@@ -60,7 +61,7 @@ fn snowflake_advance(id: i64) -> SqlResult<()> {
 #[pg_extern(sql = false)]
 fn snowflake_reset() -> SqlResult<()> {
     let forgotten = backend::change_horizons("snowflake_reset()", admin::reset)?;
-    let reach = match forgotten {
+    let extent = match forgotten {
         Some(until) if until > Backend.now() => {
             format!("IDs with times up to {} may have been issued already", format_time(until))
         }
@@ -69,13 +70,14 @@ fn snowflake_reset() -> SqlResult<()> {
     };
     report::warn(
         "reserved time and layout forgotten: earlier IDs could now repeat".into(),
-        format!("{reach}. Under a changed layout, any earlier ID could repeat."),
+        format!("{extent}. Under a changed layout, any earlier ID could repeat."),
         "Under the same layout, a fresh snowflake_id.worker_id that has never been used avoids it.",
     );
     Ok(())
 }
 
-/// What a new installation's horizon starts at: the database may hold IDs from an earlier one.
+/// The horizon that `CREATE EXTENSION` starts with. The database may still hold IDs from before a
+/// `DROP EXTENSION`.
 #[pg_extern(sql = false)]
 fn used_until() -> SqlResult<i64> {
     backend::check_primary("read the horizon")?;

@@ -1,4 +1,4 @@
-//! Finding IDs by time, and reading on from one.
+//! The SQL functions that give bounds for a query: by time, and for a feed.
 
 use pgrx::pg_extern;
 

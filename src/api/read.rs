@@ -1,4 +1,4 @@
-//! Taking IDs apart and putting them together.
+//! The SQL functions that split an ID into its fields, and build an ID from fields.
 
 use pgrx::{IntoDatum, pg_extern};
 

@@ -1,14 +1,15 @@
 //! The C symbols that the script of 0.1.0 names.
 //!
-//! They stay, so that a database works with a new library before it is updated. The SQL goes on
-//! naming them, so that an update does not break connections that have the old library loaded.
+//! The library keeps these symbols, so that a database works with a new library before `ALTER
+//! EXTENSION UPDATE`. The current SQL also keeps using them, so that the update does not break
+//! connections that still have the old library loaded.
 
 use super::{generate, operate, planning, query, read, text};
 use crate::pg::exports::forward;
 use crate::server::backend;
 
-// pgrx's wrapper catches panics and switches memory contexts, which is much beside a call that is
-// little more than a reading of the clock. So the common case is tried in front of it.
+// pgrx's wrapper catches panics and switches memory contexts. That is costly for a call that does
+// little more than read the clock, so the fast path is tried before the wrapper.
 forward!(snowflake_id_next => first backend::try_next(None), then [generate::snowflake_next_wrapper]);
 
 forward!(snowflake_id_batch => [generate::snowflake_batch_wrapper]);

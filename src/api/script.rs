@@ -1,3 +1,3 @@
-//! The handwritten install script, where `cargo pgrx install` and `package` look for it.
+//! Embeds the install script, which build.rs joins from sql/install, for `cargo pgrx` to find.
 
 include!(concat!(env!("OUT_DIR"), "/script.rs"));

@@ -1,4 +1,4 @@
-//! Keys of sharded tables.
+//! The SQL functions for the keys of sharded tables.
 
 use pgrx::pg_extern;
 

@@ -1,4 +1,4 @@
-//! IDs as text.
+//! The SQL functions that turn IDs into short codes and back.
 
 use std::borrow::Cow;
 

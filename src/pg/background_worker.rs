@@ -1,4 +1,7 @@
-//! The life of a background worker: start, signals, threads and exit.
+//! Runs a closure as a background worker, and lets it start threads safely.
+//!
+//! The library can register one worker. The postmaster keeps the closure, and each worker process
+//! inherits it through `fork`.
 
 use std::ffi::{CStr, c_int};
 use std::thread::JoinHandle;
@@ -12,12 +15,12 @@ use super::libpq;
 
 type Main = Box<dyn FnOnce() + Send>;
 
-/// Set in the postmaster, so each worker that it forks finds it afresh.
+/// libpq's default connect timeout, and the closure. A worker takes them from its own copy.
 static MAIN: Mutex<Option<(Duration, Main)>> = Mutex::new(None);
 
-/// Has the postmaster run `main` once recovery has ended, and again whenever it exits.
+/// Has the postmaster run `main` once recovery has ended, and again whenever the worker exits.
 ///
-/// In that process, libpq gives a host `connect_timeout` unless it is told otherwise.
+/// In the worker, libpq ignores the server's environment, and its timeout defaults to `connect_timeout`.
 pub fn register(name: &str, connect_timeout: Duration, main: impl FnOnce() + Send + 'static) {
     *MAIN.lock() = Some((connect_timeout, Box::new(main)));
     BackgroundWorkerBuilder::new(name)
@@ -53,14 +56,14 @@ extern "C-unwind" fn snowflake_id_worker_main(_argument: pg_sys::Datum) {
 }
 
 /// Whether the worker has been told to stop.
-pub fn stopping() -> bool {
+pub fn is_stopping() -> bool {
     // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
     unsafe { (&raw const pg_sys::ShutdownRequestPending).read_volatile() != 0 }
 }
 
 /// Starts a thread that takes no signals, since their handlers belong on the main thread.
 ///
-/// `f` must not call PostgreSQL or anything in `server` but the methods in [`libpq`].
+/// `f` must not call PostgreSQL, or anything in `pg` except the methods in [`libpq`].
 pub fn spawn<T: Send + 'static>(
     f: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<JoinHandle<T>> {
@@ -76,7 +79,7 @@ pub fn spawn<T: Send + 'static>(
 }
 
 /// This server's `host:port`.
-pub fn address() -> String {
+pub fn host_and_port() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the length leaves the last byte a terminator. The port is a plain global.
     let port = unsafe {

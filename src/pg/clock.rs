@@ -1,4 +1,7 @@
-//! The system's clocks.
+//! The operating system's wall clock and monotonic clock.
+//!
+//! These call `clock_gettime` directly. The standard library's `Instant` cannot be compared between
+//! processes, and `SystemTime` costs more for each reading.
 
 use std::time::Duration;
 

@@ -1,9 +1,11 @@
-//! A C symbol of our own choosing for a `#[pg_extern]`, which pgrx can only call `NAME_wrapper`.
+//! Exports a `#[pg_extern]` under a C symbol of our choice. pgrx itself only exports `NAME_wrapper`.
 
-/// Exports `symbol`, which hands its call to a wrapper.
+/// Exports a C function that passes its call on to one of pgrx's wrappers.
 ///
-/// With `[A, N => B]`, calls of N arguments go to B. An `Option<i64>` after `first`
-/// is tried outside pgrx's guard and must not panic.
+/// - `forward!(symbol => [a])` always calls `a`.
+/// - `forward!(symbol => [a, 2 => b])` calls `b` if the SQL call has 2 arguments, and otherwise `a`.
+/// - `forward!(symbol => first fast, then [a])` evaluates `fast`, an `Option<i64>`, and calls `a`
+///   only if that is `None`. `fast` runs outside pgrx's guard, so it must not panic.
 macro_rules! forward {
     ($symbol:ident => $(first $fast:expr, then)? [$wrapper:path $(, $count:literal => $overload:path)?]) => {
         #[allow(unsafe_code)]

@@ -1,9 +1,10 @@
 //! The server's own libpq, loaded only by the process that needs it.
 //!
-//! Unlike the rest of `server`, the methods here may run on any thread. libpq is thread-safe while
-//! each connection is with one thread at a time. Where it and the server export the same name
-//! (`pg_char_to_encoding`, `pg_encoding_to_char`, `pg_utf_mblen`), it may get the server's function,
-//! but those only read constant tables. Nothing here leads to `lo_read` or `lo_write`.
+//! Unlike the rest of `pg`, the methods here may run on any thread. libpq is thread-safe while
+//! each connection is with one thread at a time. Where libpq and the server export the same name
+//! (`pg_char_to_encoding`, `pg_encoding_to_char`, `pg_utf_mblen`), libpq may call the server's
+//! function, but those only read constant tables. The two other shared names, `lo_read` and
+//! `lo_write`, are never called from here.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -100,6 +101,14 @@ functions! {
     PQfreemem(Text);
 }
 
+/// PostgreSQL's modules end in `.so`, except on macOS from version 16 on.
+const WALRECEIVER: &str =
+    if cfg!(all(target_os = "macos", not(any(feature = "pg14", feature = "pg15")))) {
+        "libpqwalreceiver.dylib"
+    } else {
+        "libpqwalreceiver.so"
+    };
+
 /// Loads libpq, once. Only for the main thread.
 ///
 /// Every server has `libpqwalreceiver`, which is linked to the right libpq wherever that is kept.
@@ -111,9 +120,7 @@ pub fn load() -> Result<&'static Libpq, libloading::Error> {
         // its code, since only PostgreSQL's own loader calls `_PG_init`.
         let library = unsafe {
             let folder = CStr::from_ptr((&raw const pg_sys::pkglib_path).cast());
-            Library::new(
-                Path::new(OsStr::from_bytes(folder.to_bytes())).join("libpqwalreceiver.so"),
-            )
+            Library::new(Path::new(OsStr::from_bytes(folder.to_bytes())).join(WALRECEIVER))
         };
         Libpq::find_in(library?)
     })
@@ -138,6 +145,8 @@ pub(super) unsafe fn reset_environment(connect_timeout: Duration) {
     }
 }
 
+/// Copies a string that libpq owns.
+///
 /// # Safety
 ///
 /// `text` must be null or a C string.
@@ -146,7 +155,7 @@ unsafe fn copy(text: Text) -> Option<String> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
-/// No text of ours holds a zero byte: it comes from a setting, one line of a file, or libpq.
+/// The text cannot hold a zero byte, since it comes from a setting, one line of a file, or libpq.
 fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
@@ -158,7 +167,7 @@ impl Libpq {
         unsafe { (self.PQlibVersion)() / 10_000 }
     }
 
-    /// The parameters that a URL gives. The error may quote any of it.
+    /// The parameters that a URL gives. The error may quote any part of the URL.
     pub fn parse(&self, url: &str) -> Result<Options, String> {
         let (url, mut error, mut options) = (c_string(url), null(), Options::new());
         // SAFETY: the result is null, or an array that ends in a null keyword. Both it and the
@@ -277,7 +286,7 @@ impl Connection {
         }
     }
 
-    /// libpq's own last error, less its indented hints.
+    /// libpq's own last error, without its indented hints.
     fn failure(&self) -> Failure {
         // SAFETY: it returns a C string, even for null.
         let text = unsafe { copy((self.libpq.PQerrorMessage)(self.raw)) }.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Hands an [`Error`] to PostgreSQL. This is the one place that knows the SQLSTATEs.
+//! Raises an [`Error`] as a PostgreSQL error. This is the one place that knows the SQLSTATEs.
 
 use std::fmt;
 
@@ -27,8 +27,9 @@ fn sqlstate(kind: Kind) -> PgSqlErrorCode {
 /// What an SQL function returns. Converting an [`Error`] to it, as `?` does, fails the statement.
 pub type SqlResult<T> = std::result::Result<T, Raised>;
 
-/// An error that has been raised, and so never exists. pgrx's `ErrorReport` in its place would make
-/// each row's result 208 bytes long.
+/// The error type of [`SqlResult`]. It has no values, because creating one raises the error.
+///
+/// With pgrx's `ErrorReport` in its place, the result for each row would take 208 bytes.
 pub enum Raised {}
 
 impl From<Error> for Raised {

@@ -1,4 +1,4 @@
-//! Between `timestamptz` and the generator's Unix milliseconds.
+//! Converts between `timestamptz` and Unix milliseconds.
 
 use pgrx::pg_sys;
 
@@ -42,7 +42,8 @@ impl Timestamp {
         Self(unsafe { pg_sys::timestamp2timestamptz_opt_overflow(local, &mut 0) })
     }
 
-    /// The end of the milliseconds that fit the type and are before this time, or at it if `or_at`.
+    /// The exclusive end of the whole milliseconds that are before this time, or also at it if
+    /// `or_at`. Milliseconds that are too late for `timestamptz` are left out.
     pub fn end_of_ms_before(self, or_at: bool) -> i64 {
         self.next_millisecond(!or_at).min(Self(END).to_unix_ms())
     }

@@ -1,4 +1,4 @@
-//! Argument and result types for `#[pg_extern]`, where pgrx's own will not do.
+//! Argument and result types for `#[pg_extern]`, for the cases that pgrx's own types do not suit.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -18,8 +18,8 @@ fn datum(argument: Arg<'_, '_>) -> Datum {
     unsafe { argument.unbox_arg_using_from_datum() }.expect("the function is strict")
 }
 
-/// A `text` or `bytea` that is not fetched yet. `&str` would fetch a gigabyte before we could refuse
-/// it, and panics on text in another encoding.
+/// A `text` or `bytea` that is not detoasted yet. `&str` would detoast a gigabyte before we could
+/// refuse it, and panics on text in another encoding.
 #[derive(Clone, Copy)]
 pub struct Varlena<'a>(Datum, PhantomData<&'a [u8]>);
 
@@ -52,7 +52,7 @@ impl<'a> Varlena<'a> {
         if bytes.len() > limit { Err(refuse(bytes.len())) } else { Ok(bytes) }
     }
 
-    /// The same as text. All that we accept is ASCII, so the server's encoding does not matter.
+    /// The contents as text. Callers accept only ASCII, so the server's encoding does not matter.
     pub fn text(self, limit: usize, refuse: fn(usize) -> Error) -> Result<Cow<'a, str>> {
         self.bytes(limit, refuse).map(String::from_utf8_lossy)
     }
@@ -77,7 +77,7 @@ unsafe impl BoxRet for Timestamp {
     }
 }
 
-/// The whole milliseconds in a `tstzrange`.
+/// A `tstzrange`, as the whole Unix milliseconds that lie in it.
 pub struct TimeRange(pub Range<i64>);
 
 impl_sql_translatable!(TimeRange, "tstzrange");

@@ -1,4 +1,6 @@
-//! From a registry's URL to a connection. No message from here repeats the URL.
+//! Parses a registry's URL, and connects to the kind of registry that its scheme names.
+//!
+//! No error from here repeats the URL, which may contain a password.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
@@ -8,17 +10,17 @@ use super::store::{StoreConnection, invalid_url};
 use super::{postgres, redis};
 use crate::id::lease::registry::LeaseError;
 
-/// A URL that has been understood.
+/// A parsed URL.
 #[derive(Clone)]
 pub enum Address {
-    /// Of a PostgreSQL database.
+    /// The address of a PostgreSQL database.
     Postgres(Conninfo),
-    /// Of a Redis server.
+    /// The address of a Redis server.
     Redis(::redis::Client),
 }
 
 impl Address {
-    /// Reads a URL. Only the worker's main thread may, since this can load libpq.
+    /// Parses a URL. Only for the worker's main thread, since this can load libpq.
     pub fn parse(url: &str) -> Result<Self, LeaseError> {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let scheme = scheme.to_ascii_lowercase();
@@ -29,7 +31,7 @@ impl Address {
         }
     }
 
-    /// Tells registries apart, whatever the login. It is never 0.
+    /// A hash that tells registries apart, and ignores the login. It is never 0.
     pub fn identity(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         match self {

@@ -1,4 +1,7 @@
-//! A `postgresql://` URL as libpq reads it, and the few that it would refuse and 0.1.0 took.
+//! Turns a `postgresql://` URL into libpq's connection parameters.
+//!
+//! libpq does the parsing. The code around it keeps passwords out of error messages, and accepts a
+//! few spellings that libpq refuses but that release 0.1.0 accepted.
 
 use std::env;
 
@@ -11,18 +14,18 @@ use crate::pg::libpq::{self, Connection, Libpq, Options};
 pub struct Conninfo {
     libpq: &'static Libpq,
     options: Options,
-    /// Part of a password may have been taken for a host or database, which libpq would report.
+    /// libpq may have taken part of the password for a host or database, and could quote it.
     login_is_ambiguous: bool,
 }
 
 impl Conninfo {
-    /// Reads what follows the scheme.
+    /// Parses the part of a URL after `://`.
     pub fn parse(rest: &str) -> Result<Self, LeaseError> {
         let libpq = libpq::load().map_err(|cause| {
             LeaseError::Refused(format!("could not load the server's libpq: {cause}"))
         })?;
         let rest = encode_stray_characters(rest);
-        // Where libpq ends the login and starts the parameters.
+        // Split the URL where libpq does, into login, hosts with database, and parameters.
         let at = rest.find(['@', '/']).filter(|&at| rest[at..].starts_with('@'));
         let (login, rest) = rest.split_at(at.map_or(0, |at| at + 1));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -47,7 +50,7 @@ impl Conninfo {
         Ok(Self { libpq, options, login_is_ambiguous })
     }
 
-    /// Which registry this leads to. With no database named, the user names it.
+    /// The parameters that decide which registry this is. The database defaults to the user's name.
     pub fn location(&self) -> [Option<&String>; 5] {
         let get = |key| self.options.get(key).filter(|value| !value.is_empty());
         [get("service"), get("host"), get("hostaddr"), get("port"), get("dbname").or(get("user"))]
@@ -84,7 +87,7 @@ fn encode_stray_characters(text: &str) -> String {
     encoded.collect()
 }
 
-/// Renames or drops the parameters of 0.1.0 that this libpq lacks. None decides safety.
+/// Renames or drops the parameters of 0.1.0 that this libpq lacks. None affects security.
 fn adapt_old_parameters(query: &str, major: i32) -> String {
     let pairs = query.split('&').filter_map(|pair| match pair.split_once('=') {
         Some(("keepalives_retries", count)) => Some(format!("keepalives_count={count}")),

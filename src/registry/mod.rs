@@ -1,6 +1,11 @@
 //! The background worker that leases this server's worker ID.
 //!
-//! Backends never touch the network: they see the lease as one more limit in shared memory.
+//! The worker runs the protocol of [`crate::id::lease`] against a real registry, and puts the lease
+//! in shared memory. Backends read it there, and never touch the network.
+//!
+//! - `url_source`, `address` and `conninfo` get from the settings to a connection.
+//! - `postgres` and `redis` are the two kinds of registry, and `store` has what they share.
+//! - `request_threads` puts a time limit on each request.
 
 mod address;
 mod conninfo;
@@ -24,63 +29,68 @@ use crate::server::backend::Backend;
 use crate::server::settings;
 
 /// How often the worker checks whether the clock or the IDs have run through the lease.
-const POLL: Duration = Duration::from_millis(250);
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
-/// The longest pause between attempts while there is trouble.
-const RETRY: Duration = Duration::from_secs(1);
+/// The longest pause after a renewal that has failed.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The least time that a request is given.
+/// The shortest timeout of a request.
 const MIN_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// The most time that a request is given.
+/// The longest timeout of a request.
 const MAX_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The most time that libpq is given for all hosts together. Its own limit is for each address.
-const MAX_CONNECTING: Duration = Duration::from_secs(300);
+/// The limit on connecting to all hosts of a URL together. libpq's own limit is for each address.
+const MAX_CONNECT_TIME: Duration = Duration::from_secs(300);
 
-/// Registers the worker if a registry is set. A mistake in that is reported by each call.
+/// Registers the background worker if a registry is set.
+///
+/// If the settings are wrong, no worker starts, and each call for an ID reports the mistake.
 pub fn init() {
     if let Ok(Some(setting)) = settings::registry() {
         let ttl = settings::lease_ttl();
         let timeout = (ttl / 6).clamp(MIN_TIMEOUT, MAX_TIMEOUT);
-        // Made in the postmaster: a restarted worker keeps it, and a copied data directory cannot.
-        let holder = format!("{}/{:016x}", background_worker::address(), Backend.random());
+        // The name is made in the postmaster. So a restarted worker keeps it, and a server that
+        // starts from a copy of the data directory gets another.
+        let holder = format!("{}/{:016x}", background_worker::host_and_port(), Backend.random());
         let lease_worker = LeaseWorker {
             client: LeaseClient::new(holder, ttl.as_millis() as i64),
             url_source: UrlSource::new(setting),
             threads: RequestThreads::default(),
             ttl,
             timeout,
-            outcome: None,
-            took: Duration::ZERO,
+            last_outcome: None,
+            last_duration: Duration::ZERO,
         };
         background_worker::register("snowflake_id lease", timeout, || lease_worker.run());
     }
 }
 
-/// The worker's own state.
+/// What the background worker keeps in its own process.
 struct LeaseWorker {
     client: LeaseClient,
     url_source: UrlSource,
     threads: RequestThreads,
     ttl: Duration,
-    /// The time that each request of a renewal is given.
+    /// The timeout of each request of a renewal.
     timeout: Duration,
     /// The worker ID that the last renewal got, or why it got none.
-    outcome: Option<Result<i32, LeaseError>>,
+    last_outcome: Option<Result<i32, LeaseError>>,
     /// How long the last renewal took.
-    took: Duration,
+    last_duration: Duration,
 }
 
 impl LeaseWorker {
+    /// Renews the lease until the server shuts down, and then releases it.
     fn run(mut self) {
         let _ = Backend.with_state(|state| {
             state.renewal.pid = std::process::id() as i32;
             Ok(())
         });
         let mut due = Duration::ZERO;
-        while !background_worker::stopping() {
+        while !background_worker::is_stopping() {
             if self.threads.too_many_stuck_requests() {
+                // The postmaster starts a new worker, which has none of the stuck threads.
                 return;
             }
             let now = Backend.monotonic();
@@ -90,56 +100,61 @@ impl LeaseWorker {
             }
             if reloaded || now >= due || self.lease_needs_extending() {
                 self.renew();
-                due = now + if self.renewed() { self.ttl / 3 } else { RETRY.min(self.ttl / 3) };
+                due = now
+                    + if self.last_renewal_worked() {
+                        self.ttl / 3
+                    } else {
+                        RETRY_INTERVAL.min(self.ttl / 3)
+                    };
             }
-            if !background_worker::stopping() {
-                let _ = Backend.sleep(due.saturating_sub(Backend.monotonic()).min(POLL));
+            if !background_worker::is_stopping() {
+                let _ = Backend.sleep(due.saturating_sub(Backend.monotonic()).min(CHECK_INTERVAL));
             }
         }
         self.release();
     }
 
-    fn renewed(&self) -> bool {
-        matches!(self.outcome, Some(Ok(_)))
+    fn last_renewal_worked(&self) -> bool {
+        matches!(self.last_outcome, Some(Ok(_)))
     }
 
     fn lease_needs_extending(&self) -> bool {
         let ttl = self.client.ttl;
-        self.renewed()
+        self.last_renewal_worked()
             && Backend.with_state(|it| it.lease_needs_extending(&Backend, ttl)) == Ok(true)
     }
 
     fn with_connection<T>(
         &mut self,
-        connecting: Duration,
+        connect_timeout: Duration,
         timeout: Duration,
         f: impl FnOnce(&mut LeaseClient, &mut RegistryConnection) -> Result<T, LeaseError>,
     ) -> Result<T, LeaseError> {
         let address = self.url_source.address()?;
         let result = self
             .threads
-            .with_connection(address, connecting, timeout, |it| f(&mut self.client, it));
-        result.map_err(|trouble| self.url_source.explain(trouble))
+            .with_connection(address, connect_timeout, timeout, |it| f(&mut self.client, it));
+        result.map_err(|error| self.url_source.explain(error))
     }
 
     fn renew(&mut self) {
         let start = Backend.monotonic();
-        let lease = self.with_connection(MAX_CONNECTING, self.timeout, |client, registry| {
+        let lease = self.with_connection(MAX_CONNECT_TIME, self.timeout, |client, registry| {
             client.renew(&Backend, registry)
         });
-        // A request that was cut short by a shutdown says nothing of the registry.
-        if !background_worker::stopping() {
-            self.took = Backend.monotonic() - start;
+        // A request that was cut short by a shutdown says nothing about the registry.
+        if !background_worker::is_stopping() {
+            self.last_duration = Backend.monotonic() - start;
             self.report(lease.map(|lease| lease.worker));
         }
     }
 
-    /// Shows trouble in `snowflake_status`, and logs an outcome only if it is news.
+    /// Shows a failure in `snowflake_status`, and logs an outcome only if it differs from the last.
     fn report(&mut self, outcome: Result<i32, LeaseError>) {
         let text = outcome.as_ref().err().map(LeaseError::to_string).unwrap_or_default();
-        // A restarted worker has no last outcome, but finds what its predecessor showed.
+        // A restarted worker has no last outcome, but shared memory still has the last error.
         let changed = Backend.with_state(|state| Ok(state.lease.set_error(&text))) == Ok(true);
-        match (&self.outcome, &outcome) {
+        match (&self.last_outcome, &outcome) {
             (Some(Ok(before)), Ok(worker)) if before == worker => {}
             (_, Ok(worker)) => {
                 let holder = &self.client.holder;
@@ -149,19 +164,21 @@ impl LeaseWorker {
             _ if changed => pgrx::warning!("snowflake_id: could not lease a worker ID: {text}"),
             _ => {}
         }
-        self.outcome = Some(outcome);
+        self.last_outcome = Some(outcome);
     }
 
-    /// A registry that is known to be away is not waited for, and any other only for a few times as
-    /// long as it usually takes. A lease that is not released ends by itself.
+    /// Releases the lease without holding up the shutdown. A lease that is not released expires.
+    ///
+    /// A registry that is known to be unreachable is not tried. Any other gets a few times as long
+    /// as the last renewal took.
     fn release(&mut self) {
-        let timeout = (self.took * 3).clamp(MIN_TIMEOUT, self.took + MAX_TIMEOUT);
-        if !matches!(self.outcome, Some(Err(LeaseError::Unavailable(_))))
+        let timeout = (self.last_duration * 3).clamp(MIN_TIMEOUT, self.last_duration + MAX_TIMEOUT);
+        if !matches!(self.last_outcome, Some(Err(LeaseError::Unavailable(_))))
             && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.give_up_lease(&Backend)))
-            && let Err(trouble) =
+            && let Err(error) =
                 self.with_connection(timeout, timeout, |client, it| client.release(it, lease))
         {
-            pgrx::log!("snowflake_id: could not release worker ID {}: {trouble}", lease.worker);
+            pgrx::log!("snowflake_id: could not release worker ID {}: {error}", lease.worker);
         }
     }
 }

@@ -1,4 +1,7 @@
 //! A registry in one table of a PostgreSQL database, which needs no extension.
+//!
+//! Each worker ID has a row, and a swap is an `UPDATE` that checks the row's version. A committed
+//! write is trusted never to be lost.
 
 use std::time::Duration;
 
@@ -20,7 +23,7 @@ const CREATE: &str = "
         version bigint NOT NULL
     )";
 
-/// The clock comes even with no record.
+/// Returns the registry's clock beside each record, or one row with only the clock.
 const READ: &str = "
     SELECT (extract(epoch FROM now()) * 1000)::bigint,
            worker_id, holder, from_ms, until_ms, expires_ms, version
@@ -38,8 +41,9 @@ impl Table {
         Ok(Self { connection: conninfo.connect()?, timeout })
     }
 
-    /// Runs `sql` as one message, which is one transaction. So a paused server never holds a lock
-    /// on the table, and nothing is left in a session that a pooler hands to another client.
+    /// Runs `sql` and its settings as one message, which PostgreSQL runs as one transaction. So a
+    /// paused server never holds a lock on the table, and leaves no setting behind in a session that
+    /// a pooler hands to another client.
     fn run(&mut self, sql: &str) -> Result<Rows, Failure> {
         self.connection.run(&format!(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog;

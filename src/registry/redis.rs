@@ -1,4 +1,7 @@
 //! A registry in one Redis hash.
+//!
+//! Each worker ID has a field, and Lua scripts make reads and swaps atomic. Redis can lose writes, so
+//! the scripts also record when that may have happened. See docs/internals/registry-protocol.md.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -53,7 +56,7 @@ pub fn parse(url: &str) -> Result<redis::Client, LeaseError> {
     redis::Client::open(url).map_err(|error| invalid_url(&causes(&error)))
 }
 
-/// Which registry a URL leads to, whatever the login.
+/// The server and database that a URL leads to, without the login.
 pub fn location(client: &redis::Client) -> String {
     let info = client.get_connection_info();
     format!("redis {} {}", info.addr(), info.redis_settings().db())

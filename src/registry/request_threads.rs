@@ -1,7 +1,8 @@
-//! Runs each request to the registry on a thread of its own, so that it can be given up on.
+//! Runs each request to the registry on a thread of its own, so that the request can time out.
 //!
-//! The client libraries block. A request that is abandoned and lands later does no harm, because a
-//! swap takes effect only on the record that it was planned for.
+//! The client libraries block, and cannot be interrupted. So after a timeout the thread is abandoned.
+//! If its request still arrives later, that does no harm: a swap changes only the very record that
+//! its sender had read.
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -17,10 +18,10 @@ use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents}
 use crate::pg::background_worker;
 use crate::server::backend::Backend;
 
-/// With this many requests stuck, the worker exits to be rid of their threads and sockets.
+/// With this many requests stuck, the worker exits to get rid of their threads and sockets.
 const MAX_ABANDONED: usize = 32;
 
-/// The threads that were given up on.
+/// Starts the threads, and remembers those that were abandoned.
 #[derive(Default)]
 pub struct RequestThreads {
     abandoned: Vec<JoinHandle<()>>,
@@ -30,28 +31,30 @@ pub struct RequestThreads {
 pub struct RegistryConnection<'a> {
     threads: &'a mut RequestThreads,
     timeout: Duration,
-    /// A request that fails takes it along.
+    /// `None` after a request has failed, since the connection may still be with its thread.
     connection: Option<StoreConnection>,
 }
 
 impl RequestThreads {
-    /// Runs `f` over a fresh connection, so that a pool of any size needs few of them at a time.
+    /// Runs `f` over a new connection, and closes it. So the registry needs few connections at a
+    /// time, however many servers use it.
     ///
-    /// Each request is allowed `timeout`. Trying several hosts is allowed `connecting`.
+    /// Each request may take `timeout`. Trying several hosts may take `connect_timeout` in all.
     pub fn with_connection<T>(
         &mut self,
         address: Address,
-        connecting: Duration,
+        connect_timeout: Duration,
         timeout: Duration,
         f: impl FnOnce(&mut RegistryConnection) -> Result<T, LeaseError>,
     ) -> Result<T, LeaseError> {
-        let connecting = if address.has_timeout_per_host() { connecting } else { timeout };
-        let connection = self.on_thread(connecting, move || address.connect(timeout))?;
+        let connect_timeout =
+            if address.has_timeout_per_host() { connect_timeout } else { timeout };
+        let connection = self.on_thread(connect_timeout, move || address.connect(timeout))?;
         let mut registry =
             RegistryConnection { threads: self, timeout, connection: Some(connection) };
         let result = f(&mut registry);
         if let Some(connection) = registry.connection {
-            // Saying goodbye can block too.
+            // Closing a connection can block too.
             self.abandoned.extend(background_worker::spawn(move || drop(connection)));
         }
         result
@@ -63,26 +66,27 @@ impl RequestThreads {
         self.abandoned.len() >= MAX_ABANDONED
     }
 
+    /// Runs `f` on a new thread, and waits for its result until `timeout` or a shutdown request.
     fn on_thread<T: Send + 'static>(
         &mut self,
         timeout: Duration,
         f: impl FnOnce() -> Result<T, LeaseError> + Send + 'static,
     ) -> Result<T, LeaseError> {
         let answer = Arc::new(Mutex::new(None));
-        let slot = answer.clone();
+        let thread_answer = answer.clone();
         let thread = background_worker::spawn(move || {
             let result = f();
-            *slot.lock() = Some(result);
+            *thread_answer.lock() = Some(result);
         });
         let thread = thread.map_err(|error| unavailable(&error))?;
 
         let deadline = Backend.monotonic() + timeout;
-        let was_stopping = background_worker::stopping();
+        let was_stopping = background_worker::is_stopping();
         loop {
             if let Some(result) = answer.lock().take() {
                 return result;
             }
-            if Backend.monotonic() > deadline || background_worker::stopping() != was_stopping {
+            if Backend.monotonic() > deadline || background_worker::is_stopping() != was_stopping {
                 self.abandoned.push(thread);
                 let waited = format_duration(timeout.as_millis() as i64);
                 return Err(LeaseError::Unavailable(format!("no answer within {waited}")));

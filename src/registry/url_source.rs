@@ -1,7 +1,7 @@
 //! Where the registry's URL comes from: a setting, or a file that a reload reads again.
 //!
-//! The file may change the login, but not the registry. Servers that moved one by one would lease
-//! the same worker IDs from two registries, with nobody having decided to stop any of them.
+//! A reload may change the login, but not the registry. Otherwise, updating the file on one server
+//! after another would have running servers lease the same worker IDs from two registries.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -15,27 +15,27 @@ use crate::server::settings::RegistrySetting;
 /// The longest file that is read.
 const MAX_BYTES: u64 = 16 * 1024;
 
-/// The registry's address, as it was last given well.
+/// The last valid address of the registry, and where to look for a newer one.
 pub struct UrlSource {
     file: Option<String>,
-    /// The URL when the server started, until this worker has taken it in.
-    first: Option<String>,
+    /// The URL from the start of the server, until this worker has parsed it.
+    startup_url: Option<String>,
     address: Option<Address>,
     /// Why the latest URL is not in use.
     rejected: Option<LeaseError>,
 }
 
 impl UrlSource {
-    /// Runs in the postmaster, so that the first URL outlives every worker, and a crash.
+    /// Runs in the postmaster, so that a worker that is restarted later still knows the first URL.
     pub fn new(setting: RegistrySetting) -> Self {
-        let (first, file) = match setting {
+        let (startup_url, file) = match setting {
             RegistrySetting::Url(url) => (Some(url), None),
             RegistrySetting::File(path) => (read_url(&path).ok(), Some(path)),
         };
-        Self { file, first, address: None, rejected: None }
+        Self { file, startup_url, address: None, rejected: None }
     }
 
-    /// The address. While there is none, each call looks for one.
+    /// The address. As long as there is no valid one, each call reads the file again.
     pub fn address(&mut self) -> Result<Address, LeaseError> {
         if self.address.is_none() {
             self.read();
@@ -44,39 +44,41 @@ impl UrlSource {
         self.address.clone().ok_or_else(|| self.rejected.clone().unwrap_or_else(none))
     }
 
-    /// Reads the file again. If that is of no use, the address stays as it is.
+    /// Reads the file again. If the file has no usable URL, the old address stays in use.
     pub fn read(&mut self) {
-        if let Some(url) = self.first.take() {
+        if let Some(url) = self.startup_url.take() {
             self.try_url(Ok(url));
         }
         if let Some(path) = &self.file {
             self.try_url(read_url(path));
-            if let (Some(_), Some(trouble)) = (&self.address, &self.rejected) {
-                pgrx::warning!("snowflake_id: the registry's earlier URL stays in use: {trouble}");
+            if let (Some(_), Some(error)) = (&self.address, &self.rejected) {
+                pgrx::warning!("snowflake_id: the registry's earlier URL stays in use: {error}");
             }
         }
     }
 
-    /// Adds to a failure that a newer URL was rejected, which may well be its cause.
-    pub fn explain(&self, trouble: LeaseError) -> LeaseError {
-        match (trouble, &self.rejected) {
+    /// If a newer URL was rejected, adds that to a failed request, since it is the likely cause.
+    pub fn explain(&self, error: LeaseError) -> LeaseError {
+        match (error, &self.rejected) {
             (LeaseError::Unavailable(cause), Some(rejected)) => {
                 LeaseError::Unavailable(format!("{rejected}; with the earlier URL: {cause}"))
             }
-            (trouble, _) => trouble,
+            (error, _) => error,
         }
     }
 
     fn try_url(&mut self, url: Result<String, LeaseError>) {
-        match url.and_then(|url| Address::parse(&url)).and_then(same_registry) {
+        match url.and_then(|url| Address::parse(&url)).and_then(check_same_registry) {
             Ok(address) => (self.address, self.rejected) = (Some(address), None),
-            Err(trouble) => self.rejected = Some(trouble),
+            Err(error) => self.rejected = Some(error),
         }
     }
 }
 
-/// The first address decides. Shared memory keeps it for when the postmaster found none.
-fn same_registry(address: Address) -> Result<Address, LeaseError> {
+/// Fails unless `address` leads to the same registry as the first address that this server used.
+///
+/// That is kept in shared memory, because the postmaster may have found no valid URL at start.
+fn check_same_registry(address: Address) -> Result<Address, LeaseError> {
     let identity = address.identity();
     let known = Backend.with_state(|state| {
         if state.renewal.registry == 0 {
@@ -96,14 +98,14 @@ fn read_url(path: &str) -> Result<String, LeaseError> {
         let reason = "snowflake_id.registry_file must be the path of a file, not a URL";
         return Err(LeaseError::Refused(reason.into()));
     }
-    one_line(path).map_err(|error| {
+    read_one_line(path).map_err(|error| {
         LeaseError::Refused(format!(
             "could not read snowflake_id.registry_file \"{path}\": {error}"
         ))
     })
 }
 
-fn one_line(path: &str) -> io::Result<String> {
+fn read_one_line(path: &str) -> io::Result<String> {
     // Opening a pipe would hold up the server's start.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));

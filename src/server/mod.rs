@@ -1,7 +1,7 @@
-//! What ties the generator to one PostgreSQL server. All of the crate's `unsafe` is here.
+//! The generator inside a PostgreSQL server. Start with [`backend`].
 //!
-//! A PostgreSQL process has one thread that runs its code, and everything here must stay on that
-//! thread. Many safety comments rely on this.
+//! [`crate::id`] has the logic, and this module gives it its settings, shared memory, state file
+//! and sequences. Everything here runs on the process's main thread.
 
 pub mod backend;
 pub mod call_cache;
@@ -21,8 +21,8 @@ pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
 
 /// Runs in each process that loads the library, or in the postmaster if it is preloaded.
 ///
-/// If it fails, PostgreSQL runs it again at the next use. Only the settings can fail, and they
-/// carry on where they stopped.
+/// If loading fails, PostgreSQL runs this again at the next use. Only defining the settings can
+/// fail, and that goes on from where it stopped.
 pub fn init() {
     let preloading = process::is_preloading();
     settings::define(preloading);

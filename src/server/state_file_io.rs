@@ -1,4 +1,7 @@
-//! The state file on disk. A server's working directory is its data directory.
+//! Reads and writes the state file, whose format is in [`crate::id::generator::state_file`].
+//!
+//! The path is relative, since a server's working directory is its data directory. On macOS, where
+//! `fsync` does not reach the disk, Rust's `sync_data` and `sync_all` use `F_FULLFSYNC`.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -39,7 +42,7 @@ fn create(contents: &[u8]) -> io::Result<()> {
     file.write_all(contents)?;
     file.sync_all()?;
     fs::rename(draft, NAME)?;
-    // If the name is not durable, the next write must come this way again.
+    // If the new name is not durable, remove the file, so that the next write creates it again.
     File::open(".").and_then(|directory| directory.sync_all()).inspect_err(|_| {
         let _ = fs::remove_file(NAME);
     })

@@ -8,13 +8,13 @@ use crate::{ORDERS, assert_guarded, fill_orders};
 
 const SERVER: &str = "this server's horizon";
 
-/// Draws IDs that nothing committed knows of, ends the server, and checks the next ID.
-fn survives(draw: &str, end: impl FnOnce(&mut Cluster, i64)) {
+/// Generates IDs that no committed row has, ends the server, and checks the next ID.
+fn survives(generate: &str, end: impl FnOnce(&mut Cluster, i64)) {
     // Without the WAL writer, an open transaction's change to the database's horizon is lost.
     let mut cluster = Cluster::faked("wal_writer_delay = 10s");
     let mut db = cluster.session();
     db.run(ORDERS);
-    db.run(draw);
+    db.run(generate);
     let highest = db.number("SELECT snowflake_last()");
     end(&mut cluster, db.number("SELECT pg_backend_pid()"));
     assert_guarded(&cluster, &mut cluster.session(), highest, SERVER);
@@ -44,8 +44,8 @@ fn a_killed_backend() {
 
 #[test]
 fn a_savepoint_that_was_rolled_back() {
-    let draw = "BEGIN; SAVEPOINT s; SELECT snowflake_batch(1000); ROLLBACK TO s";
-    survives(draw, |cluster, _| cluster.restart(Signal::SIGQUIT));
+    let generate = "BEGIN; SAVEPOINT s; SELECT snowflake_batch(1000); ROLLBACK TO s";
+    survives(generate, |cluster, _| cluster.restart(Signal::SIGQUIT));
 }
 
 #[test]

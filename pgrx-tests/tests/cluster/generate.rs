@@ -1,4 +1,4 @@
-//! Drawing IDs on a healthy server.
+//! Generating IDs on a healthy server.
 
 use std::thread;
 
@@ -37,7 +37,7 @@ fn preloading_and_an_odd_schema_work_too() {
 
 #[test]
 fn ten_million_ids_from_eight_sessions_are_unique_rising_and_on_time() {
-    const DRAW: &str = "
+    const GENERATE: &str = "
         SELECT array_agg(id), count(*) FILTER (
             WHERE snowflake_time(id) NOT BETWEEN date_trunc('milliseconds', before) AND after)
         FROM (SELECT clock_timestamp(), snowflake_next(), clock_timestamp()
@@ -47,16 +47,16 @@ fn ten_million_ids_from_eight_sessions_are_unique_rising_and_on_time() {
     let sessions = ["postgres", "other"].repeat(4).into_iter().map(|name| {
         let mut db = cluster.session_with(&format!("dbname={name}"));
         thread::spawn(move || {
-            let rows = (0..10).map(|_| db.client.query_one(DRAW, &[]).unwrap());
+            let rows = (0..10).map(|_| db.client.query_one(GENERATE, &[]).unwrap());
             let rows = rows.inspect(|row| assert_eq!(row.get::<_, i64>(1), 0, "IDs off the clock"));
             rows.flat_map(|row| row.get::<_, Vec<i64>>(0)).collect::<Vec<_>>()
         })
     });
-    let drawn: Vec<_> =
+    let generated: Vec<_> =
         sessions.collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect();
 
-    assert!(drawn.iter().all(|ids| ids.len() == 1_250_000 && rising(ids)));
-    assert_eq!(duplicates(drawn.concat()), 0);
+    assert!(generated.iter().all(|ids| ids.len() == 1_250_000 && rising(ids)));
+    assert_eq!(duplicates(generated.concat()), 0);
     cluster.session().expect("SELECT ids_issued, errors FROM snowflake_status", "10000000|0");
 }
 

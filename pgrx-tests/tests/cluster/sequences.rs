@@ -4,7 +4,7 @@ use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
 
 #[test]
-fn none_looks_more_than_half_used() {
+fn no_sequence_looks_more_than_half_used() {
     const USED: &str = "
         SELECT count(*), count(*) FILTER (
             WHERE 2 * (value - min_value + 1) > max_value::numeric - min_value + 1 OR 2 * abs(value) > max_value + 1.0)
@@ -24,7 +24,7 @@ fn none_looks_more_than_half_used() {
 }
 
 #[test]
-fn the_hint_undoes_a_script_that_adds_to_each() {
+fn the_hint_undoes_a_script_that_adds_to_every_sequence() {
     for (layout, used) in [("twitter", true), ("js53", true), ("twitter", false)] {
         let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
         let before = if used { cluster.session().next_id() } else { 0 };

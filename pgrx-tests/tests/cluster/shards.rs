@@ -42,7 +42,7 @@ fn hash_is_where_postgresql_routes_any_key() {
 #[test]
 fn ids_land_in_their_shard_and_rise_among_plain_ones() {
     let cluster = Cluster::ready("");
-    let drawing = [(16, "hash"), (3, "hash"), (1024, "hash"), (16, "modulo"), (1000, "modulo")].map(|(shards, method)| {
+    let call = [(16, "hash"), (3, "hash"), (1024, "hash"), (16, "modulo"), (1000, "modulo")].map(|(shards, method)| {
         let mut db = cluster.session();
         thread::spawn(move || {
             db.run(&format!(
@@ -56,7 +56,7 @@ fn ids_land_in_their_shard_and_rise_among_plain_ones() {
             db.numbers("SELECT unnest(ARRAY[id, plain]) FROM (TABLE t ORDER BY n) t")
         })
     });
-    let ids = drawing.map(|it| it.join().unwrap());
+    let ids = call.map(|it| it.join().unwrap());
     assert!(ids.iter().all(|ids| rising(ids)));
     assert_eq!(duplicates(ids.concat()), 0);
 

@@ -8,7 +8,7 @@ use cluster_tests::process::Signal;
 use cluster_tests::session::Session;
 use cluster_tests::{duplicates, rising, sleep, time_of, wait_for};
 
-/// A server whose IDs take a millisecond each and are far ahead of the clock, so that only draws
+/// A server whose IDs take a millisecond each and are far ahead of the clock, so that only calls
 /// bring the horizon nearer. It covers about a thousand more, and its next flush hangs.
 fn about_to_hang() -> Cluster {
     let cluster = Cluster::blank().with_faulty_disk().set_up(
@@ -28,42 +28,42 @@ fn about_to_hang() -> Cluster {
     cluster
 }
 
-type Drawing = JoinHandle<Result<String, postgres::Error>>;
+type RunningCall = JoinHandle<Result<String, postgres::Error>>;
 
-/// Starts a draw, and returns its process once that waits.
-fn stuck_drawing(cluster: &Cluster, count: u32) -> (i64, Drawing) {
+/// Starts a call for IDs, and returns its backend's process ID once that backend waits.
+fn start_waiting_call(cluster: &Cluster, count: u32) -> (i64, RunningCall) {
     let (mut db, mut watcher) = (cluster.session(), cluster.session());
     let pid = db.number("SELECT pg_backend_pid()");
-    let drawing = thread::spawn(move || db.try_run(&format!("SELECT snowflake_batch({count})")));
+    let call = thread::spawn(move || db.try_run(&format!("SELECT snowflake_batch({count})")));
     let event =
         format!("SELECT wait_event_type, wait_event FROM pg_stat_activity WHERE pid = {pid}");
     wait_for("the wait", || watcher.run(&event) == "Extension|Extension");
-    (pid, drawing)
+    (pid, call)
 }
 
-fn ids_of(drawing: Drawing) -> Vec<i64> {
-    drawing.join().unwrap().unwrap().lines().map(|it| it.parse().unwrap()).collect()
+fn ids_of(call: RunningCall) -> Vec<i64> {
+    call.join().unwrap().unwrap().lines().map(|it| it.parse().unwrap()).collect()
 }
 
 #[test]
 fn covered_calls_go_on_and_the_others_wait_where_they_can_be_cancelled() {
     let cluster = about_to_hang();
-    let (_, flusher) = stuck_drawing(&cluster, 2000);
+    let (_, flusher) = start_waiting_call(&cluster, 2000);
 
     let (mut fresh, mut other) = (cluster.session(), cluster.create_database("other"));
     let mut ids = fresh.numbers("SELECT snowflake_batch(100)");
     ids.extend(other.numbers("SELECT snowflake_batch(100)"));
     fresh.expect("SELECT healthy FROM snowflake_status", "t");
 
-    let [(pid, cancelled), (_, patient)] = [(); 2].map(|()| stuck_drawing(&cluster, 100));
+    let [(pid, cancelled), (_, patient)] = [(); 2].map(|()| start_waiting_call(&cluster, 100));
     fresh.run(&format!("SELECT pg_cancel_backend({pid})"));
     assert_eq!(cancelled.join().unwrap().unwrap_err().code().unwrap().code(), "57014");
     assert!(!patient.is_finished() && !flusher.is_finished());
 
     cluster.delay_flushes(STATE_FILE, 0);
-    for drawn in [flusher, patient].map(ids_of) {
-        assert!(rising(&drawn));
-        ids.extend(drawn);
+    for generated in [flusher, patient].map(ids_of) {
+        assert!(rising(&generated));
+        ids.extend(generated);
     }
     assert_eq!((ids.len(), duplicates(ids)), (2300, 0));
 }
@@ -72,8 +72,8 @@ fn covered_calls_go_on_and_the_others_wait_where_they_can_be_cancelled() {
 fn a_connection_that_ends_in_mid_renewal_holds_up_nobody() {
     for end in ["pg_cancel_backend", "pg_terminate_backend"] {
         let cluster = about_to_hang();
-        let (pid, flusher) = stuck_drawing(&cluster, 2000);
-        let (_, waiter) = stuck_drawing(&cluster, 2000);
+        let (pid, flusher) = start_waiting_call(&cluster, 2000);
+        let (_, waiter) = start_waiting_call(&cluster, 2000);
         cluster.session().run(&format!("SELECT {end}({pid})"));
         cluster.delay_flushes(STATE_FILE, 0);
         assert!(flusher.join().unwrap().is_err());
@@ -82,7 +82,7 @@ fn a_connection_that_ends_in_mid_renewal_holds_up_nobody() {
 }
 
 #[test]
-fn a_flush_ahead_that_fails_costs_no_call_until_the_horizon_is_reached() {
+fn an_early_flush_that_fails_costs_no_call_until_the_horizon_is_reached() {
     let cluster = about_to_hang();
     cluster.fail_flushes(STATE_FILE);
     let mut db = cluster.session();
@@ -96,7 +96,7 @@ fn lock_timeout_fires_for_ddl_and_never_for_a_flush() {
     let cluster = Cluster::blank().with_faulty_disk().set_up("");
     cluster.delay_flushes(STATE_FILE, 100);
     let impatient = || cluster.session_with("options='-c lock_timeout=20'");
-    let draw = |mut db: Session| {
+    let generate = |mut db: Session| {
         thread::spawn(move || {
             (0..100)
                 .map(|_| {
@@ -106,7 +106,7 @@ fn lock_timeout_fires_for_ddl_and_never_for_a_flush() {
                 .collect::<Vec<_>>()
         })
     };
-    let ids = [(); 30].map(|()| impatient()).map(draw).map(|it| it.join().unwrap());
+    let ids = [(); 30].map(|()| impatient()).map(generate).map(|it| it.join().unwrap());
     assert_eq!(duplicates(ids.concat()), 0);
 
     let mut admin = cluster.session();

@@ -53,7 +53,7 @@ fn a_reset_replaces_a_damaged_file() {
 }
 
 #[test]
-fn a_full_disk_or_an_unwritable_file_stops_ids_until_it_is_mended() {
+fn a_full_disk_or_an_unwritable_file_stops_ids_until_it_is_fixed() {
     let cluster = Cluster::ready("");
     let (mut db, file) = (cluster.session(), cluster.state_file());
     let draft = cluster.data().join("snowflake_id.state.new");

@@ -1,3 +1,5 @@
+//! Plain and masked codes.
+
 use proptest::prelude::*;
 
 use crate::id::error::Kind;

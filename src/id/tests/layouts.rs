@@ -1,3 +1,5 @@
+//! Layouts, their text, and the next ID under any of them.
+
 use proptest::prelude::*;
 
 use crate::id::error::Kind;
@@ -69,7 +71,7 @@ proptest! {
     }
 
     #[test]
-    fn a_draw_for_a_shard_lands_there_soon_or_is_refused(
+    fn an_id_for_a_shard_lands_there_soon_or_is_refused(
         (layout, last) in layouts_and_ids(), worker in any::<i32>(), count in 1..70, n in 0..70,
         method in "hash|modulo",
     ) {

@@ -37,46 +37,46 @@ fn server(name: &str) -> (Fake, LeaseClient) {
     (Fake::new(settings), LeaseClient::new(name.into(), TTL))
 }
 
-fn pool() -> RegistryContents {
+fn registry() -> RegistryContents {
     RegistryContents { now: START, ..RegistryContents::default() }
 }
 
 #[test]
 fn a_late_swap_misses_a_record_that_was_renewed_in_the_same_millisecond() {
-    let ((host, mut client), mut pool) = (server("a"), pool());
-    client.renew(&host, &mut pool).unwrap();
-    let before = pool.records[&0].clone();
-    client.renew(&host, &mut pool).unwrap();
-    assert_eq!(pool.swap(0, Some(&before), &before), Ok(false));
+    let ((host, mut client), mut registry) = (server("a"), registry());
+    client.renew(&host, &mut registry).unwrap();
+    let before = registry.records[&0].clone();
+    client.renew(&host, &mut registry).unwrap();
+    assert_eq!(registry.swap(0, Some(&before), &before), Ok(false));
 }
 
 #[test]
 fn time_that_a_wrong_clock_reserved_is_given_back_unless_it_was_used() {
     for (used, until) in [(false, START + TTL), (true, START + YEAR + 1)] {
-        let ((host, mut client), mut pool) = (server("a"), pool());
+        let ((host, mut client), mut registry) = (server("a"), registry());
         host.clock_us.fetch_add(YEAR * 1000, Relaxed);
-        client.renew(&host, &mut pool).unwrap();
+        client.renew(&host, &mut registry).unwrap();
         if used {
             call::next_id(&host, &Cell::new(None), None).unwrap();
         }
         host.clock_us.store(START * 1000, Relaxed);
-        assert_eq!(client.renew(&host, &mut pool).unwrap().until, until);
+        assert_eq!(client.renew(&host, &mut registry).unwrap().until, until);
     }
 }
 
 #[test]
 fn a_reset_forgets_an_earlier_holders_future_in_the_registry_too() {
-    let ((host, mut client), mut pool) = (server("a"), pool());
+    let ((host, mut client), mut registry) = (server("a"), registry());
     let earlier =
         Record { holder: "b".into(), from: 0, until: START + YEAR, expires: 0, version: 1 };
-    pool.records.insert(0, earlier);
-    client.renew(&host, &mut pool).unwrap();
+    registry.records.insert(0, earlier);
+    client.renew(&host, &mut registry).unwrap();
     let error = call::next_id(&host, &Cell::new(None), None).unwrap_err();
     assert!(error.message.contains("previous holder"), "{}", error.message);
 
     admin::reset(&host).unwrap();
     call::next_id(&host, &Cell::new(None), None).unwrap();
-    let lease = client.renew(&host, &mut pool).unwrap();
+    let lease = client.renew(&host, &mut registry).unwrap();
     assert_eq!((lease.from, lease.until), (0, host.now() + TTL));
 }
 
@@ -84,7 +84,7 @@ fn a_reset_forgets_an_earlier_holders_future_in_the_registry_too() {
 fn after_a_restart_of_the_registry_only_a_running_lease_is_reasserted() {
     for (paused, reasserted) in [(0, true), (TTL, false)] {
         let (host, mut client) = server("a");
-        client.renew(&host, &mut pool()).unwrap();
+        client.renew(&host, &mut registry()).unwrap();
         host.clock_us.fetch_add(paused * 1000, Relaxed);
         let mut empty = RegistryContents {
             now: host.now(),
@@ -101,7 +101,7 @@ fn a_new_lease_starts_above_all_that_a_forgotten_one_could_have_granted() {
     let [(mut old, mut holder), (mut new, mut successor)] = ["a", "b"].map(server);
     (old.settings.max_lead, new.settings.max_lead) = (LEAD, LEAD);
     admin::advance(&old, *old.settings.layout.ids_at(START + LEAD).start()).unwrap();
-    let forgotten = holder.renew(&old, &mut pool()).unwrap();
+    let forgotten = holder.renew(&old, &mut registry()).unwrap();
     assert_eq!(forgotten.until, START + LEAD + TTL);
 
     let mut empty = RegistryContents {
@@ -123,16 +123,17 @@ fn a_new_lease_starts_above_all_that_a_forgotten_one_could_have_granted() {
 }
 
 #[test]
-fn a_server_that_saw_its_rival_renew_waits_until_the_id_has_been_free_for_a_lease() {
+fn a_server_that_saw_a_competitor_renew_waits_until_the_id_has_been_free_for_a_lease() {
     for renewals in [1, 2] {
-        let ([(real, mut holder), (clone, mut rival)], mut pool) = (["a", "b"].map(server), pool());
+        let ([(real, mut holder), (clone, mut competitor)], mut registry) =
+            (["a", "b"].map(server), registry());
         for _ in 0..renewals {
-            holder.renew(&real, &mut pool).unwrap();
-            assert!(rival.renew(&clone, &mut pool).is_err());
+            holder.renew(&real, &mut registry).unwrap();
+            assert!(competitor.renew(&clone, &mut registry).is_err());
         }
         let granted = [TTL, TTL - 1, 1].map(|step| {
-            pool.now += step;
-            rival.renew(&clone, &mut pool).is_ok()
+            registry.now += step;
+            competitor.renew(&clone, &mut registry).is_ok()
         });
         assert_eq!(granted, [renewals == 1, renewals == 1, true]);
     }
@@ -140,10 +141,10 @@ fn a_server_that_saw_its_rival_renew_waits_until_the_id_has_been_free_for_a_leas
 
 #[test]
 fn a_call_waits_for_a_lease_only_while_one_may_be_on_its_way() {
-    for (trouble, waits) in [("", 2000..2100), ("away", 0..1)] {
+    for (error, waits) in [("", 2000..2100), ("away", 0..1)] {
         let (mut host, _) = server("a");
         host.settings.max_wait = 2000;
-        host.state.lock().unwrap().lease.set_error(trouble);
+        host.state.lock().unwrap().lease.set_error(error);
         assert!(call::next_id(&host, &Cell::new(None), None).is_err());
         assert!(waits.contains(&host.monotonic().as_millis()));
     }
@@ -151,19 +152,19 @@ fn a_call_waits_for_a_lease_only_while_one_may_be_on_its_way() {
 
 #[test]
 fn a_lease_is_extended_to_a_restored_horizon_within_max_lead() {
-    let ((mut host, mut client), mut pool) = (server("a"), pool());
+    let ((mut host, mut client), mut registry) = (server("a"), registry());
     host.settings.max_lead = 20 * TTL;
     host.stored.lock().unwrap().horizon = START + 10 * TTL;
     for covered in [false, true] {
-        client.renew(&host, &mut pool).unwrap();
+        client.renew(&host, &mut registry).unwrap();
         assert_eq!(call::next_id(&host, &Cell::new(None), None).is_ok(), covered);
     }
 }
 
 #[test]
 fn a_release_gives_up_on_a_registry_that_never_swaps() {
-    struct Stubborn(RegistryContents);
-    impl Registry for Stubborn {
+    struct NeverSwaps(RegistryContents);
+    impl Registry for NeverSwaps {
         fn read(&mut self) -> Result<RegistryContents, LeaseError> {
             self.0.read()
         }
@@ -172,7 +173,7 @@ fn a_release_gives_up_on_a_registry_that_never_swaps() {
             Ok(false)
         }
     }
-    let ((host, mut client), mut pool) = (server("a"), pool());
-    let lease = client.renew(&host, &mut pool).unwrap();
-    assert!(client.release(&mut Stubborn(pool), lease).is_err());
+    let ((host, mut client), mut registry) = (server("a"), registry());
+    let lease = client.renew(&host, &mut registry).unwrap();
+    assert!(client.release(&mut NeverSwaps(registry), lease).is_err());
 }

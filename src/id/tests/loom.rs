@@ -28,7 +28,7 @@ fn permit(host: &Fake) -> Permit {
 }
 
 /// Starts a thread that makes `count` lock-free attempts, and returns the IDs that it gets.
-fn draw(host: &Arc<Fake>, permit: Permit, count: usize) -> thread::JoinHandle<Vec<i64>> {
+fn generate(host: &Arc<Fake>, permit: Permit, count: usize) -> thread::JoinHandle<Vec<i64>> {
     let host = host.clone();
     let attempt = move |_| match host.generator.attempt(&permit, None, || host.now()) {
         Attempt::Issued(id) => Some(id),
@@ -44,7 +44,7 @@ fn ids_differ_and_rise_even_between_two_worker_ids() {
             let host = server();
             let first = permit(&host);
             let threads =
-                [first, Permit { worker: other_worker, ..first }].map(|it| draw(&host, it, 2));
+                [first, Permit { worker: other_worker, ..first }].map(|it| generate(&host, it, 2));
             let [a, b] = threads.map(|thread| thread.join().unwrap());
             assert!(a[0] < a[1] && b[0] < b[1]);
             assert!(a.iter().all(|id| !b.contains(id)));
@@ -101,11 +101,11 @@ fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
 }
 
 #[test]
-fn a_draw_for_a_shard_rises_among_plain_ones() {
+fn an_id_for_a_shard_rises_among_plain_ones() {
     loom::model(|| {
         let host = server();
         let (permit, sharding) = (permit(&host), Sharding::new(4, b"modulo").unwrap());
-        let plain = draw(&host, permit, 2);
+        let plain = generate(&host, permit, 2);
         let shard = sharding.shard(2).ok();
         let Attempt::Issued(id) = host.generator.attempt(&permit, shard, || host.now()) else {
             panic!()
@@ -131,10 +131,10 @@ fn two_first_calls_both_pass_a_restored_horizon() {
 fn no_id_is_returned_above_what_a_revoker_saw() {
     loom::model(|| {
         let host = server();
-        let drawing = draw(&host, permit(&host), 2);
+        let generating = generate(&host, permit(&host), 2);
         host.generator.revoke();
         let seen = host.generator.last();
-        assert!(drawing.join().unwrap().iter().all(|&id| id <= seen));
+        assert!(generating.join().unwrap().iter().all(|&id| id <= seen));
     });
 }
 
@@ -143,9 +143,9 @@ fn an_old_permit_leaves_nothing_behind_a_reset() {
     loom::model(|| {
         let host = server();
         call::next_id(&*host, &Cell::new(None), None).unwrap();
-        let drawing = draw(&host, permit(&host), 2);
+        let generating = generate(&host, permit(&host), 2);
         admin::reset(&*host).unwrap();
-        drawing.join().unwrap();
+        generating.join().unwrap();
         assert_eq!(host.generator.last(), 0);
     });
 }
@@ -155,9 +155,9 @@ fn an_advance_is_not_overwritten() {
     loom::model(|| {
         let host = server();
         let target = *host.settings.layout.ids_at(START + 10).end();
-        let drawing = draw(&host, permit(&host), 2);
+        let generating = generate(&host, permit(&host), 2);
         admin::advance(&*host, target).unwrap();
-        drawing.join().unwrap();
+        generating.join().unwrap();
         assert!(call::next_id(&*host, &Cell::new(None), None).unwrap() > target);
     });
 }

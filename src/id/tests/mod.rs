@@ -17,7 +17,7 @@ mod state_file;
 
 use proptest::test_runner::{Config, RngSeed};
 
-/// Property tests draw the same cases in every run.
+/// Property tests use the same cases in every run.
 fn seeded() -> Config {
     Config {
         cases: 2000,

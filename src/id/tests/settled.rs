@@ -1,3 +1,5 @@
+//! The data structures behind `snowflake_settled()`.
+
 use proptest::prelude::*;
 
 use crate::id::settled::generating_xids::GeneratingXids;

@@ -1,3 +1,5 @@
+//! The state file's format.
+
 use crate::id::error::Kind;
 use crate::id::format::layout::Layout;
 use crate::id::generator::state_file::{SIZE, ServerHorizon};

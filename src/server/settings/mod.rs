@@ -1,4 +1,7 @@
-//! The `snowflake_id.*` settings.
+//! Defines and reads the `snowflake_id.*` settings.
+//!
+//! `hooks` has the functions that PostgreSQL calls for them. `placeholder` notices a value that is
+//! lost when the library is loaded in a running session.
 
 mod hooks;
 mod placeholder;
@@ -30,6 +33,7 @@ static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
 
 static PRELOADED: OnceCell<bool> = OnceCell::new();
+/// When this process last learned of its settings, on the monotonic clock.
 static CHANGED_AT: Mutex<Duration> = Mutex::new(Duration::ZERO);
 static CHANGE_COUNT: Local<u64> = Local::new(0);
 
@@ -37,16 +41,16 @@ static CHANGE_COUNT: Local<u64> = Local::new(0);
 pub(super) fn define(preloading: bool) {
     PRELOADED.get_or_init(|| preloading);
     // Defining a restart-only setting in a running server would end the session.
-    let at_start = || if preloading { Postmaster } else { Sighup };
+    let needs_restart = || if preloading { Postmaster } else { Sighup };
     let none = GucFlags::empty();
 
-    let integer = |name, purpose, setting, min, context, flags: GucFlags| {
+    let integer = |name, description, setting, min, context, flags: GucFlags| {
         // SAFETY: the hook cannot panic.
         placeholder::define_once(name, || unsafe {
             let assign = Some(hooks::assign_integer as _);
             GucRegistry::define_int_guc_with_hooks(
                 name,
-                purpose,
+                description,
                 c"",
                 setting,
                 min,
@@ -59,21 +63,28 @@ pub(super) fn define(preloading: bool) {
             );
         });
     };
-    let purpose = c"This server's worker ID, or -1 for none.";
-    integer(c"snowflake_id.worker_id", purpose, &WORKER_ID, -1, Sighup, none);
-    let purpose = c"Longest time that a call waits for a clock that is behind.";
-    integer(c"snowflake_id.max_wait", purpose, &MAX_WAIT, 0, Sighup, GucFlags::UNIT_MS);
-    let purpose = c"How far IDs may run ahead of the clock instead of waiting.";
-    integer(c"snowflake_id.max_lead", purpose, &MAX_LEAD, 0, Sighup, GucFlags::UNIT_MS);
-    let purpose = c"Length of a lease on the worker ID.";
-    integer(c"snowflake_id.lease_ttl", purpose, &LEASE_TTL, 1, at_start(), GucFlags::UNIT_S);
+    let description = c"This server's worker ID, or -1 for none.";
+    integer(c"snowflake_id.worker_id", description, &WORKER_ID, -1, Sighup, none);
+    let description = c"Longest time that a call waits for a clock that is behind.";
+    integer(c"snowflake_id.max_wait", description, &MAX_WAIT, 0, Sighup, GucFlags::UNIT_MS);
+    let description = c"How far IDs may run ahead of the clock instead of waiting.";
+    integer(c"snowflake_id.max_lead", description, &MAX_LEAD, 0, Sighup, GucFlags::UNIT_MS);
+    let description = c"Length of a lease on the worker ID.";
+    integer(
+        c"snowflake_id.lease_ttl",
+        description,
+        &LEASE_TTL,
+        1,
+        needs_restart(),
+        GucFlags::UNIT_S,
+    );
 
-    let string = |name, purpose, setting, context, flags: GucFlags, check, assign, show| {
+    let string = |name, description, setting, context, flags: GucFlags, check, assign, show| {
         // SAFETY: the hooks that can panic are guarded.
         placeholder::define_once(name, || unsafe {
             GucRegistry::define_string_guc_with_hooks(
                 name,
-                purpose,
+                description,
                 c"",
                 setting,
                 context,
@@ -84,18 +95,27 @@ pub(super) fn define(preloading: bool) {
             );
         });
     };
-    let purpose = c"Bit layout and epoch of IDs.";
+    let description = c"Bit layout and epoch of IDs.";
     let (check, assign) = (Some(hooks::check_layout as _), Some(hooks::assign_layout as _));
-    string(LAYOUT_NAME, purpose, &LAYOUT, Sighup, none, check, assign, None);
+    string(LAYOUT_NAME, description, &LAYOUT, Sighup, none, check, assign, None);
     let assign = Some(hooks::assign_string as _);
     // pg_settings would show the password in `reset_val`, which no hook can mask.
     let secret = GucFlags::SUPERUSER_ONLY | GucFlags::NO_SHOW_ALL;
-    let purpose = c"URL of the PostgreSQL or Redis server that leases worker IDs.";
+    let description = c"URL of the PostgreSQL or Redis server that leases worker IDs.";
     let show = Some(hooks::show_registry as _);
-    string(c"snowflake_id.registry", purpose, &REGISTRY, at_start(), secret, None, assign, show);
-    let purpose = c"File that holds the URL of the server that leases worker IDs.";
+    string(
+        c"snowflake_id.registry",
+        description,
+        &REGISTRY,
+        needs_restart(),
+        secret,
+        None,
+        assign,
+        show,
+    );
+    let description = c"File that holds the URL of the server that leases worker IDs.";
     let (name, flags) = (c"snowflake_id.registry_file", GucFlags::SUPERUSER_ONLY);
-    string(name, purpose, &REGISTRY_FILE, at_start(), flags, None, assign, None);
+    string(name, description, &REGISTRY_FILE, needs_restart(), flags, None, assign, None);
 
     placeholder::finish();
     *CHANGED_AT.lock() =
@@ -171,7 +191,7 @@ fn registry_url() -> Option<String> {
     Some(text(&REGISTRY).trim().to_owned()).filter(|url| !url.is_empty())
 }
 
-/// All that generating depends on.
+/// This process's view of the settings that decide the next ID.
 pub(super) fn snapshot() -> Result<SettingsSnapshot> {
     placeholder::check(|_| true)?;
     let leased = registry()?.is_some();

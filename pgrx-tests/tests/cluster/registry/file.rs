@@ -66,7 +66,7 @@ fn a_reload_changes_the_login_but_not_the_registry(registry: Registry) {
 }
 
 #[test]
-fn a_file_that_is_of_no_use_says_why_until_it_is_mended() {
+fn a_file_that_cannot_be_used_says_why_until_it_is_fixed() {
     let registry = Registry::postgres();
     let server = start(Cluster::blank());
     let mut db = server.session();

@@ -30,7 +30,7 @@ fn the_first_call_after_a_promotion_gets_an_id() {
 }
 
 #[test]
-fn a_bulk_draw_that_outruns_its_lease_goes_on() {
+fn a_bulk_insert_that_outruns_its_lease_goes_on() {
     let registry = Registry::postgres();
     let settings = "snowflake_id.layout = sonyflake\nsnowflake_id.max_lead = 10min";
     // On the real clock: a faked one slows calls so much that renewals keep up.
@@ -44,7 +44,7 @@ fn a_bulk_draw_that_outruns_its_lease_goes_on() {
 }
 
 #[test]
-fn a_registry_that_is_away_or_has_said_no_is_not_waited_for() {
+fn a_registry_that_is_unreachable_or_has_refused_is_not_waited_for() {
     let mut registry = Registry::postgres();
     let holder = registry.server(PATIENT);
     first_id(&mut holder.session());

@@ -131,7 +131,7 @@ fn a_terminated_backend_holds_nothing_back() {
 }
 
 #[test]
-fn prepared_transactions_hold_it_back_after_their_session_has_moved_on() {
+fn prepared_transactions_hold_the_bound_back_after_their_session_has_moved_on() {
     let cluster = with_orders("");
     let mut db = cluster.session();
     let bounds = ["a", "b", "c"].map(|name| {
@@ -149,7 +149,7 @@ fn prepared_transactions_hold_it_back_after_their_session_has_moved_on() {
 }
 
 #[test]
-fn a_transaction_that_the_old_primary_prepared_holds_it_back_after_a_promotion() {
+fn a_transaction_that_the_old_primary_prepared_holds_the_bound_back_after_a_promotion() {
     let primary = with_orders("");
     let mut standby = primary.backup(&["--write-recovery-conf"]);
     standby.start();

@@ -91,13 +91,13 @@ fn pollers_of_every_kind_see_every_row_of_six_writers() {
 }
 
 #[test]
-fn only_a_transaction_of_this_database_that_drew_holds_it_back() {
+fn only_a_transaction_of_this_database_that_generated_an_id_holds_the_bound_back() {
     let cluster = with_orders("");
     let (mut db, mut idle, mut elsewhere) =
         (cluster.session(), cluster.session(), cluster.create_database("other"));
     idle.run("BEGIN; INSERT INTO orders VALUES (1)");
     elsewhere.run("BEGIN; SELECT snowflake_next()");
-    for draw in [
+    for generate in [
         INSERT,
         "SELECT snowflake_batch(1)",
         "SELECT snowflake_next_in_shard(0, 2)",
@@ -106,9 +106,9 @@ fn only_a_transaction_of_this_database_that_drew_holds_it_back() {
     ] {
         let (before, mut long) = (db.number(INSERT), cluster.session());
         let pid = long.number("BEGIN; SELECT pg_backend_pid()");
-        long.run(draw);
+        long.run(generate);
         let after = db.number(INSERT);
-        assert_eq!([db.number(SETTLED), long.number(SETTLED)], [before; 2], "{draw}");
+        assert_eq!([db.number(SETTLED), long.number(SETTLED)], [before; 2], "{generate}");
         db.expect(
             "SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
              WHERE locktype = 'advisory' AND objsubid = 21318 AND datname = current_database()",
@@ -162,7 +162,7 @@ fn a_first_caller_under_steady_writes_gets_a_recent_bound() {
 }
 
 #[test]
-fn a_prepared_transaction_holds_it_back_through_a_crash() {
+fn a_prepared_transaction_holds_the_bound_back_through_a_crash() {
     let mut cluster = with_orders("");
     let mut db = cluster.session();
     let before = db.number(INSERT);
@@ -180,7 +180,7 @@ fn a_prepared_transaction_holds_it_back_through_a_crash() {
 }
 
 #[test]
-fn after_a_restart_or_a_restore_it_lies_between_the_old_ids_and_the_new() {
+fn after_a_restart_or_a_restore_the_bound_lies_between_the_old_ids_and_the_new() {
     let mut cluster = with_orders("");
     let old = cluster.session().number(INSERT);
     let restored = Cluster::blank().started("");
@@ -197,7 +197,7 @@ fn one_statement_gets_one_value_and_an_index_range() {
     let cluster = with_orders(
         "parallel_setup_cost = 0\nparallel_tuple_cost = 0\nmin_parallel_table_scan_size = 0",
     );
-    let (mut db, mut drawer) = (cluster.session(), cluster.session());
+    let (mut db, mut generator) = (cluster.session(), cluster.session());
     db.run(
         "INSERT INTO orders SELECT FROM generate_series(1, 20000); ANALYZE orders;
          CREATE FUNCTION wrapped() RETURNS bigint STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT snowflake_settled()); END'",
@@ -206,12 +206,12 @@ fn one_statement_gets_one_value_and_an_index_range() {
     let plan = db.run(&format!("EXPLAIN SELECT * FROM orders WHERE id > {last} AND id <= snowflake_settled() ORDER BY id LIMIT 100"));
     assert!(plan.contains("Index Cond") && !plan.contains("Filter"), "{plan}");
 
-    // These draws write nothing, so every snapshot stays current while the last ID rises.
+    // These calls write nothing, so every snapshot stays current while the last ID rises.
     let stop = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
             while !stop.load(Relaxed) {
-                drawer.next_id();
+                generator.next_id();
             }
         });
         let counts = ["snowflake_settled()", "wrapped()"].map(|call| {

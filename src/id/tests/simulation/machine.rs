@@ -16,26 +16,26 @@ use crate::id::lease::claim::LeaseClient;
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
 #[derive(Clone, Copy, Default)]
-pub struct Snapshot {
+pub struct DatabaseVersion {
     pub stored: DatabaseHorizon,
     pub highest: i64,
 }
 
 pub struct Database {
-    pub wal: RefCell<Vec<Snapshot>>,
+    pub wal: RefCell<Vec<DatabaseVersion>>,
     lock: RefCell<()>,
 }
 
 impl Database {
-    pub fn from(snapshot: Snapshot) -> Rc<Self> {
+    pub fn from(snapshot: DatabaseVersion) -> Rc<Self> {
         Rc::new(Self { wal: RefCell::new(vec![snapshot]), lock: RefCell::default() })
     }
 
-    pub fn now(&self) -> Snapshot {
+    pub fn now(&self) -> DatabaseVersion {
         *self.wal.borrow().last().unwrap()
     }
 
-    pub fn write(&self, change: impl FnOnce(&mut Snapshot)) {
+    pub fn write(&self, change: impl FnOnce(&mut DatabaseVersion)) {
         let mut snapshot = self.now();
         change(&mut snapshot);
         self.wal.borrow_mut().push(snapshot);
@@ -44,7 +44,7 @@ impl Database {
 
 /// Shared memory.
 #[derive(Default)]
-pub struct Memory {
+pub struct SharedMemory {
     generator: Generator,
     state: RefCell<State>,
     file_lock: RefCell<()>,
@@ -71,7 +71,7 @@ pub struct Server {
 /// A process.
 pub struct Session {
     pub server: Rc<Server>,
-    pub memory: Rc<Memory>,
+    pub memory: Rc<SharedMemory>,
     pub database: Rc<Database>,
     pub permit: Cell<Option<Permit>>,
     /// The process's configuration, and when it got it.
@@ -83,7 +83,7 @@ pub struct Session {
 }
 
 /// A session in the middle of a call.
-pub struct Running<'a> {
+pub struct ActiveCall<'a> {
     pub world: &'a World,
     pub session: &'a Session,
     pub latest_reading_us: Cell<i64>,
@@ -98,23 +98,23 @@ fn cancelled() -> Error {
     Kind::NotReady.error("cancelled")
 }
 
-impl Running<'_> {
+impl ActiveCall<'_> {
     fn try_lock<'a>(&self, lock: &'a RefCell<()>) -> Option<RefMut<'a, ()>> {
         lock.try_borrow_mut().inspect_err(|_| self.blocked.set(true)).ok()
     }
 
-    pub fn pause(&self) -> Result<()> {
-        self.world.meddle();
+    pub fn yield_to_others(&self) -> Result<()> {
+        self.world.interleave_events();
         if self.session.memory.dead.get() { Err(cancelled()) } else { Ok(()) }
     }
 }
 
-impl Environment for Running<'_> {
+impl Environment for ActiveCall<'_> {
     fn now_us(&self) -> i64 {
-        self.world.meddle();
+        self.world.interleave_events();
         let now = self.world.time_us.get() + self.session.server.clock_offset_us.get();
         self.latest_reading_us.set(self.latest_reading_us.get().max(now));
-        self.world.meddle();
+        self.world.interleave_events();
         now
     }
 
@@ -127,8 +127,8 @@ impl Environment for Running<'_> {
             return Err(cancelled());
         }
         // Oversleeping keeps long waits cheap, and is allowed of any process.
-        self.world.pass(time.as_micros() as i64 * self.world.pick(1..8));
-        self.pause()
+        self.world.pass_time(time.as_micros() as i64 * self.world.pick(1..8));
+        self.yield_to_others()
     }
 
     fn random(&self) -> i64 {
@@ -162,8 +162,8 @@ impl Environment for Running<'_> {
     fn write_file(&self, contents: &[u8]) -> io::Result<()> {
         self.write_file_lazily(contents)?;
         for _ in 0..2 {
-            self.world.pass(self.session.server.flush_us.get() / 2);
-            if self.pause().is_err() || self.world.fault(60) {
+            self.world.pass_time(self.session.server.flush_us.get() / 2);
+            if self.yield_to_others().is_err() || self.world.fault(60) {
                 return Err(io::ErrorKind::Other.into());
             }
         }
@@ -174,7 +174,7 @@ impl Environment for Running<'_> {
     }
 
     fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
-        if self.pause().is_err() || self.world.fault(15) {
+        if self.yield_to_others().is_err() || self.world.fault(15) {
             return Err(io::ErrorKind::StorageFull.into());
         }
         self.session.server.file.borrow_mut().push(Some(contents.to_vec()));
@@ -182,19 +182,19 @@ impl Environment for Running<'_> {
     }
 }
 
-impl Host for Running<'_> {
+impl Host for ActiveCall<'_> {
     fn with_state<T>(&self, f: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
-        self.pause()?;
+        self.yield_to_others()?;
         f(&mut *self.session.memory.state.try_borrow_mut().map_err(|_| cancelled())?)
     }
 
     fn read_database(&self) -> Result<DatabaseHorizon> {
-        let read = || self.pause().map(|()| self.session.database.now().stored);
+        let read = || self.yield_to_others().map(|()| self.session.database.now().stored);
         Ok(DatabaseHorizon { layout: read()?.layout, horizon: read()?.horizon, seal: read()?.seal })
     }
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-        self.pause()?;
+        self.yield_to_others()?;
         self.try_lock(&self.session.memory.file_lock).map(|_held| f()).transpose()
     }
 
@@ -207,13 +207,13 @@ impl Host for Running<'_> {
         let mut new = database.now().stored;
         let result = f(&mut new)?;
         if new != database.now().stored {
-            let steps: [&dyn Fn(&mut Snapshot); 3] = [
+            let steps: [&dyn Fn(&mut DatabaseVersion); 3] = [
                 &|it| it.stored.layout = new.layout,
                 &|it| it.stored.horizon = new.horizon,
                 &|it| it.stored.seal = new.seal,
             ];
             for step in steps {
-                self.pause()?;
+                self.yield_to_others()?;
                 if self.world.fault(40) {
                     return Err(cancelled());
                 }

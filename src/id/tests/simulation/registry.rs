@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::machine::Running;
+use super::machine::ActiveCall;
 use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
 
 /// A request to replace a record.
@@ -89,14 +89,14 @@ fn lost() -> LeaseError {
     LeaseError::Unavailable("lost".into())
 }
 
-impl Registry for &Running<'_> {
+impl Registry for &ActiveCall<'_> {
     fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         if self.world.fault(10) {
             return Err(lost());
         }
         let contents = self.world.registry.borrow_mut().read(self.world.time_ms());
         self.registry_restarted.set(contents.restarted);
-        self.pause()?;
+        self.yield_to_others()?;
         Ok(contents)
     }
 
@@ -106,7 +106,7 @@ impl Registry for &Running<'_> {
         old: Option<&Record>,
         new: &Record,
     ) -> Result<bool, LeaseError> {
-        self.pause()?;
+        self.yield_to_others()?;
         let restarted = self.registry_restarted.get();
         let swap = Swap { restarted, worker, old: old.cloned(), new: new.clone() };
         if self.world.fault(10) {
@@ -114,7 +114,7 @@ impl Registry for &Running<'_> {
             return Err(lost());
         }
         let swapped = self.world.registry.borrow_mut().apply(swap, self.world.time_ms());
-        self.pause()?;
+        self.yield_to_others()?;
         if self.world.fault(10) { Err(lost()) } else { Ok(swapped) }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::machine::{Database, Memory, Running, Server, Session, Snapshot};
+use super::machine::{ActiveCall, Database, DatabaseVersion, Server, Session, SharedMemory};
 use super::registry::Store;
 use crate::id::error::Result;
 use crate::id::format::shard::Sharding;
@@ -30,8 +30,8 @@ pub struct World {
     sessions: [RefCell<Vec<Rc<Session>>>; 2],
     leased: bool,
     /// The registry loses data. That is safe if no clock is ahead, and servers agree on `max_lead`.
-    forgetful: bool,
-    calm: Cell<bool>,
+    registry_loses_data: bool,
+    faults_are_off: Cell<bool>,
     depth: Cell<u32>,
     /// A source of worker IDs and holders that nobody has used.
     fresh: Cell<i32>,
@@ -47,8 +47,8 @@ impl World {
             registry: RefCell::default(),
             sessions: Default::default(),
             leased: seed % 2 == 1,
-            forgetful: seed % 4 == 3,
-            calm: Cell::new(false),
+            registry_loses_data: seed % 4 == 3,
+            faults_are_off: Cell::new(false),
             depth: Cell::new(0),
             fresh: Cell::new(0),
             issued: RefCell::default(),
@@ -60,7 +60,7 @@ impl World {
         for n in 0..2 {
             let server = Rc::new(Server { file: vec![None].into(), ..Server::default() });
             let max_wait = world.one_of([0, 2000]);
-            let max_lead = leads[if world.forgetful { 0 } else { n }];
+            let max_lead = leads[if world.registry_loses_data { 0 } else { n }];
             server.settings.set(Settings {
                 layout,
                 max_wait,
@@ -69,7 +69,7 @@ impl World {
                 leased: world.leased,
             });
             world.change_worker(&server);
-            world.boot(n, server, [Snapshot::default(); 2], true);
+            world.start_server(n, server, [DatabaseVersion::default(); 2], true);
         }
         for _ in 0..EVENTS {
             world.event();
@@ -89,7 +89,7 @@ impl World {
 
     /// True one time in `odds`.
     pub fn fault(&self, odds: i64) -> bool {
-        !self.calm.get() && self.pick(0..odds) == 0
+        !self.faults_are_off.get() && self.pick(0..odds) == 0
     }
 
     /// The true time, which is also the registry's clock.
@@ -97,13 +97,13 @@ impl World {
         self.time_us.get() / 1000
     }
 
-    pub fn pass(&self, us: i64) {
+    pub fn pass_time(&self, us: i64) {
         self.time_us.set(self.time_us.get() + us);
     }
 
     /// Lets anything at all happen in the middle of a call.
-    pub fn meddle(&self) {
-        self.pass(self.pick(0..30));
+    pub fn interleave_events(&self) {
+        self.pass_time(self.pick(0..30));
         while self.depth.get() < 3 && self.fault(10) {
             self.event();
         }
@@ -116,13 +116,13 @@ impl World {
         let server = session.server.clone();
         let scale_us = self.one_of([500, 20_000, 1_500_000, 8_000_000]);
         match self.pick(0..100) {
-            0..44 => _ = self.draw(&session),
+            0..44 => _ = self.generate(&session),
             44..47 => {
                 let fresh = self.connect(&server, &session.memory, &session.database);
                 self.sessions[n].borrow_mut()[slot] = fresh;
             }
             47..49 => server.flush_us.set(self.one_of([0, 0, 200_000, 1_100_000, 9_000_000])),
-            49..51 if self.forgetful => {
+            49..51 if self.registry_loses_data => {
                 let mut registry = self.registry.borrow_mut();
                 match self.pick(0..4) {
                     0 => registry.take_copy(),
@@ -130,7 +130,7 @@ impl World {
                     _ => registry.restart(self.fault(2)),
                 }
             }
-            49..62 => self.pass(self.pick(0..scale_us)),
+            49..62 => self.pass_time(self.pick(0..scale_us)),
             62..70 => {
                 let offset = self.one_of([0, server.clock_offset_us.get()]);
                 self.set_clock(&server, offset + self.pick(-scale_us..scale_us));
@@ -142,7 +142,7 @@ impl World {
                     let kept = self.pick(0..versions.len() as i64) as usize;
                     *versions = vec![versions[kept].clone()];
                 }
-                self.boot(n, server, databases, self.fault(2));
+                self.start_server(n, server, databases, self.fault(2));
             }
             74..76 => self.change_worker(&server),
             76..78 => self.advance(&session, scale_us),
@@ -160,7 +160,7 @@ impl World {
     }
 
     /// A database as some prefix of its WAL leaves it.
-    fn any_moment(&self, n: usize, database: usize) -> Snapshot {
+    fn any_moment(&self, n: usize, database: usize) -> DatabaseVersion {
         let session = self.session(n, database);
         let wal = session.database.wal.borrow();
         let last = wal.len() as i64 - 1;
@@ -175,22 +175,26 @@ impl World {
         let worker =
             if self.leased { self.one_of([0, 0, 1, -1]) } else { 4095 - self.next_fresh() };
         server.settings.set(Settings { worker, ..server.settings.get() });
-        server.reloads.borrow_mut().push((worker, self.tick()));
+        server.reloads.borrow_mut().push((worker, self.next_moment()));
     }
 
     /// A moment that is later than every one before.
-    fn tick(&self) -> Duration {
-        self.pass(1);
+    fn next_moment(&self) -> Duration {
+        self.pass_time(1);
         Duration::from_micros(self.time_us.get() as u64)
     }
 
     fn set_clock(&self, server: &Server, offset_us: i64) {
-        server.clock_offset_us.set(if self.forgetful { offset_us.min(0) } else { offset_us });
+        server.clock_offset_us.set(if self.registry_loses_data {
+            offset_us.min(0)
+        } else {
+            offset_us
+        });
     }
 
     /// Has a process take a reload, or be in a statement that began before it, and load the library.
     fn configure(&self, session: &Session) {
-        let (settings, now) = (session.server.settings.get(), self.tick());
+        let (settings, now) = (session.server.settings.get(), self.next_moment());
         if session.settings.get().0 != settings && !self.fault(2) {
             session.settings.set((settings, now));
             session.current_at.set(session.current_at.get().and(Some(now)));
@@ -210,7 +214,7 @@ impl World {
     fn connect(
         &self,
         server: &Rc<Server>,
-        memory: &Rc<Memory>,
+        memory: &Rc<SharedMemory>,
         database: &Rc<Database>,
     ) -> Rc<Session> {
         Rc::new(Session {
@@ -218,7 +222,7 @@ impl World {
             memory: memory.clone(),
             database: database.clone(),
             permit: Cell::new(None),
-            settings: Cell::new((server.settings.get(), self.tick())),
+            settings: Cell::new((server.settings.get(), self.next_moment())),
             current_at: Cell::new(None),
             client: LeaseClient::new(server.holder.get().to_string(), TTL).into(),
             busy: Cell::new(false),
@@ -226,7 +230,13 @@ impl World {
     }
 
     /// Kills whatever runs as server `n`, and starts `server` there.
-    fn boot(&self, n: usize, server: Rc<Server>, databases: [Snapshot; 2], new_postmaster: bool) {
+    fn start_server(
+        &self,
+        n: usize,
+        server: Rc<Server>,
+        databases: [DatabaseVersion; 2],
+        new_postmaster: bool,
+    ) {
         if let Some(session) = self.sessions[n].borrow().first() {
             session.memory.dead.set(true);
         }
@@ -258,23 +268,24 @@ impl World {
         if !self.leased {
             self.change_worker(&copy);
         }
-        self.boot(n, copy, [self.any_moment(1 - n, 0), self.any_moment(1 - n, 1)], true);
+        self.start_server(n, copy, [self.any_moment(1 - n, 0), self.any_moment(1 - n, 1)], true);
     }
 
     /// Runs a call in an idle session. Its result counts only if the server is still up.
-    fn call<T>(&self, session: &Session, f: impl FnOnce(&Running) -> Result<T>) -> Option<T> {
+    fn call<T>(&self, session: &Session, f: impl FnOnce(&ActiveCall) -> Result<T>) -> Option<T> {
         if session.busy.replace(true) {
             return None;
         }
         self.configure(session);
         let (latest_reading_us, blocked, registry_restarted) = Default::default();
-        let host = Running { world: self, session, latest_reading_us, blocked, registry_restarted };
+        let host =
+            ActiveCall { world: self, session, latest_reading_us, blocked, registry_restarted };
         let result = f(&host);
         session.busy.set(false);
         result.ok().filter(|_| !session.memory.dead.get())
     }
 
-    fn draw(&self, session: &Session) -> Option<i64> {
+    fn generate(&self, session: &Session) -> Option<i64> {
         let (on_server, in_database) =
             (session.server.highest.get(), session.database.now().highest);
         let newest_used = session.memory.newest_used.get();
@@ -317,7 +328,7 @@ impl World {
         }
     }
 
-    /// Has the lease worker renew, or release as at a shutdown while sessions are still drawing.
+    /// Has the lease worker renew, or release as at a shutdown while sessions are still generating.
     fn lease(&self, n: usize, renew: bool) {
         let session = self.session(n, LEASE_WORKER);
         self.call(&session, |mut host| {
@@ -333,16 +344,19 @@ impl World {
 
     /// Once the faults stop and time has passed, every session gets an ID without an operator.
     fn check_recovery(&self) {
-        self.calm.set(true);
+        self.faults_are_off.set(true);
         for n in 0..2 {
             self.session(n, 0).server.flush_us.set(0);
-            // The first visit may only start the wait for a rival, or for a registry that restarted.
+            // The first renewal may only start the wait for a competitor, or for a registry that restarted.
             for _ in 0..2 {
-                self.pass(3_600_000_000);
+                self.pass_time(3_600_000_000);
                 self.lease(n, true);
             }
             for slot in 0..LEASE_WORKER {
-                assert!(self.draw(&self.session(n, slot)).is_some(), "server {n} did not recover");
+                assert!(
+                    self.generate(&self.session(n, slot)).is_some(),
+                    "server {n} did not recover"
+                );
             }
         }
     }
