@@ -1,5 +1,6 @@
-//! Adopting a schema, beside the best DDL by hand.
+//! Adopting a schema, beside the best DDL by hand, and surveying a schema.
 
+use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
 use cluster_tests::session::Session;
 
@@ -39,6 +40,25 @@ impl Shape {
 
     fn views(&self) -> String {
         self.each(5, |n| format!("CREATE VIEW app.v{n} AS SELECT id, a, note FROM app.t{n};"))
+    }
+
+    /// For each table a function that the survey has to read, and for every tenth a check to try.
+    fn code(&self) -> String {
+        let functions = self.each(1, |n| {
+            format!(
+                "CREATE FUNCTION app.f{n}(wanted int) RETURNS text LANGUAGE plpgsql AS $$
+                 DECLARE parent record;
+                 BEGIN
+                     SELECT p.* INTO parent FROM app.t{n} t JOIN app.t{0} p ON p.id = t.a
+                     WHERE t.id = wanted;
+                     IF NOT FOUND THEN RAISE 'there is no row %', wanted; END IF;
+                     UPDATE app.t{n} SET note = lower(parent.note) WHERE id = wanted;
+                     RETURN app.f{0}(parent.id);
+                 END$$;",
+                n / 2
+            )
+        });
+        functions + &self.each(10, |n| format!("ALTER TABLE app.t{n} ADD CHECK (a <= id);"))
     }
 
     fn create(&self, db: &mut Session) {
@@ -113,5 +133,30 @@ pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
     println!(
         "\nTen times the tables take {} times as long.",
         results[2][0][0].over(&results[1][0][0])
+    );
+    survey(cluster);
+}
+
+fn survey(cluster: &Cluster) {
+    let sizes = [100, 1000];
+    // The survey reads all the code in a database, so each size has a database of its own.
+    for tables in sizes {
+        let mut db = cluster.create_database(&format!("survey_{tables}"));
+        let shape = Shape { tables, rows: 10 };
+        shape.create(&mut db);
+        db.run(&shape.code());
+    }
+    let times = interleave("survey", 3, &sizes, |tables| {
+        let mut db = cluster.session_with(&format!("dbname=survey_{tables}"));
+        [seconds(&mut db, "SELECT count(*) FROM snowflake_survey('app')")]
+    });
+
+    table("Surveying a schema", "tables | functions | `snowflake_survey`, seconds");
+    for (tables, [time]) in sizes.iter().zip(&times) {
+        println!("| {tables} | {tables} | {} |", time.show(2));
+    }
+    println!(
+        "\nTen times the tables and functions take {} times as long.",
+        times[1][0].over(&times[0][0])
     );
 }
