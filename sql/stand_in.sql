@@ -94,8 +94,9 @@ BEGIN
         RETURNS snowflake_id_internal.unpacked_layout
         STABLE PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     BEGIN
-        RETURN coalesce(snowflake_id_internal.unpack(nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0)),
-                        snowflake_id_internal.preset('twitter'));
+        RETURN coalesce(
+            snowflake_id_internal.unpack(nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0)),
+            snowflake_id_internal.preset('twitter'));
     END $$;
 
     -- Taking IDs apart and putting them together.
@@ -134,9 +135,10 @@ BEGIN
         tick numeric := floor((extract(epoch FROM at) * 1000 - layout.epoch_ms) / layout.tick_ms);
     BEGIN
         IF tick BETWEEN 0 AND layout.max_id >> layout.time_shift THEN
-            RETURN (tick::bigint << layout.time_shift)
-                | (snowflake_id_internal.in_range('worker ID', worker_id, layout.max_worker) << layout.worker_shift)
-                | (snowflake_id_internal.in_range('sequence', sequence, layout.max_sequence) << layout.sequence_shift);
+            worker_id := snowflake_id_internal.in_range('worker ID', worker_id, layout.max_worker);
+            sequence := snowflake_id_internal.in_range('sequence', sequence, layout.max_sequence);
+            RETURN (tick::bigint << layout.time_shift) | (worker_id << layout.worker_shift)
+                | (sequence << layout.sequence_shift);
         ELSIF NOT clamp THEN
             RAISE invalid_parameter_value USING MESSAGE = concat('time ', at, ' is outside the layout');
         END IF;
@@ -166,6 +168,7 @@ BEGIN
     BEGIN
         BEGIN
             ignored := pg_advisory_xact_lock(21318, 21318);
+            -- If no layout is recorded, record the default, so that a dump names it.
             layout := snowflake_id_internal.unpack(coalesce(
                 nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0),
                 setval('snowflake_id_internal.layout', (snowflake_id_internal.preset('twitter')).packed)));
@@ -188,7 +191,7 @@ BEGIN
                     HINT = 'Correct the clock, or wait until it has caught up.';
             END IF;
 
-            -- Stay in the last ID's tick, unless that is over or full, or someone else moved the horizon.
+            -- Stay in the last ID's tick, unless it is over or full, or a dump or configure moved the horizon.
             tick := (id_ms - layout.epoch_ms) / layout.tick_ms;
             IF now_ms >= horizon_ms OR sequence > least(layout.max_sequence, 65535)
                 OR horizon_ms <> id_ms + layout.tick_ms
@@ -212,10 +215,12 @@ BEGIN
         IF id_ms > now_ms THEN
             PERFORM pg_sleep((id_ms - now_ms) / 1000.0);
         END IF;
-        RETURN (tick << layout.time_shift) | (worker_id << layout.worker_shift) | (sequence << layout.sequence_shift);
+        RETURN (tick << layout.time_shift) | (worker_id << layout.worker_shift)
+            | (sequence << layout.sequence_shift);
     END $$;
 
-    -- This runs with its caller's rights, so only a role that may set the sequences can use it.
+    -- This runs with its caller's rights, so only a role that may set the sequences can use it. It
+    -- releases the lock as next_id does.
     CREATE OR REPLACE FUNCTION snowflake_id_internal.configure(
         layout text, worker_id integer, reset boolean DEFAULT false) RETURNS void
         VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -229,16 +234,18 @@ BEGIN
         PERFORM snowflake_id_internal.in_range('worker ID', worker_id, wanted.max_worker);
         horizon_ms := coalesce(pg_sequence_last_value('snowflake_id_internal.horizon'), 0);
         IF reset THEN
-            PERFORM setval('snowflake_id_internal.horizon', 0), setval('snowflake_id_internal.last_generated', 0);
-        ELSIF horizon_ms > 0 AND wanted.packed <> nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0) THEN
+            PERFORM setval('snowflake_id_internal.horizon', 0);
+            PERFORM setval('snowflake_id_internal.last_generated', 0);
+        ELSIF horizon_ms > 0 AND pg_sequence_last_value('snowflake_id_internal.layout') NOT IN (0, wanted.packed) THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'this database has generated IDs under another layout',
-                HINT = 'To change the layout on purpose, add reset => true. New IDs may then repeat or sort below old ones.';
+                HINT = 'To change it anyway, add reset => true. New IDs may then repeat or sort below old ones.';
         ELSIF horizon_ms > 0 THEN
             -- End the current tick, in which a lower worker ID would give a lower ID.
             PERFORM setval('snowflake_id_internal.horizon', horizon_ms + 1);
         END IF;
-        PERFORM setval('snowflake_id_internal.layout', wanted.packed), setval('snowflake_id_internal.worker_id', worker_id);
+        PERFORM setval('snowflake_id_internal.layout', wanted.packed);
+        PERFORM setval('snowflake_id_internal.worker_id', worker_id);
         RAISE SQLSTATE 'SF000';
     EXCEPTION WHEN SQLSTATE 'SF000' THEN
     END $$;

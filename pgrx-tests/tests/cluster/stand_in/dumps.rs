@@ -65,9 +65,14 @@ fn from_the_extension_to_the_stand_in() {
         let old = with_shop(server_with_layout(layout));
         let mut db = old.session_with(OWNER);
         db.run("CREATE EXTENSION snowflake_id");
+        db.run("CREATE TABLE adopted (id serial PRIMARY KEY); SELECT snowflake_adopt('adopted')");
         let new = with_shop(Cluster::blank().with_fake_clock());
         let mut db = assert_moves(TO_STAND_IN, &old, &new);
         db.expect("SELECT count(*) FROM pg_extension WHERE extname = 'snowflake_id'", "0");
+        db.expect(
+            "INSERT INTO adopted DEFAULT VALUES RETURNING id > (SELECT max(id) FROM orders)",
+            "t",
+        );
     }
 }
 
