@@ -12,6 +12,7 @@ mod inserting;
 mod measure;
 mod pgbench;
 mod reading;
+mod settled;
 mod stalling;
 mod stand_in;
 
@@ -55,6 +56,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("decode", reading::decode),
     ("filter", filtering::filter),
     ("adopt", adopting::adopt),
+    ("settled", settled::beside_many_locks),
     ("stand-in", stand_in::cost),
 ];
 
