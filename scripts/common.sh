@@ -4,7 +4,7 @@
 say() { printf '%s\n' "$*" >&2; }
 die() { say "error: $*"; exit 1; }
 
-# Stops for Debian packages that only the user may install, since that can upgrade others.
+# Stops, and asks the user to install some Debian packages. We never do, since that can upgrade others.
 ask_for() {
     command -v apt-get >/dev/null || die "please install your system's equivalent of these Debian packages: $*"
     die "please run this as root, and try again: apt-get install --no-install-recommends $*"
@@ -13,15 +13,16 @@ ask_for() {
 VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 
-# Outside the checkout, because a server that root starts runs as another user and must read it.
-# Always a folder of our own, because the scripts and `make clean` delete what is in it.
+# The work folder holds unpacked packages and private copies of PostgreSQL. It is outside the checkout,
+# because a server that root starts runs as another user and must read it. It is always a folder that
+# we made, because the scripts and `make clean` delete what is in it.
 WORK=${SNOWFLAKE_ID_TMPDIR:-/var/tmp}/snowflake_id-$(id -u)
 umask 022
 mkdir -p "$WORK"
 [ "$(find "$WORK" -maxdepth 0 -type d -user "$(id -u)")" ] ||
     die "$WORK is not a folder of yours; set SNOWFLAKE_ID_TMPDIR to work somewhere else"
 
-# Programs that scripts/unpack brought come after the system's own.
+# Adds the programs that scripts/unpack has unpacked to the PATH, after the system's own.
 use_unpacked() {
     for folder in "$WORK"/*/wrappers; do
         case :$PATH: in *:"$folder":*) ;; *) PATH=$PATH:$folder ;; esac
@@ -29,7 +30,7 @@ use_unpacked() {
 }
 use_unpacked
 
-# The folders of shared libraries below a folder that scripts/unpack filled, as a search path.
+# Prints a search path for the shared libraries in a folder that scripts/unpack has filled.
 libraries_in() { echo "$1/usr/lib/$(uname -m)-linux-gnu:$1/lib/$(uname -m)-linux-gnu:$1/usr/lib"; }
 
 has_headers() { [ -e "$("$PG_CONFIG" --includedir-server)/postgres.h" ]; }
@@ -52,11 +53,11 @@ system_libclang() {
 
 has_libclang() { [ -e "${LIBCLANG_PATH:-}" ] || [ -n "$(system_libclang '')" ]; }
 
-# The version of a pg_config, such as 15.
+# Prints the major version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
 
-# Sets PG_CONFIG to a full path, and MAJOR. Unless the user named a server, a private one stands in for
-# a missing one.
+# Sets PG_CONFIG to a full path, and MAJOR to its major version. If the user named no server and the
+# system has none, a server is downloaded into the work folder.
 find_postgres() {
     [ -n "${PG_CONFIG:-}" ] || PG_CONFIG=$(scripts/find-postgres "${PG:-}") || exit
     found=$(command -v "$PG_CONFIG") || die "PG_CONFIG names $PG_CONFIG, which is not a program"
@@ -69,7 +70,7 @@ find_postgres() {
     export PG_CONFIG
 }
 
-# Sets what cargo needs to build against PG_CONFIG.
+# Exports the variables that cargo needs to build against PG_CONFIG.
 use_postgres() {
     scripts/need compiler
     find_postgres
@@ -101,9 +102,9 @@ build_inputs() {
     } | sha256sum | cut -d ' ' -f 1
 }
 
-# Makes the folders that we install into, LIBRARY and EXTENSION, and sets SUDO to what it takes to
-# write in them.
-open_destination() {
+# Sets LIBRARY and EXTENSION to the folders that we install into, and creates them. Sets SUDO to "sudo"
+# if this user cannot write there.
+prepare_destination() {
     LIBRARY=${DESTDIR:-}$("$PG_CONFIG" --pkglibdir)
     EXTENSION=${DESTDIR:-}$("$PG_CONFIG" --sharedir)/extension
     SUDO=

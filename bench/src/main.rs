@@ -25,11 +25,11 @@ use crate::contenders::Contender;
 struct Bench {
     cluster: Cluster,
     db: Session,
-    /// Ours first, then `bigserial`, then the rest.
+    /// `snowflake_next()` first, then `bigserial`, then the rest.
     contenders: Vec<Contender>,
 }
 
-/// Durability is on, as in production. Background work is put off so that it hits no one round.
+/// Durability is on, as in production. Background work is put off so that it slows no single round.
 const SETTINGS: &str = "
     fsync = on
     max_connections = 520
