@@ -376,11 +376,11 @@ COMMENT ON FUNCTION snowflake_id_internal.key_triggers(snowflake_id_internal.key
 -- From sql/install/72-adopt-read-code.sql.
 
 CREATE TYPE snowflake_id_internal.code_token AS (
-    code oid, statement integer, in_declaration boolean, qualifier text, word text,
-    before text, after text, after2 text);
+    code oid, statement integer, clause integer, in_declaration boolean, qualifier text, word text,
+    before text, after text, after2 text, after3 text);
 
 COMMENT ON TYPE snowflake_id_internal.code_token IS
-    'a name or symbol in a function or view, with the one before it and the two after it';
+    'a name or symbol in a function or view, with the one before it and the three after it';
 
 GRANT USAGE ON TYPE snowflake_id_internal.code_token TO PUBLIC;
 
@@ -416,13 +416,53 @@ CREATE FUNCTION snowflake_id_internal.user_code()
     SELECT oid, tableoid::regclass, pg_get_ruledef(oid), true FROM pg_rewrite
     WHERE CASE WHEN oid >= 16384 THEN ev_action::text ~ (TABLE calls) END
 
+    -- Policies, each written as a query on its table.
+    UNION ALL
+    SELECT oid, tableoid::regclass, format('select from %s where %s and %s', polrelid::regclass,
+           pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)), true
+    FROM pg_policy
+
     -- Defaults that call currval. One that calls nextval only shares the sequence, which is then kept.
     UNION ALL
     SELECT oid, tableoid::regclass, pg_get_expr(adbin, adrelid), true FROM pg_attrdef
     WHERE strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) > 0
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.user_code() IS
-    'the text of the functions, views, rules and defaults that may be a risk for some key';
+    'the text of the functions, views, rules, policies and defaults that may be a risk for some key';
+
+CREATE FUNCTION snowflake_id_internal.triggers_and_rules()
+    RETURNS TABLE (code oid, rel regclass, title text, transition_tables name[])
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT tgfoid, tgrelid::regclass, format('trigger %I', tgname), ARRAY[tgoldtable, tgnewtable]
+    FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
+    UNION ALL
+    SELECT oid, ev_class::regclass, 'it', NULL FROM pg_rewrite WHERE rulename <> '_RETURN'
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.triggers_and_rules() IS
+    'the code that sees the rows of a table as NEW and OLD';
+
+CREATE FUNCTION snowflake_id_internal.pair_inserted_values(body text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parts text[];
+    names text[];
+    items text[];
+BEGIN
+    FOR parts IN
+        SELECT regexp_matches(body, '(?<=into)(\s+[^\s(]+)\s*([(]([^()]*)[)]\s*values\s*[(]([^;]*))', 'g')
+    LOOP
+        names := string_to_array(parts[3], ',');
+        items := string_to_array(parts[4], ',');
+        CONTINUE WHEN cardinality(names) <> cardinality(items);
+        body := replace(body, parts[2] || ';', (
+            SELECT format(' set %s;', string_agg(name || ' = ' || item, ', '))
+            FROM unnest(names, items) AS pair(name, item)));
+    END LOOP;
+    RETURN body;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.pair_inserted_values(text) IS
+    'some code, in which `into t (a, b) values (x, y)` has become `into t set a = x, b = y`';
 
 CREATE FUNCTION snowflake_id_internal.code_tokens(
     code_oid oid, source text, is_sql boolean, keep_strings boolean)
@@ -448,20 +488,27 @@ BEGIN
         END IF;
     END IF;
 
-    -- Step 2: remove two phrases that seem to pass a key on, and do not. Also remove CONSTANT, so that
-    -- a variable's name always comes just before its type.
+    -- Step 2: simplify. `count(id)` and `RETURN coalesce(NEW, OLD)` pass no key on. Without CONSTANT, a
+    -- variable's name comes just before its type. `(row).id` is `row.id`.
+    body := regexp_replace(body, '\m(?:count|return\s+coalesce)\s*[(][^()]*[)]', '0', 'g');
     body := regexp_replace(body, '\mconstant\M', '', 'g');
-    body := regexp_replace(body, '\mcount\s*[(][^()]*[)]|\mreturn\s+coalesce\s*[(][^()]*[)]', '0', 'g');
+    body := regexp_replace(body, '[(]([[:alnum:]_$]+)[)][.]', ' \1.', 'g');
+    IF body ~ '\m(new|old)[.]' THEN
+        body := snowflake_id_internal.pair_inserted_values(body);
+    END IF;
 
     -- Step 3: cut the text into qualified names and the symbols that matter to us. A closing parenthesis
     -- is not one of them, so that in `max(id)::int` the cast follows the column.
     RETURN QUERY
         SELECT code_oid,
                CASE WHEN is_dynamic THEN 0 ELSE count(*) FILTER (WHERE word = ';') OVER so_far END::integer,
+               count(*) FILTER (WHERE word IN (';', 'select', 'from', 'set', 'where', 'and', 'or', 'then',
+                                               'order', 'limit', 'returning')) OVER so_far::integer,
                max(n) FILTER (WHERE word = 'declare') OVER so_far
                    > coalesce(max(n) FILTER (WHERE word = 'begin') OVER so_far, 0),
                parts[cardinality(parts) - 1], word,
-               lag(word, 1, ';') OVER so_far, lead(word, 1, ';') OVER so_far, lead(word, 2, ';') OVER so_far
+               lag(word, 1, ';') OVER so_far, lead(word, 1, ';') OVER so_far,
+               lead(word, 2, ';') OVER so_far, lead(word, 3, ';') OVER so_far
         FROM (
             SELECT n, string_to_array(replace(token[1], '"', ''), '.'),
                    split_part(replace(token[1], '"', ''), '.', -1)
@@ -482,6 +529,12 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.as_word(name) IS 'a name as code_tokens would return it';
 
+CREATE FUNCTION snowflake_id_internal.is_narrow_word(word text) RETURNS boolean
+    IMMUTABLE LANGUAGE sql
+    RETURN word OPERATOR(pg_catalog.=) ANY ('{int,integer,int4,smallint,int2}'::pg_catalog.text[]);
+COMMENT ON FUNCTION snowflake_id_internal.is_narrow_word(text) IS
+    'whether a token is a name of the type integer or smallint';
+
 CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.code_token[])
     RETURNS snowflake_id_internal.table_use[]
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
@@ -489,8 +542,7 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
         SELECT rel, lower(schema_name) AS schema_word, snowflake_id_internal.as_word(rel_name) AS word
         FROM snowflake_id_internal.user_relations()
     ), triggers AS MATERIALIZED (
-        SELECT tgfoid AS code, tgrelid::regclass AS rel, tgoldtable, tgnewtable
-        FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
+        SELECT * FROM snowflake_id_internal.triggers_and_rules()
     ),
     -- The tokens that are the name of a table or of a trigger's transition table. We cannot know the
     -- search_path, so an unqualified name stands for the tables of that name in every schema.
@@ -500,12 +552,15 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
            OR qualifier NOT IN (SELECT lower(nspname) FROM pg_namespace)
         UNION ALL
         SELECT t.*, rel FROM unnest(tokens) t JOIN (
-            SELECT code, rel, lower(unnest(ARRAY[tgoldtable, tgnewtable])) AS word FROM triggers
+            SELECT code, rel, lower(unnest(transition_tables)) AS word FROM triggers
         ) transition USING (code, word)
     ), uses AS (
         SELECT code, statement, rel, unnest(ARRAY[word, CASE after WHEN 'as' THEN after2 ELSE after END]),
-               CASE WHEN before = 'into' AND after IN ('values', 'select', 'overriding') THEN 'write all'
-                    WHEN before IN ('into', 'update') THEN 'write' ELSE 'read' END
+               CASE WHEN before = 'into'
+                         AND CASE after WHEN 'as' THEN after3 WHEN '(' THEN after2 ELSE after END
+                             IN ('values', 'select', 'with', 'overriding') THEN 'write all'
+                    WHEN before IN ('into', 'update') OR after = 'set' THEN 'write'
+                    ELSE 'read' END
         FROM named
         WHERE before IN ('from', 'join', 'into', 'update', 'only', 'using', 'table', ',', '(')
            OR statement = 0 AND NOT in_declaration
@@ -534,12 +589,16 @@ CREATE FUNCTION snowflake_id_internal.key_uses(
             WHERE attname = label OR atttypid = 'int8'::regtype
         ) columns
     ),
+    narrow_casts AS MATERIALIZED (
+        SELECT code, clause FROM unnest(tokens)
+        WHERE before IN ('::', 'as') AND snowflake_id_internal.is_narrow_word(word)
+    ),
     -- The tokens that may be such a column.
     candidates AS MATERIALIZED (
         SELECT code, statement, qualifier, word, CASE
             WHEN word = '*' THEN 'star'
-            WHEN after IN ('::', 'as') AND after2 IN ('int', 'integer', 'int4', 'smallint', 'int2')
-                THEN 'cast'
+            WHEN after IN ('::', 'as') AND snowflake_id_internal.is_narrow_word(after2) THEN 'cast'
+            WHEN after = '=' AND (code, clause) IN (TABLE narrow_casts) THEN 'cast'
             WHEN before = ',' THEN 'listed'
             ELSE 'value' END AS how
         FROM unnest(tokens)
@@ -781,8 +840,11 @@ CREATE FUNCTION snowflake_id_internal.narrow_variables(tokens snowflake_id_inter
                       WHEN before IN ('result', 'setof') THEN 'a result of type ' || word
                       ELSE before || ' ' || word END
     FROM unnest(tokens)
-    WHERE before NOT IN ('::', 'as') AND (word IN ('int', 'integer', 'int4', 'smallint', 'int2')
-                                          OR in_declaration AND word IN (TABLE types))
+    WHERE before NOT IN ('::', 'as') AND (
+        snowflake_id_internal.is_narrow_word(word)
+        OR in_declaration AND word IN (TABLE types)
+        -- A whole number of fewer than 19 digits.
+        OR word IN ('numeric', 'decimal') AND after = '(' AND after2 ~ '^([0-9]|1[0-8])$' AND after3 <> ',')
     -- A variable that is declared with the %TYPE of a narrow column, which adoption will not widen.
     UNION
     SELECT code, format('%s %s.%s%%TYPE', before, qualifier, word)
@@ -798,38 +860,44 @@ COMMENT ON FUNCTION snowflake_id_internal.narrow_variables(snowflake_id_internal
 
 CREATE FUNCTION snowflake_id_internal.narrow_writes(
     tokens snowflake_id_internal.code_token[], uses snowflake_id_internal.table_use[])
-    RETURNS TABLE (code oid, statement integer, rel regclass, label name, from_same_name boolean)
+    RETURNS TABLE (code oid, statement integer, rel regclass, label name, source text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
-        SELECT rel, label, snowflake_id_internal.as_word(label) AS word
-        FROM snowflake_id_internal.unlinked_columns() WHERE is_integer
+        SELECT rel, label, is_serial, snowflake_id_internal.as_word(label) AS word
+        FROM snowflake_id_internal.unlinked_columns() WHERE is_integer OR label ~* '(id|key|pk|ref)$'
     ),
-    -- The tokens that may name such a column, unless they are set to a constant.
+    -- The tokens that may name such a column, unless they are set to a constant. A string constant has
+    -- left no token.
     targets AS MATERIALIZED (
-        SELECT *, after IN ('=', ':=') AND after2 = word AS from_same_name FROM unnest(tokens)
-        WHERE word IN (SELECT word FROM columns)
-          AND NOT (after IN ('=', ':=') AND after2 ~ '^([0-9]+|null|;)$')
+        SELECT * FROM unnest(tokens), LATERAL (
+            SELECT CASE WHEN after NOT IN ('=', ':=') THEN NULL
+                        WHEN after2 IN (',', ';', 'where') THEN 'null'
+                        WHEN after3 ~ '^([0-9]+|[,;]|where)$' AND after2 <> '(' THEN after2 END
+        ) assigned(source)
+        WHERE word IN (SELECT word FROM columns) AND (source ~ '^([0-9]+|null|default)$') IS NOT TRUE
     ),
     -- Those in the column list of an INSERT or the SET of an UPDATE, and the fields of NEW that are
     -- assigned to, each with its table.
     written AS MATERIALIZED (
-        SELECT code, statement, rel, word, from_same_name
+        SELECT code, statement, rel, word, source
         FROM targets JOIN unnest(uses) USING (code, statement)
         WHERE kind = 'write' AND qualifier IS NULL AND before IN ('(', ',', 'set')
         UNION
-        SELECT code, targets.statement, rel, word, from_same_name
+        SELECT code, targets.statement, rel, word, source
         FROM targets JOIN unnest(uses) USING (code)
         WHERE qualifier = 'new' AND alias = 'new' AND (before = 'into' OR after = ':='
             OR after = '=' AND before IN (';', 'begin', 'then', 'else', 'loop'))
     )
-    SELECT code, statement, rel, label, from_same_name FROM written JOIN columns USING (rel, word)
+    SELECT code, statement, rel, label, source FROM written JOIN columns USING (rel, word)
+    -- An INSERT without a list of columns writes to them all, but a DEFAULT in it is for a serial one.
     UNION
-    SELECT code, statement, rel, label, false FROM unnest(uses) JOIN columns USING (rel)
-    WHERE kind = 'write all'
+    SELECT code, statement, rel, label, NULL FROM unnest(uses) JOIN columns USING (rel)
+    WHERE kind = 'write all' AND NOT (is_serial AND (code, statement) IN (
+        SELECT code, statement FROM unnest(tokens) WHERE word = 'default'))
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrow_writes(
     snowflake_id_internal.code_token[], snowflake_id_internal.table_use[]) IS
-    'the narrow integer columns without a foreign key that some functions write to';
+    'the narrow columns without a foreign key that some functions write to';
 
 CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     reach snowflake_id_internal.reached_column[], tokens snowflake_id_internal.code_token[],
@@ -865,14 +933,16 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     ), writes AS MATERIALIZED (
         TABLE own_writes
         UNION
-        SELECT calls.code, calls.statement, rel, label, from_same_name
+        SELECT calls.code, calls.statement, rel, label, source
         FROM calls JOIN own_writes w ON w.code = callee WHERE label ~* '(id|key|pk|ref)$'
     ),
-    -- The narrow columns of tables with triggers. A written column of the same name is a copy of that
-    -- column, and not of the key.
+    triggers AS MATERIALIZED (
+        SELECT code, rel, title AS trigger_title FROM snowflake_id_internal.triggers_and_rules()
+    ),
+    -- The narrow columns of tables with triggers. What is copied from one of them is not the key.
     trigger_columns AS MATERIALIZED (
-        SELECT attrelid, attname FROM pg_attribute
-        WHERE attrelid IN (SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal)
+        SELECT attrelid, lower(attname) FROM pg_attribute
+        WHERE attrelid IN (SELECT rel::oid FROM triggers)
           AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types())
     ),
     -- The statements that leave nothing in a variable. A key that they use reaches no other statement.
@@ -888,7 +958,8 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     GROUP BY key_table, code, declarations
 
     UNION
-    SELECT key_table, code, format('casts column %s to a narrow type', title), 'remove the cast'
+    SELECT key_table, code, format('casts column %s, or a value for it, to a narrow type', title),
+           'cast to bigint instead'
     FROM key_uses WHERE how = 'cast'
 
     UNION
@@ -900,16 +971,18 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
 
     UNION
     SELECT key_table, code,
-           format('may copy column %s into the narrow column %s.%I when trigger %I fires',
-                  min(title), w.rel, w.label, min(tgname)),
+           format('may copy column %s into the narrow column %s.%I when %s fires',
+                  min(title), w.rel, w.label, min(trigger_title)),
            'widen that column to bigint first'
-    FROM key_uses k JOIN pg_trigger ON (tgfoid, tgrelid) = (code, rel::oid) JOIN writes w USING (code)
+    FROM key_uses k JOIN triggers USING (code, rel) JOIN writes w USING (code)
     WHERE (w.statement = k.statement OR (code, k.statement) NOT IN (TABLE self_contained))
       AND CASE
-          WHEN w.label = k.label THEN true
-          WHEN from_same_name THEN false
-          WHEN w.rel = k.rel THEN true
-          ELSE (k.rel::oid, w.label) NOT IN (TABLE trigger_columns) END
+          WHEN source = lower(k.label) THEN true
+          WHEN source IS NOT NULL THEN
+              source <> lower(w.label) AND (k.rel::oid, source) NOT IN (TABLE trigger_columns)
+          WHEN w.label = k.label OR w.rel = k.rel THEN true
+          -- With no better clue, take a column to be a copy of the one that has its name.
+          ELSE (k.rel::oid, lower(w.label)) NOT IN (TABLE trigger_columns) END
     GROUP BY key_table, code, w.rel, w.label
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrowing_risks(
@@ -970,9 +1043,9 @@ CREATE FUNCTION snowflake_id_internal.code_risks(
     ), sequence_code(tokens) AS MATERIALIZED (
         SELECT array_agg(t)
         FROM code, snowflake_id_internal.code_tokens(code, source, is_sql, keep_strings => true) t
-        WHERE source ~* '\m(next|curr|set|last)val\M'
+        WHERE source ~* '\m(nextval|currval|setval|lastval|last_value)\M'
     )
-    -- Start each problem with the name of the function, view, rule or default.
+    -- Start each problem with the name of the function, view or other object.
     SELECT key_table, format('%s %s', snowflake_id_internal.describe(catalog, code, 0), problem), remedy
     FROM code JOIN (
         SELECT risk.* FROM all_code,
@@ -1013,24 +1086,29 @@ COMMENT ON FUNCTION snowflake_id_internal.narrow_integer_types() IS
     'smallint and integer, and the domains and arrays over them';
 
 CREATE FUNCTION snowflake_id_internal.unlinked_columns()
-    RETURNS TABLE (rel regclass, schema_name name, num smallint, label name, is_integer boolean)
+    RETURNS TABLE (rel regclass, schema_name name, num smallint, label name, is_integer boolean,
+                   is_serial boolean, is_primary_key boolean)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
-    -- `explained` is the columns whose values come from a foreign key, a sequence, or the list in a
-    -- constraint such as CHECK (vote IN (-1, 0, 1)).
+    -- `explained` is the columns whose values come from a foreign key, or from the list in a constraint
+    -- such as CHECK (vote IN (-1, 0, 1)).
     WITH explained(rel, num) AS (
         SELECT conrelid, unnest(conkey) FROM pg_constraint
         WHERE contype = 'f' OR cardinality(conkey) = 1 AND starts_with(conbin::text, '{SCALARARRAYOPEXPR')
                                AND strpos(conbin::text, ':useOr true') > 0
-        UNION ALL
+    ), serials AS (
         SELECT adrelid, adnum FROM pg_attrdef
         WHERE strpos(adbin::text, format(':funcid %s ', 'nextval(regclass)'::regprocedure::oid)) > 0
     ), columns AS (
         SELECT *, atttypid IN (SELECT snowflake_id_internal.narrow_integer_types()) AS is_integer
         FROM snowflake_id_internal.user_relations() JOIN pg_attribute ON attrelid = rel::oid
-        WHERE relkind <> 'v' AND attnum > 0 AND NOT attisdropped AND attinhcount = 0 AND attidentity = ''
+        WHERE relkind <> 'v' AND attnum > 0 AND NOT attisdropped AND attinhcount = 0
           AND NOT EXISTS (SELECT FROM explained e WHERE (e.rel, e.num) = (attrelid, attnum))
     )
-    SELECT rel, schema_name, attnum, attname, is_integer FROM columns
+    SELECT rel, schema_name, attnum, attname, is_integer,
+           attidentity <> '' OR (attrelid, attnum) IN (TABLE serials),
+           (attrelid, attnum) IN (SELECT conrelid, conkey[1] FROM pg_constraint
+                                  WHERE contype = 'p' AND cardinality(conkey) = 1)
+    FROM columns
     -- An ID has up to 19 digits. A type modifier is the declared length or precision plus 4.
     WHERE is_integer OR CASE
         WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0 AND (atttypmod - 4) >> 16 < 19
@@ -1038,7 +1116,7 @@ CREATE FUNCTION snowflake_id_internal.unlinked_columns()
         ELSE atttypid IN ('float4'::regtype, 'float8'::regtype) END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns() IS
-    'the columns that are too narrow for an ID, and have neither a foreign key nor a sequence';
+    'the columns that are too narrow for an ID, and have no foreign key';
 
 CREATE FUNCTION snowflake_id_internal.snake_case(label name) RETURNS text
     IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -1091,7 +1169,7 @@ CREATE FUNCTION snowflake_id_internal.implied_references()
     RETURNS TABLE (referenced regclass, rel regclass, num smallint, label name)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
-        SELECT * FROM snowflake_id_internal.unlinked_columns()
+        SELECT * FROM snowflake_id_internal.unlinked_columns() WHERE NOT (is_serial AND is_primary_key)
     ), by_column AS MATERIALIZED (
         SELECT * FROM columns, snowflake_id_internal.column_stems(label, is_integer)
     ), by_table AS MATERIALIZED (
@@ -1135,8 +1213,7 @@ CREATE FUNCTION snowflake_id_internal.polymorphic_references()
         ORDER BY attnum LIMIT 1
     ) beside(type_label)
     -- A table's own primary key, such as item_id in items, refers to no other table.
-    WHERE NOT EXISTS (
-        SELECT FROM pg_constraint WHERE conrelid = rel AND contype = 'p' AND conkey = ARRAY[num] OFFSET 0)
+    WHERE NOT is_primary_key AND NOT is_serial
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references() IS
     'the narrow columns that can hold the key of any table';

@@ -9,11 +9,13 @@
 -- All code is read once, however many keys there are. The queries join large sets whose sizes the
 -- planner cannot estimate, so nested loops are turned off to keep the time linear.
 
+-- `code` is the OID of the function, rule or other object. `statement` and `clause` number the parts of
+-- its text: a statement ends at a semicolon, and a clause at a word such as WHERE or AND.
 CREATE TYPE snowflake_id_internal.code_token AS (
-    code oid, statement integer, in_declaration boolean, qualifier text, word text,
-    before text, after text, after2 text);
+    code oid, statement integer, clause integer, in_declaration boolean, qualifier text, word text,
+    before text, after text, after2 text, after3 text);
 COMMENT ON TYPE snowflake_id_internal.code_token IS
-    'a name or symbol in a function or view, with the one before it and the two after it';
+    'a name or symbol in a function or view, with the one before it and the three after it';
 GRANT USAGE ON TYPE snowflake_id_internal.code_token TO PUBLIC;
 
 CREATE TYPE snowflake_id_internal.table_use AS
@@ -46,13 +48,54 @@ CREATE FUNCTION snowflake_id_internal.user_code()
     SELECT oid, tableoid::regclass, pg_get_ruledef(oid), true FROM pg_rewrite
     WHERE CASE WHEN oid >= 16384 THEN ev_action::text ~ (TABLE calls) END
 
+    -- Policies, each written as a query on its table.
+    UNION ALL
+    SELECT oid, tableoid::regclass, format('select from %s where %s and %s', polrelid::regclass,
+           pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)), true
+    FROM pg_policy
+
     -- Defaults that call currval. One that calls nextval only shares the sequence, which is then kept.
     UNION ALL
     SELECT oid, tableoid::regclass, pg_get_expr(adbin, adrelid), true FROM pg_attrdef
     WHERE strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) > 0
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.user_code() IS
-    'the text of the functions, views, rules and defaults that may be a risk for some key';
+    'the text of the functions, views, rules, policies and defaults that may be a risk for some key';
+
+CREATE FUNCTION snowflake_id_internal.triggers_and_rules()
+    RETURNS TABLE (code oid, rel regclass, title text, transition_tables name[])
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT tgfoid, tgrelid::regclass, format('trigger %I', tgname), ARRAY[tgoldtable, tgnewtable]
+    FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
+    UNION ALL
+    SELECT oid, ev_class::regclass, 'it', NULL FROM pg_rewrite WHERE rulename <> '_RETURN'
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.triggers_and_rules() IS
+    'the code that sees the rows of a table as NEW and OLD';
+
+-- A nested comma or a second row makes the two lists differ in length. Such an INSERT stays as it is.
+CREATE FUNCTION snowflake_id_internal.pair_inserted_values(body text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parts text[];
+    names text[];
+    items text[];
+BEGIN
+    FOR parts IN
+        SELECT regexp_matches(body, '(?<=into)(\s+[^\s(]+)\s*([(]([^()]*)[)]\s*values\s*[(]([^;]*))', 'g')
+    LOOP
+        names := string_to_array(parts[3], ',');
+        items := string_to_array(parts[4], ',');
+        CONTINUE WHEN cardinality(names) <> cardinality(items);
+        body := replace(body, parts[2] || ';', (
+            SELECT format(' set %s;', string_agg(name || ' = ' || item, ', '))
+            FROM unnest(names, items) AS pair(name, item)));
+    END LOOP;
+    RETURN body;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.pair_inserted_values(text) IS
+    'some code, in which `into t (a, b) values (x, y)` has become `into t set a = x, b = y`';
 
 CREATE FUNCTION snowflake_id_internal.code_tokens(
     code_oid oid, source text, is_sql boolean, keep_strings boolean)
@@ -78,20 +121,27 @@ BEGIN
         END IF;
     END IF;
 
-    -- Step 2: remove two phrases that seem to pass a key on, and do not. Also remove CONSTANT, so that
-    -- a variable's name always comes just before its type.
+    -- Step 2: simplify. `count(id)` and `RETURN coalesce(NEW, OLD)` pass no key on. Without CONSTANT, a
+    -- variable's name comes just before its type. `(row).id` is `row.id`.
+    body := regexp_replace(body, '\m(?:count|return\s+coalesce)\s*[(][^()]*[)]', '0', 'g');
     body := regexp_replace(body, '\mconstant\M', '', 'g');
-    body := regexp_replace(body, '\mcount\s*[(][^()]*[)]|\mreturn\s+coalesce\s*[(][^()]*[)]', '0', 'g');
+    body := regexp_replace(body, '[(]([[:alnum:]_$]+)[)][.]', ' \1.', 'g');
+    IF body ~ '\m(new|old)[.]' THEN
+        body := snowflake_id_internal.pair_inserted_values(body);
+    END IF;
 
     -- Step 3: cut the text into qualified names and the symbols that matter to us. A closing parenthesis
     -- is not one of them, so that in `max(id)::int` the cast follows the column.
     RETURN QUERY
         SELECT code_oid,
                CASE WHEN is_dynamic THEN 0 ELSE count(*) FILTER (WHERE word = ';') OVER so_far END::integer,
+               count(*) FILTER (WHERE word IN (';', 'select', 'from', 'set', 'where', 'and', 'or', 'then',
+                                               'order', 'limit', 'returning')) OVER so_far::integer,
                max(n) FILTER (WHERE word = 'declare') OVER so_far
                    > coalesce(max(n) FILTER (WHERE word = 'begin') OVER so_far, 0),
                parts[cardinality(parts) - 1], word,
-               lag(word, 1, ';') OVER so_far, lead(word, 1, ';') OVER so_far, lead(word, 2, ';') OVER so_far
+               lag(word, 1, ';') OVER so_far, lead(word, 1, ';') OVER so_far,
+               lead(word, 2, ';') OVER so_far, lead(word, 3, ';') OVER so_far
         FROM (
             SELECT n, string_to_array(replace(token[1], '"', ''), '.'),
                    split_part(replace(token[1], '"', ''), '.', -1)
@@ -112,6 +162,13 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.as_word(name) IS 'a name as code_tokens would return it';
 
+-- The body is parsed when the function is created, so it needs no search_path and can be inlined.
+CREATE FUNCTION snowflake_id_internal.is_narrow_word(word text) RETURNS boolean
+    IMMUTABLE LANGUAGE sql
+    RETURN word OPERATOR(pg_catalog.=) ANY ('{int,integer,int4,smallint,int2}'::pg_catalog.text[]);
+COMMENT ON FUNCTION snowflake_id_internal.is_narrow_word(text) IS
+    'whether a token is a name of the type integer or smallint';
+
 -- The kinds of use are:
 --   read, write      a statement names the table
 --   write all        the same, in an INSERT without a list of columns
@@ -123,8 +180,7 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
         SELECT rel, lower(schema_name) AS schema_word, snowflake_id_internal.as_word(rel_name) AS word
         FROM snowflake_id_internal.user_relations()
     ), triggers AS MATERIALIZED (
-        SELECT tgfoid AS code, tgrelid::regclass AS rel, tgoldtable, tgnewtable
-        FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
+        SELECT * FROM snowflake_id_internal.triggers_and_rules()
     ),
     -- The tokens that are the name of a table or of a trigger's transition table. We cannot know the
     -- search_path, so an unqualified name stands for the tables of that name in every schema.
@@ -134,12 +190,15 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
            OR qualifier NOT IN (SELECT lower(nspname) FROM pg_namespace)
         UNION ALL
         SELECT t.*, rel FROM unnest(tokens) t JOIN (
-            SELECT code, rel, lower(unnest(ARRAY[tgoldtable, tgnewtable])) AS word FROM triggers
+            SELECT code, rel, lower(unnest(transition_tables)) AS word FROM triggers
         ) transition USING (code, word)
     ), uses AS (
         SELECT code, statement, rel, unnest(ARRAY[word, CASE after WHEN 'as' THEN after2 ELSE after END]),
-               CASE WHEN before = 'into' AND after IN ('values', 'select', 'overriding') THEN 'write all'
-                    WHEN before IN ('into', 'update') THEN 'write' ELSE 'read' END
+               CASE WHEN before = 'into'
+                         AND CASE after WHEN 'as' THEN after3 WHEN '(' THEN after2 ELSE after END
+                             IN ('values', 'select', 'with', 'overriding') THEN 'write all'
+                    WHEN before IN ('into', 'update') OR after = 'set' THEN 'write'
+                    ELSE 'read' END
         FROM named
         WHERE before IN ('from', 'join', 'into', 'update', 'only', 'using', 'table', ',', '(')
            OR statement = 0 AND NOT in_declaration
@@ -153,8 +212,11 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.table_uses(snowflake_id_internal.code_token[]) IS
     'the tables and views that some code uses, and the names that it gives them';
 
--- `how` is `cast` for a column that is cast to a narrow type, `star` for one that is only read as part
--- of `*`, `listed` for one that follows a comma, and otherwise `value`.
+-- `how` says how the column is used:
+--   cast             it is cast to a narrow type, or is compared with or set to a value that is
+--   star             it is only read as part of `*`
+--   listed           it follows a comma, and so may be a later argument of a function
+--   value            any other use
 CREATE FUNCTION snowflake_id_internal.key_uses(
     reach snowflake_id_internal.reached_column[], tokens snowflake_id_internal.code_token[],
     uses snowflake_id_internal.table_use[])
@@ -170,12 +232,16 @@ CREATE FUNCTION snowflake_id_internal.key_uses(
             WHERE attname = label OR atttypid = 'int8'::regtype
         ) columns
     ),
+    narrow_casts AS MATERIALIZED (
+        SELECT code, clause FROM unnest(tokens)
+        WHERE before IN ('::', 'as') AND snowflake_id_internal.is_narrow_word(word)
+    ),
     -- The tokens that may be such a column.
     candidates AS MATERIALIZED (
         SELECT code, statement, qualifier, word, CASE
             WHEN word = '*' THEN 'star'
-            WHEN after IN ('::', 'as') AND after2 IN ('int', 'integer', 'int4', 'smallint', 'int2')
-                THEN 'cast'
+            WHEN after IN ('::', 'as') AND snowflake_id_internal.is_narrow_word(after2) THEN 'cast'
+            WHEN after = '=' AND (code, clause) IN (TABLE narrow_casts) THEN 'cast'
             WHEN before = ',' THEN 'listed'
             ELSE 'value' END AS how
         FROM unnest(tokens)

@@ -20,8 +20,11 @@ CREATE FUNCTION snowflake_id_internal.narrow_variables(tokens snowflake_id_inter
                       WHEN before IN ('result', 'setof') THEN 'a result of type ' || word
                       ELSE before || ' ' || word END
     FROM unnest(tokens)
-    WHERE before NOT IN ('::', 'as') AND (word IN ('int', 'integer', 'int4', 'smallint', 'int2')
-                                          OR in_declaration AND word IN (TABLE types))
+    WHERE before NOT IN ('::', 'as') AND (
+        snowflake_id_internal.is_narrow_word(word)
+        OR in_declaration AND word IN (TABLE types)
+        -- A whole number of fewer than 19 digits.
+        OR word IN ('numeric', 'decimal') AND after = '(' AND after2 ~ '^([0-9]|1[0-8])$' AND after3 <> ',')
     -- A variable that is declared with the %TYPE of a narrow column, which adoption will not widen.
     UNION
     SELECT code, format('%s %s.%s%%TYPE', before, qualifier, word)
@@ -35,41 +38,47 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrow_variables(snowflake_id_internal.code_token[]) IS
     'the parameters, results and variables of some functions that have a narrow integer type';
 
--- `from_same_name` says that the value starts with a column of the same name, as in `n = n + 1`.
+-- `source` is the name from which the column gets its value, if that is as simple as `NEW.age` or `n + 1`.
 CREATE FUNCTION snowflake_id_internal.narrow_writes(
     tokens snowflake_id_internal.code_token[], uses snowflake_id_internal.table_use[])
-    RETURNS TABLE (code oid, statement integer, rel regclass, label name, from_same_name boolean)
+    RETURNS TABLE (code oid, statement integer, rel regclass, label name, source text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
-        SELECT rel, label, snowflake_id_internal.as_word(label) AS word
-        FROM snowflake_id_internal.unlinked_columns() WHERE is_integer
+        SELECT rel, label, is_serial, snowflake_id_internal.as_word(label) AS word
+        FROM snowflake_id_internal.unlinked_columns() WHERE is_integer OR label ~* '(id|key|pk|ref)$'
     ),
-    -- The tokens that may name such a column, unless they are set to a constant.
+    -- The tokens that may name such a column, unless they are set to a constant. A string constant has
+    -- left no token.
     targets AS MATERIALIZED (
-        SELECT *, after IN ('=', ':=') AND after2 = word AS from_same_name FROM unnest(tokens)
-        WHERE word IN (SELECT word FROM columns)
-          AND NOT (after IN ('=', ':=') AND after2 ~ '^([0-9]+|null|;)$')
+        SELECT * FROM unnest(tokens), LATERAL (
+            SELECT CASE WHEN after NOT IN ('=', ':=') THEN NULL
+                        WHEN after2 IN (',', ';', 'where') THEN 'null'
+                        WHEN after3 ~ '^([0-9]+|[,;]|where)$' AND after2 <> '(' THEN after2 END
+        ) assigned(source)
+        WHERE word IN (SELECT word FROM columns) AND (source ~ '^([0-9]+|null|default)$') IS NOT TRUE
     ),
     -- Those in the column list of an INSERT or the SET of an UPDATE, and the fields of NEW that are
     -- assigned to, each with its table.
     written AS MATERIALIZED (
-        SELECT code, statement, rel, word, from_same_name
+        SELECT code, statement, rel, word, source
         FROM targets JOIN unnest(uses) USING (code, statement)
         WHERE kind = 'write' AND qualifier IS NULL AND before IN ('(', ',', 'set')
         UNION
-        SELECT code, targets.statement, rel, word, from_same_name
+        SELECT code, targets.statement, rel, word, source
         FROM targets JOIN unnest(uses) USING (code)
         WHERE qualifier = 'new' AND alias = 'new' AND (before = 'into' OR after = ':='
             OR after = '=' AND before IN (';', 'begin', 'then', 'else', 'loop'))
     )
-    SELECT code, statement, rel, label, from_same_name FROM written JOIN columns USING (rel, word)
+    SELECT code, statement, rel, label, source FROM written JOIN columns USING (rel, word)
+    -- An INSERT without a list of columns writes to them all, but a DEFAULT in it is for a serial one.
     UNION
-    SELECT code, statement, rel, label, false FROM unnest(uses) JOIN columns USING (rel)
-    WHERE kind = 'write all'
+    SELECT code, statement, rel, label, NULL FROM unnest(uses) JOIN columns USING (rel)
+    WHERE kind = 'write all' AND NOT (is_serial AND (code, statement) IN (
+        SELECT code, statement FROM unnest(tokens) WHERE word = 'default'))
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrow_writes(
     snowflake_id_internal.code_token[], snowflake_id_internal.table_use[]) IS
-    'the narrow integer columns without a foreign key that some functions write to';
+    'the narrow columns without a foreign key that some functions write to';
 
 CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     reach snowflake_id_internal.reached_column[], tokens snowflake_id_internal.code_token[],
@@ -105,14 +114,16 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     ), writes AS MATERIALIZED (
         TABLE own_writes
         UNION
-        SELECT calls.code, calls.statement, rel, label, from_same_name
+        SELECT calls.code, calls.statement, rel, label, source
         FROM calls JOIN own_writes w ON w.code = callee WHERE label ~* '(id|key|pk|ref)$'
     ),
-    -- The narrow columns of tables with triggers. A written column of the same name is a copy of that
-    -- column, and not of the key.
+    triggers AS MATERIALIZED (
+        SELECT code, rel, title AS trigger_title FROM snowflake_id_internal.triggers_and_rules()
+    ),
+    -- The narrow columns of tables with triggers. What is copied from one of them is not the key.
     trigger_columns AS MATERIALIZED (
-        SELECT attrelid, attname FROM pg_attribute
-        WHERE attrelid IN (SELECT tgrelid FROM pg_trigger WHERE NOT tgisinternal)
+        SELECT attrelid, lower(attname) FROM pg_attribute
+        WHERE attrelid IN (SELECT rel::oid FROM triggers)
           AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types())
     ),
     -- The statements that leave nothing in a variable. A key that they use reaches no other statement.
@@ -128,7 +139,8 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     GROUP BY key_table, code, declarations
 
     UNION
-    SELECT key_table, code, format('casts column %s to a narrow type', title), 'remove the cast'
+    SELECT key_table, code, format('casts column %s, or a value for it, to a narrow type', title),
+           'cast to bigint instead'
     FROM key_uses WHERE how = 'cast'
 
     UNION
@@ -140,16 +152,18 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
 
     UNION
     SELECT key_table, code,
-           format('may copy column %s into the narrow column %s.%I when trigger %I fires',
-                  min(title), w.rel, w.label, min(tgname)),
+           format('may copy column %s into the narrow column %s.%I when %s fires',
+                  min(title), w.rel, w.label, min(trigger_title)),
            'widen that column to bigint first'
-    FROM key_uses k JOIN pg_trigger ON (tgfoid, tgrelid) = (code, rel::oid) JOIN writes w USING (code)
+    FROM key_uses k JOIN triggers USING (code, rel) JOIN writes w USING (code)
     WHERE (w.statement = k.statement OR (code, k.statement) NOT IN (TABLE self_contained))
       AND CASE
-          WHEN w.label = k.label THEN true
-          WHEN from_same_name THEN false
-          WHEN w.rel = k.rel THEN true
-          ELSE (k.rel::oid, w.label) NOT IN (TABLE trigger_columns) END
+          WHEN source = lower(k.label) THEN true
+          WHEN source IS NOT NULL THEN
+              source <> lower(w.label) AND (k.rel::oid, source) NOT IN (TABLE trigger_columns)
+          WHEN w.label = k.label OR w.rel = k.rel THEN true
+          -- With no better clue, take a column to be a copy of the one that has its name.
+          ELSE (k.rel::oid, lower(w.label)) NOT IN (TABLE trigger_columns) END
     GROUP BY key_table, code, w.rel, w.label
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrowing_risks(
@@ -211,9 +225,9 @@ CREATE FUNCTION snowflake_id_internal.code_risks(
     ), sequence_code(tokens) AS MATERIALIZED (
         SELECT array_agg(t)
         FROM code, snowflake_id_internal.code_tokens(code, source, is_sql, keep_strings => true) t
-        WHERE source ~* '\m(next|curr|set|last)val\M'
+        WHERE source ~* '\m(nextval|currval|setval|lastval|last_value)\M'
     )
-    -- Start each problem with the name of the function, view, rule or default.
+    -- Start each problem with the name of the function, view or other object.
     SELECT key_table, format('%s %s', snowflake_id_internal.describe(catalog, code, 0), problem), remedy
     FROM code JOIN (
         SELECT risk.* FROM all_code,

@@ -33,24 +33,29 @@ COMMENT ON FUNCTION snowflake_id_internal.narrow_integer_types() IS
     'smallint and integer, and the domains and arrays over them';
 
 CREATE FUNCTION snowflake_id_internal.unlinked_columns()
-    RETURNS TABLE (rel regclass, schema_name name, num smallint, label name, is_integer boolean)
+    RETURNS TABLE (rel regclass, schema_name name, num smallint, label name, is_integer boolean,
+                   is_serial boolean, is_primary_key boolean)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
-    -- `explained` is the columns whose values come from a foreign key, a sequence, or the list in a
-    -- constraint such as CHECK (vote IN (-1, 0, 1)).
+    -- `explained` is the columns whose values come from a foreign key, or from the list in a constraint
+    -- such as CHECK (vote IN (-1, 0, 1)).
     WITH explained(rel, num) AS (
         SELECT conrelid, unnest(conkey) FROM pg_constraint
         WHERE contype = 'f' OR cardinality(conkey) = 1 AND starts_with(conbin::text, '{SCALARARRAYOPEXPR')
                                AND strpos(conbin::text, ':useOr true') > 0
-        UNION ALL
+    ), serials AS (
         SELECT adrelid, adnum FROM pg_attrdef
         WHERE strpos(adbin::text, format(':funcid %s ', 'nextval(regclass)'::regprocedure::oid)) > 0
     ), columns AS (
         SELECT *, atttypid IN (SELECT snowflake_id_internal.narrow_integer_types()) AS is_integer
         FROM snowflake_id_internal.user_relations() JOIN pg_attribute ON attrelid = rel::oid
-        WHERE relkind <> 'v' AND attnum > 0 AND NOT attisdropped AND attinhcount = 0 AND attidentity = ''
+        WHERE relkind <> 'v' AND attnum > 0 AND NOT attisdropped AND attinhcount = 0
           AND NOT EXISTS (SELECT FROM explained e WHERE (e.rel, e.num) = (attrelid, attnum))
     )
-    SELECT rel, schema_name, attnum, attname, is_integer FROM columns
+    SELECT rel, schema_name, attnum, attname, is_integer,
+           attidentity <> '' OR (attrelid, attnum) IN (TABLE serials),
+           (attrelid, attnum) IN (SELECT conrelid, conkey[1] FROM pg_constraint
+                                  WHERE contype = 'p' AND cardinality(conkey) = 1)
+    FROM columns
     -- An ID has up to 19 digits. A type modifier is the declared length or precision plus 4.
     WHERE is_integer OR CASE
         WHEN atttypid = 'numeric'::regtype THEN atttypmod > 0 AND (atttypmod - 4) >> 16 < 19
@@ -58,7 +63,7 @@ CREATE FUNCTION snowflake_id_internal.unlinked_columns()
         ELSE atttypid IN ('float4'::regtype, 'float8'::regtype) END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns() IS
-    'the columns that are too narrow for an ID, and have neither a foreign key nor a sequence';
+    'the columns that are too narrow for an ID, and have no foreign key';
 
 CREATE FUNCTION snowflake_id_internal.snake_case(label name) RETURNS text
     IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -113,7 +118,7 @@ CREATE FUNCTION snowflake_id_internal.implied_references()
     RETURNS TABLE (referenced regclass, rel regclass, num smallint, label name)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
-        SELECT * FROM snowflake_id_internal.unlinked_columns()
+        SELECT * FROM snowflake_id_internal.unlinked_columns() WHERE NOT (is_serial AND is_primary_key)
     ), by_column AS MATERIALIZED (
         SELECT * FROM columns, snowflake_id_internal.column_stems(label, is_integer)
     ), by_table AS MATERIALIZED (
@@ -157,8 +162,7 @@ CREATE FUNCTION snowflake_id_internal.polymorphic_references()
         ORDER BY attnum LIMIT 1
     ) beside(type_label)
     -- A table's own primary key, such as item_id in items, refers to no other table.
-    WHERE NOT EXISTS (
-        SELECT FROM pg_constraint WHERE conrelid = rel AND contype = 'p' AND conkey = ARRAY[num] OFFSET 0)
+    WHERE NOT is_primary_key AND NOT is_serial
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references() IS
     'the narrow columns that can hold the key of any table';

@@ -154,6 +154,22 @@ fn a_function_that_holds_the_key_in_something_narrow() {
         (sql("(OUT k int, OUT n text, OUT a int) LANGUAGE sql AS 'SELECT * FROM customers'"), uses),
         (sql("() RETURNS text LANGUAGE sql AS 'SELECT max(id)::int FROM customers'"), "casts"),
         ("CREATE VIEW v AS SELECT id::int FROM customers".into(), "view public.v casts"),
+        (declaring("v numeric(9)"), "declares v numeric"),
+        (sql("(customers, p int) RETURNS bool LANGUAGE sql AS 'SELECT ($1).id = p'"), uses),
+        (
+            sql("(p text) RETURNS void LANGUAGE sql AS 'DELETE FROM customers WHERE id = p::int'"),
+            "casts",
+        ),
+        (
+            "CREATE POLICY p ON orders USING (buyer = current_setting('app.user')::int)".into(),
+            "policy p on table public.orders casts",
+        ),
+        (
+            sql(
+                "(p int8) RETURNS text RETURN (SELECT length(name)::int2::text FROM customers WHERE id = p)",
+            ),
+            "",
+        ),
         (declaring("v bigint"), ""),
         (declaring("v customers.id%TYPE"), ""),
         (with_int("UPDATE customers SET age = p WHERE name = 'id' /* id */"), ""),
@@ -190,6 +206,15 @@ fn a_trigger_that_may_copy_the_key_into_something_narrow() {
         (on("customers", "INSERT INTO audit (small) SELECT (to_jsonb(NEW) -> 'id')::int"), copies),
         (on("customers", "EXECUTE 'INSERT INTO audit (small) VALUES ($1)' USING NEW.id"), copies),
         (on("orders", "INSERT INTO audit (small) VALUES (NEW.buyer)"), copies),
+        (on("customers", "UPDATE ONLY audit SET small = 0 + NEW.id"), copies),
+        (on("customers", "INSERT INTO audit (big, small) VALUES (1, coalesce(NEW.id, 0))"), copies),
+        (on("customers", "INSERT INTO audit (n) VALUES (NEW.id)"), "narrow column public.audit.n"),
+        (
+            "CREATE RULE r AS ON INSERT TO customers DO INSERT INTO audit (small) VALUES (NEW.id)"
+                .into(),
+            "rule r on table public.customers may copy",
+        ),
+        (on("customers", "INSERT INTO audit (small, big, n) VALUES (NEW.age, NEW.id, 1)"), ""),
         (on("customers", "NEW.age := NEW.id"), "narrow column public.customers.age"),
         (trigger("customers", "DECLARE v int := NEW.id; BEGIN RETURN NEW; END"), "declares v int"),
         (
