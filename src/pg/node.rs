@@ -57,7 +57,7 @@ pub fn items(list: *mut List) -> impl Iterator<Item = Node> + Clone {
             .map_or(&[][..], |it| std::slice::from_raw_parts(it.elements, it.length as usize))
     };
     // SAFETY: as above.
-    cells.iter().filter_map(|cell| Node::of(unsafe { cell.ptr_value }))
+    cells.iter().filter_map(|cell| Node::from_nullable(unsafe { cell.ptr_value }))
 }
 
 /// A new list.
@@ -70,13 +70,13 @@ pub fn list(nodes: impl IntoIterator<Item = Node>) -> *mut List {
 
 impl Node {
     /// Only for null, or a pointer from the planner's trees.
-    pub fn of<T>(node: *mut T) -> Option<Self> {
+    pub fn from_nullable<T>(node: *mut T) -> Option<Self> {
         NonNull::new(node.cast()).map(Self)
     }
 
     /// For what PostgreSQL has just built.
-    pub fn made<T>(node: *mut T) -> Self {
-        Self::of(node).expect("PostgreSQL makes a node or raises an error")
+    pub fn from_raw<T>(node: *mut T) -> Self {
+        Self::from_nullable(node).expect("PostgreSQL makes a node or raises an error")
     }
 
     /// A new node with all fields zero.
@@ -102,14 +102,14 @@ impl Node {
     /// The column that this is, perhaps relabelled from a domain or the type `snowflake`.
     pub fn column(self) -> Option<&'static mut pg_sys::Var> {
         match self.get::<pg_sys::RelabelType>() {
-            Some(label) => Self::of(label.arg)?.column(),
+            Some(label) => Self::from_nullable(label.arg)?.column(),
             None => self.get::<pg_sys::Var>().filter(|var| var.varlevelsup == 0),
         }
     }
 
     pub fn copy(self) -> Self {
         // SAFETY: any node can be copied.
-        Self::made(unsafe { pg_sys::copyObjectImpl(self.raw()) })
+        Self::from_raw(unsafe { pg_sys::copyObjectImpl(self.raw()) })
     }
 
     pub fn equals(self, other: Self) -> bool {
@@ -118,7 +118,7 @@ impl Node {
     }
 
     /// Whether evaluating this expression twice, or not for each row, gives the same.
-    pub fn is_steady(self) -> bool {
+    pub fn is_repeatable(self) -> bool {
         // SAFETY: both only walk the expression.
         unsafe {
             !pg_sys::contain_volatile_functions(self.raw())
@@ -130,7 +130,7 @@ impl Node {
     pub fn simplified(self, root: Option<&PlannerInfo>) -> Self {
         let root = root.map_or(ptr::null(), ptr::from_ref).cast_mut();
         // SAFETY: the query may be null.
-        Self::made(unsafe { pg_sys::eval_const_expressions(root, self.raw()) })
+        Self::from_raw(unsafe { pg_sys::eval_const_expressions(root, self.raw()) })
     }
 
     /// A constant of a type that is passed by value.
@@ -138,7 +138,15 @@ impl Node {
         // SAFETY: the datum is the whole value.
         unsafe {
             let length = pg_sys::get_typlen(kind).into();
-            Self::made(pg_sys::makeConst(kind, -1, InvalidOid, length, value.into(), false, true))
+            Self::from_raw(pg_sys::makeConst(
+                kind,
+                -1,
+                InvalidOid,
+                length,
+                value.into(),
+                false,
+                true,
+            ))
         }
     }
 
@@ -149,7 +157,7 @@ impl Node {
         let arguments = list(arguments.iter().map(|it| it.0.copy()));
         let form = pg_sys::CoercionForm::COERCE_EXPLICIT_CALL;
         // SAFETY: the function takes these types, and no collation.
-        Some(Self::made(unsafe {
+        Some(Self::from_raw(unsafe {
             pg_sys::makeFuncExpr(function, result, arguments, InvalidOid, InvalidOid, form)
         }))
     }
@@ -158,7 +166,7 @@ impl Node {
     pub fn compare(self, operator: Operator, other: Self) -> Self {
         let (left, right) = (self.copy().raw(), other.raw());
         // SAFETY: the operator takes two bigints.
-        Self::made(unsafe {
+        Self::from_raw(unsafe {
             pg_sys::make_opclause(
                 operator.oid(),
                 pg_sys::BOOLOID,
@@ -174,13 +182,13 @@ impl Node {
     /// The conjunction of some conditions.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
         // SAFETY: it takes a list of boolean expressions.
-        Self::made(unsafe { pg_sys::make_ands_explicit(list(conditions)) })
+        Self::from_raw(unsafe { pg_sys::make_ands_explicit(list(conditions)) })
     }
 
     /// The disjunction of some conditions, to be [`Node::simplified`].
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
         // SAFETY: it takes a list of boolean expressions.
-        Self::made(unsafe { pg_sys::make_orclause(list(conditions)) })
+        Self::from_raw(unsafe { pg_sys::make_orclause(list(conditions)) })
     }
 
     /// The conditions that this one is the conjunction of.

@@ -14,7 +14,7 @@ use crate::pg::node::{Node, Operator, items};
 
 /// The arguments of `snowflake_time`.
 #[derive(Clone, Copy)]
-pub struct Time {
+pub struct TimeCall {
     pub id: Node,
     pub layout: Option<Node>,
 }
@@ -23,11 +23,11 @@ pub struct Time {
 pub fn within(call: &FuncExpr) -> Option<Node> {
     let mut arguments = items(call.args);
     // Each argument is about to be evaluated twice.
-    if !arguments.clone().all(Node::is_steady) || !may_execute(call.funcid) {
+    if !arguments.clone().all(Node::is_repeatable) || !may_execute(call.funcid) {
         return None;
     }
     let (id, during) = (arguments.next()?, arguments.next()?);
-    Time { id, layout: arguments.next() }.during(during)
+    TimeCall { id, layout: arguments.next() }.during(during)
 }
 
 /// How an operator compares two times, if it is one of the five built-in ways.
@@ -41,7 +41,7 @@ pub fn comparison(operator: Oid) -> Option<Operator> {
         .copied()
 }
 
-impl Time {
+impl TimeCall {
     /// The time is in a `tstzrange`.
     pub fn during(self, range: Node) -> Option<Node> {
         let bound = |name| self.bound(name, vec![(range, TSTZRANGEOID)]);
@@ -90,7 +90,7 @@ impl Time {
 fn is_no_limit(root: &PlannerInfo, highest: Node) -> bool {
     let root = std::ptr::from_ref(root).cast_mut();
     // SAFETY: it takes any expression of this query.
-    let value = Node::made(unsafe { pg_sys::estimate_expression_value(root, highest.raw()) });
+    let value = Node::from_raw(unsafe { pg_sys::estimate_expression_value(root, highest.raw()) });
     value
         .get::<pg_sys::Const>()
         .is_some_and(|it| !it.constisnull && it.constvalue.value() as i64 == i64::MAX)

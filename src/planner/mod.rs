@@ -5,18 +5,18 @@
 //! into the query, but its conditions and its order have not been looked at.
 
 mod copy_default;
-mod foreign;
+mod foreign_bounds;
 mod id_range;
-mod key;
+mod known_functions;
 mod own_index;
-mod seen;
+mod source;
 mod time_filter;
 mod time_order;
 
 use pgrx::Internal;
 use pgrx::pg_sys::{self, Datum, Oid, PlannerInfo, RelOptInfo};
 
-use self::key::Scan;
+use self::source::Source;
 use crate::pg::hook::PreviousHook;
 use crate::pg::node::Node;
 
@@ -28,10 +28,10 @@ pub fn support_next(request: Internal) -> Internal {
 /// Answers the support function of `snowflake_within`.
 pub fn support_within(request: Internal) -> Internal {
     simplify(request, |root, call| {
-        seen::WITHIN.note(call);
+        known_functions::WITHIN.remember(call);
         // A grouping key must stay one piece. An AND would be merged with the expressions around it,
         // which would then no longer be seen to use the key. The hook takes such a query's conditions.
-        let query = root.and_then(|root| Node::of(root.parse)?.get::<pg_sys::Query>());
+        let query = root.and_then(|root| Node::from_nullable(root.parse)?.get::<pg_sys::Query>());
         if query.is_some_and(|it| !it.groupClause.is_null() || !it.groupingSets.is_null()) {
             return None;
         }
@@ -42,7 +42,7 @@ pub fn support_within(request: Internal) -> Internal {
 /// Answers the support function of `snowflake_time`.
 pub fn support_time(request: Internal) -> Internal {
     simplify(request, |_, call| {
-        seen::TIME.note(call);
+        known_functions::TIME.remember(call);
         None
     })
 }
@@ -52,7 +52,8 @@ fn simplify(
     request: Internal,
     rewrite: impl FnOnce(Option<&PlannerInfo>, &pg_sys::FuncExpr) -> Option<Node>,
 ) -> Internal {
-    let request = request.unwrap().and_then(|it| Node::of(it.cast_mut_ptr::<pg_sys::Node>()));
+    let request =
+        request.unwrap().and_then(|it| Node::from_nullable(it.cast_mut_ptr::<pg_sys::Node>()));
     let answer = request.and_then(Node::get::<pg_sys::SupportRequestSimplify>).and_then(|it| {
         // SAFETY: the request points to the call, and to the query if there is one.
         unsafe { rewrite(it.root.as_ref(), &*it.fcall) }
@@ -77,7 +78,7 @@ pub fn install_hooks() {
             if let Some(previous) = PREVIOUS.get() {
                 previous(root, table, parent, rel);
             }
-            if seen::TIME.ever() || seen::WITHIN.ever() {
+            if known_functions::TIME.is_known() || known_functions::WITHIN.is_known() {
                 pg_sys::panic::pgrx_extern_c_guard(|| rewrite(&mut *root, table, &mut *rel));
             }
         }
@@ -88,12 +89,12 @@ pub fn install_hooks() {
 }
 
 fn rewrite(root: &mut PlannerInfo, table: Oid, rel: &mut RelOptInfo) {
-    foreign::watch(rel);
+    foreign_bounds::wrap_fdw(rel);
     if rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL {
-        let scan = Scan::of_table(root, rel, table);
-        time_filter::rewrite_query(&scan);
-        time_order::rewrite(&scan);
-    } else if let Some((scan, union)) = Scan::of_union(root, rel) {
-        time_filter::rewrite_restrictions(&scan, union);
+        let source = Source::of_table(root, rel, table);
+        time_filter::rewrite_query(&source);
+        time_order::rewrite(&source);
+    } else if let Some((source, union)) = Source::of_union(root, rel) {
+        time_filter::rewrite_restrictions(&source, union);
     }
 }

@@ -2,107 +2,107 @@
 
 use pgrx::pg_sys::{self, BoolExprType, Oid, RelOptInfo};
 
-use super::id_range::{self, Time};
-use super::key::{Key, Scan};
+use super::id_range::{self, TimeCall};
+use super::known_functions;
 use super::own_index::OwnIndex;
-use super::seen;
+use super::source::{ColumnTime, Source};
 use crate::pg::node::{Node, Operator, items, list};
 
 /// A longer `IN` list stays a filter, as PostgreSQL proves nothing from one either.
 const LONGEST_LIST: usize = 100;
 
 /// Rewrites the conditions of `WHERE` and of every join.
-pub fn rewrite_query(scan: &Scan) {
-    fn visit(scan: &Scan, node: Node) {
+pub fn rewrite_query(source: &Source) {
+    fn visit(source: &Source, node: Node) {
         let conditions = if let Some(from) = node.get::<pg_sys::FromExpr>() {
-            items(from.fromlist).for_each(|item| visit(scan, item));
+            items(from.fromlist).for_each(|item| visit(source, item));
             &mut from.quals
         } else if let Some(join) = node.get::<pg_sys::JoinExpr>() {
             [join.larg, join.rarg]
                 .into_iter()
-                .filter_map(Node::of)
-                .for_each(|side| visit(scan, side));
+                .filter_map(Node::from_nullable)
+                .for_each(|side| visit(source, side));
             &mut join.quals
         } else {
             return;
         };
         // By now these are lists.
-        if let Some(all) = rewrite_each(scan, conditions.cast()) {
+        if let Some(all) = rewrite_each(source, conditions.cast()) {
             *conditions = list(all.into_iter().flat_map(Node::conjuncts)).cast();
         }
     }
     // The query that `CREATE INDEX` and `CLUSTER` make up for the planner has no tree.
-    if let Some(tree) = Node::of(scan.query().jointree) {
-        visit(scan, tree);
+    if let Some(tree) = Node::from_nullable(source.query().jointree) {
+        visit(source, tree);
     }
 }
 
 /// Rewrites the conditions that a `UNION ALL` hands to its members, who make their own from them.
-pub fn rewrite_restrictions(scan: &Scan, union: &RelOptInfo) {
+pub fn rewrite_restrictions(source: &Source, union: &RelOptInfo) {
     for restriction in items(union.baserestrictinfo).filter_map(Node::get::<pg_sys::RestrictInfo>) {
-        if let Some(new) = rewrite(scan, Node::made(restriction.clause)) {
+        if let Some(new) = rewrite(source, Node::from_raw(restriction.clause)) {
             restriction.clause = new.raw();
         }
     }
 }
 
 /// All of the conditions, if any of them changes.
-fn rewrite_each(scan: &Scan, conditions: *mut pg_sys::List) -> Option<Vec<Node>> {
+fn rewrite_each(source: &Source, conditions: *mut pg_sys::List) -> Option<Vec<Node>> {
     let (first, new) =
-        items(conditions).enumerate().find_map(|(n, it)| Some((n, rewrite(scan, it)?)))?;
-    let rest = items(conditions).skip(first + 1).map(|it| rewrite(scan, it).unwrap_or(it));
+        items(conditions).enumerate().find_map(|(n, it)| Some((n, rewrite(source, it)?)))?;
+    let rest = items(conditions).skip(first + 1).map(|it| rewrite(source, it).unwrap_or(it));
     Some(items(conditions).take(first).chain([new]).chain(rest).collect())
 }
 
-fn rewrite(scan: &Scan, condition: Node) -> Option<Node> {
+fn rewrite(source: &Source, condition: Node) -> Option<Node> {
     let new = if let Some(logic) = condition.get::<pg_sys::BoolExpr>() {
         match logic.boolop {
-            BoolExprType::AND_EXPR => Node::all(rewrite_each(scan, logic.args)?),
-            BoolExprType::OR_EXPR => Node::any(rewrite_each(scan, logic.args)?),
+            BoolExprType::AND_EXPR => Node::all(rewrite_each(source, logic.args)?),
+            BoolExprType::OR_EXPR => Node::any(rewrite_each(source, logic.args)?),
             _ => return None,
         }
-    } else if let Some(call) = seen::WITHIN.call(condition) {
-        let mut arguments = items(call.args).map(|it| scan.unwrapped(it));
+    } else if let Some(call) = known_functions::WITHIN.match_call(condition) {
+        let mut arguments = items(call.args).map(|it| source.without_placeholder(it));
         let (id, during, layout) = (arguments.next()?, arguments.next()?, arguments.next());
-        let bounds = [during].into_iter().chain(layout).all(|it| scan.relations_in(it).is_some());
-        (scan.owns(id) && bounds).then(|| Time { id, layout }.during(during))??
+        let bounds = [during].into_iter().chain(layout).all(|it| source.relations_in(it).is_some());
+        (source.has_column(id) && bounds).then(|| TimeCall { id, layout }.during(during))??
     } else if let Some(rows) = condition.get::<pg_sys::RowCompareExpr>() {
-        Node::all([condition, first_column(scan, rows)?])
+        Node::all([condition, first_column(source, rows)?])
     } else {
         let (key, range) = match condition.get::<pg_sys::OpExpr>() {
             Some(operation) => {
                 let mut sides = items(operation.args);
-                compare(scan, operation.opno, [sides.next()?, sides.next()?], |it| it)?
+                compare(source, operation.opno, [sides.next()?, sides.next()?], |it| it)?
             }
-            None => in_list(scan, condition.get()?)?,
+            None => in_list(source, condition.get()?)?,
         };
         match key.own_index {
             OwnIndex::None => range,
             // Partitions are pruned by the range, and read by whichever index is better.
-            OwnIndex::Leading if !scan.partitioned => return None,
+            OwnIndex::Leading if !source.partitioned => return None,
             _ => Node::all([condition, range]),
         }
     };
-    Some(new.simplified(Some(scan.root())))
+    Some(new.simplified(Some(source.root())))
 }
 
 /// The range for an operator that has a key on one side. `adjust` may loosen the comparison.
 fn compare(
-    scan: &Scan,
+    source: &Source,
     operator: Oid,
     [left, right]: [Node; 2],
     adjust: fn(Operator) -> Operator,
-) -> Option<(Key, Node)> {
-    let (key, operator, other) = match scan.key(left) {
+) -> Option<(ColumnTime, Node)> {
+    let (key, operator, other) = match source.column_time(left) {
         Some(key) => (key, operator, right),
         // SAFETY: a catalog lookup, inside a transaction.
-        None => (scan.key(right)?, unsafe { pg_sys::get_commutator(operator) }, left),
+        None => (source.column_time(right)?, unsafe { pg_sys::get_commutator(operator) }, left),
     };
-    let joins = scan.relations_in(other)?;
+    let joins = source.relations_in(other)?;
     let range = match id_range::comparison(operator) {
         // A join on equality has better ways than a range, and a full join has no other.
         Some(Operator::Equal) if joins => return None,
-        Some(comparison) => key.time.compared(scan.root(), adjust(comparison), other)?,
+        Some(comparison) => key.time.compared(source.root(), adjust(comparison), other)?,
         None if operator == pg_sys::OID_RANGE_ELEM_CONTAINED_OP.into() && is_time_range(other) => {
             key.time.during(other)?
         }
@@ -117,7 +117,7 @@ fn is_time_range(node: Node) -> bool {
 }
 
 /// What `(time, ...) < (at, ...)` implies of its first column, as pages by key are asked for.
-fn first_column(scan: &Scan, rows: &pg_sys::RowCompareExpr) -> Option<Node> {
+fn first_column(source: &Source, rows: &pg_sys::RowCompareExpr) -> Option<Node> {
     // SAFETY: this is a list of OIDs, one for each column.
     let operator = unsafe { (*(*rows.opnos).elements).oid_value };
     let or_equal = |operator| match operator {
@@ -125,19 +125,23 @@ fn first_column(scan: &Scan, rows: &pg_sys::RowCompareExpr) -> Option<Node> {
         Operator::Greater => Operator::GreaterOrEqual,
         other => other,
     };
-    let (key, range) =
-        compare(scan, operator, [items(rows.largs).next()?, items(rows.rargs).next()?], or_equal)?;
+    let (key, range) = compare(
+        source,
+        operator,
+        [items(rows.largs).next()?, items(rows.rargs).next()?],
+        or_equal,
+    )?;
     (key.own_index != OwnIndex::Leading).then_some(range)
 }
 
 /// The ranges for `time IN (...)`.
-fn in_list(scan: &Scan, test: &mut pg_sys::ScalarArrayOpExpr) -> Option<(Key, Node)> {
+fn in_list(source: &Source, test: &mut pg_sys::ScalarArrayOpExpr) -> Option<(ColumnTime, Node)> {
     let mut sides = items(test.args);
-    let (key, array) = (scan.key(sides.next()?).filter(|_| test.useOr)?, sides.next()?);
+    let (key, array) = (source.column_time(sides.next()?).filter(|_| test.useOr)?, sides.next()?);
     let comparison =
-        id_range::comparison(test.opno).filter(|_| scan.relations_in(array) == Some(false))?;
+        id_range::comparison(test.opno).filter(|_| source.relations_in(array) == Some(false))?;
     let ranges =
-        elements(array)?.into_iter().map(|at| key.time.compared(scan.root(), comparison, at));
+        elements(array)?.into_iter().map(|at| key.time.compared(source.root(), comparison, at));
     let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
     (!ranges.is_empty()).then(|| (key, Node::any(ranges)))
 }

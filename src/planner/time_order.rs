@@ -5,12 +5,12 @@
 use pgrx::pg_sys::{self, SortGroupClause, TargetEntry};
 
 use super::id_range;
-use super::key::Scan;
 use super::own_index::OwnIndex;
+use super::source::Source;
 use crate::pg::node::{Node, Operator, items, list};
 
-pub fn rewrite(scan: &Scan) -> Option<()> {
-    let (query, root) = (scan.query(), scan.root());
+pub fn rewrite(source: &Source) -> Option<()> {
+    let (query, root) = (source.query(), source.root());
     let plain = !query.limitCount.is_null()
         && query.limitOption != pg_sys::LimitOption::LIMIT_OPTION_WITH_TIES
         && items(query.sortClause).count() == 1
@@ -23,7 +23,9 @@ pub fn rewrite(scan: &Scan) -> Option<()> {
     let outputs = || items(root.processed_tlist).filter_map(Node::get::<TargetEntry>);
     let by = old.get::<SortGroupClause>()?;
     let sorted = outputs().find(|it| it.ressortgroupref == by.tleSortGroupRef)?;
-    let key = scan.key(Node::made(sorted.expr)).filter(|key| key.own_index == OwnIndex::None)?;
+    let key = source
+        .column_time(Node::from_raw(sorted.expr))
+        .filter(|key| key.own_index == OwnIndex::None)?;
     // A layout that turns out to be null makes every time null.
     if key.time.layout.is_some_and(|it| it.get::<pg_sys::Const>().is_none()) {
         return None;

@@ -104,7 +104,7 @@ fn the_twin_gives_no_way_around_a_revoke() {
     app.run(&copy("orders (note)", 1));
     cluster.session().run("REVOKE ALL ON FUNCTION snowflake_next FROM PUBLIC");
     app.fails(&copy("orders (note)", 1), "42501", "snowflake_next");
-    // Some releases refuse the call, and others give NULL for it. Neither may draw an ID.
+    // Some releases refuse the call, and others give NULL for it. Neither may generate an ID.
     match app.try_run("SELECT snowflake_id_internal.next_for_copy(NULL) IS NULL") {
         Ok(is_null) => assert_eq!(is_null, "t"),
         Err(error) => assert!(error.as_db_error().unwrap().message().contains("internal")),

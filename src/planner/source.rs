@@ -2,13 +2,13 @@
 
 use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
 
-use super::id_range::Time;
+use super::id_range::TimeCall;
+use super::known_functions;
 use super::own_index::{self, OwnIndex};
-use super::seen;
 use crate::pg::node::{Node, items};
 
 /// Something that a query reads rows from.
-pub struct Scan {
+pub struct Source {
     root: *mut PlannerInfo,
     /// Its place in the query's range table.
     index: u32,
@@ -19,13 +19,13 @@ pub struct Scan {
     pub partitioned: bool,
 }
 
-/// A call of `snowflake_time` on a column of a [`Scan`].
-pub struct Key {
-    pub time: Time,
+/// A call of `snowflake_time` on a column of a [`Source`].
+pub struct ColumnTime {
+    pub time: TimeCall,
     pub own_index: OwnIndex,
 }
 
-impl Scan {
+impl Source {
     pub fn of_table(root: &mut PlannerInfo, rel: &RelOptInfo, table: Oid) -> Self {
         Self {
             root,
@@ -74,28 +74,31 @@ impl Scan {
     }
 
     pub fn query(&self) -> &'static mut pg_sys::Query {
-        Node::made(self.root().parse).get().expect("a query")
+        Node::from_raw(self.root().parse).get().expect("a query")
     }
 
     /// The key whose time `node` is.
-    pub fn key(&self, node: Node) -> Option<Key> {
-        let node = self.unwrapped(node);
+    pub fn column_time(&self, node: Node) -> Option<ColumnTime> {
+        let node = self.without_placeholder(node);
         let (function, time) = match time_call(node) {
-            Some((function, time)) => (function, Time { id: self.unwrapped(time.id), ..time }),
-            None if self.table.is_none() && self.owns(node) => self.through_union(node)?,
+            Some((function, time)) => {
+                (function, TimeCall { id: self.without_placeholder(time.id), ..time })
+            }
+            None if self.table.is_none() && self.has_column(node) => self.through_union(node)?,
             None => return None,
         };
-        if !self.owns(time.id) || time.layout.is_some_and(|it| self.relations_in(it) != Some(false))
+        if !self.has_column(time.id)
+            || time.layout.is_some_and(|it| self.relations_in(it) != Some(false))
         {
             return None;
         }
         // Only the form that is given a layout can be indexed.
         let tables = time.layout.map(|_| self.tables()).unwrap_or_default();
-        Some(Key { time, own_index: own_index::find(function, &tables) })
+        Some(ColumnTime { time, own_index: own_index::find(function, &tables) })
     }
 
     /// Whether `node` is a column of this scan.
-    pub fn owns(&self, node: Node) -> bool {
+    pub fn has_column(&self, node: Node) -> bool {
         node.column().is_some_and(|column| i64::from(column.varno) == i64::from(self.index))
     }
 
@@ -104,7 +107,7 @@ impl Scan {
         // SAFETY: these only walk an expression of this query.
         unsafe {
             let relations = pg_sys::pull_varnos(self.root, node.raw());
-            let usable = node.is_steady()
+            let usable = node.is_repeatable()
                 && !pg_sys::contain_subplans(node.raw())
                 && !pg_sys::bms_is_member(self.index as i32, relations);
             usable.then(|| pg_sys::bms_num_members(relations) > 0)
@@ -113,23 +116,25 @@ impl Scan {
 
     /// With grouping sets, a view's columns are wrapped. Only an outer join gives that a meaning in a
     /// condition.
-    pub fn unwrapped(&self, node: Node) -> Node {
+    pub fn without_placeholder(&self, node: Node) -> Node {
         let is_inner =
             |entry: &mut pg_sys::RangeTblEntry| entry.jointype == pg_sys::JoinType::JOIN_INNER;
         let wrapper = node.get::<pg_sys::PlaceHolderVar>().filter(|it| it.phlevelsup == 0);
         let plain =
             wrapper.filter(|_| items(self.query().rtable).filter_map(Node::get).all(is_inner));
-        plain.and_then(|it| Node::of(it.phexpr)).map_or(node, |inner| self.unwrapped(inner))
+        plain
+            .and_then(|it| Node::from_nullable(it.phexpr))
+            .map_or(node, |inner| self.without_placeholder(inner))
     }
 
     /// A column of a union that is, in every member, the time of the same other column.
-    fn through_union(&self, node: Node) -> Option<(Oid, Time)> {
+    fn through_union(&self, node: Node) -> Option<(Oid, TimeCall)> {
         let column = node.column()?;
         let place = usize::try_from(column.varattno - 1).ok()?;
         let mut found: Option<(Oid, Option<Node>, usize)> = None;
         for member in &self.members {
             let (function, time) = time_call(items(member.translated_vars).nth(place)?)?;
-            let id = Node::made(time.id.column()?);
+            let id = Node::from_raw(time.id.column()?);
             let id = items(member.translated_vars).position(|it| it.equals(id))?;
             let first = *found.get_or_insert((function, time.layout, id));
             let same_layout = first.1.zip(time.layout).is_none_or(|(a, b)| a.equals(b));
@@ -147,7 +152,7 @@ impl Scan {
         let (own, number) = (id.column()?, place as i16 + 1);
         (own.varno, own.varattno, own.varnosyn, own.varattnosyn) =
             (column.varno, number, column.varnosyn, number);
-        Some((function, Time { id, layout }))
+        Some((function, TimeCall { id, layout }))
     }
 
     fn tables(&self) -> Vec<Oid> {
@@ -159,8 +164,8 @@ impl Scan {
     }
 }
 
-fn time_call(node: Node) -> Option<(Oid, Time)> {
-    let call = seen::TIME.call(node)?;
+fn time_call(node: Node) -> Option<(Oid, TimeCall)> {
+    let call = known_functions::TIME.match_call(node)?;
     let mut arguments = items(call.args);
-    Some((call.funcid, Time { id: arguments.next()?, layout: arguments.next() }))
+    Some((call.funcid, TimeCall { id: arguments.next()?, layout: arguments.next() }))
 }

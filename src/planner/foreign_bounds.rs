@@ -10,19 +10,23 @@ use crate::pg::catalog::is_internal;
 use crate::pg::node::{Node, items, list};
 
 /// Steps in before the wrapper first sees a foreign table's conditions. A partition has none yet.
-pub fn watch(rel: &mut RelOptInfo) {
+pub fn wrap_fdw(rel: &mut RelOptInfo) {
     // SAFETY: the table has its own copy of its wrapper's routines, and a server.
     unsafe {
         let Some(routines) = rel.fdwroutine.as_mut() else { return };
         let own = (*pg_sys::GetFdwRoutineByServerId(rel.serverid)).GetForeignRelSize;
         // If another extension has stepped in, we would not find our way back to it.
         if own.zip(routines.GetForeignRelSize).is_some_and(|(a, b)| std::ptr::fn_addr_eq(a, b)) {
-            routines.GetForeignRelSize = Some(estimate);
+            routines.GetForeignRelSize = Some(get_foreign_rel_size);
         }
     }
 }
 
-unsafe extern "C-unwind" fn estimate(root: *mut PlannerInfo, rel: *mut RelOptInfo, table: Oid) {
+unsafe extern "C-unwind" fn get_foreign_rel_size(
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+    table: Oid,
+) {
     // SAFETY: the arguments are the planner's own. The wrapper's errors jump over nothing that has
     // to be dropped; ours are caught by the guard.
     unsafe {
@@ -30,7 +34,7 @@ unsafe extern "C-unwind" fn estimate(root: *mut PlannerInfo, rel: *mut RelOptInf
             for restriction in
                 items((*rel).baserestrictinfo).filter_map(Node::get::<pg_sys::RestrictInfo>)
             {
-                let condition = Node::made(restriction.clause).copy();
+                let condition = Node::from_raw(restriction.clause).copy();
                 if lift_bounds(root, condition) {
                     restriction.clause = condition.raw();
                 }
@@ -66,14 +70,14 @@ fn is_constant(node: Node) -> bool {
         .or_else(|| node.get::<pg_sys::OpExpr>().map(|it| it.args));
     let inner = (node.get::<pg_sys::RelabelType>().map(|it| it.arg))
         .or_else(|| node.get::<pg_sys::CoerceViaIO>().map(|it| it.arg));
-    node.is_steady()
+    node.is_repeatable()
         && (node.get::<pg_sys::Const>().is_some()
             || node.get::<pg_sys::SQLValueFunction>().is_some()
             || node
                 .get::<pg_sys::Param>()
                 .is_some_and(|it| it.paramkind == pg_sys::ParamKind::PARAM_EXTERN)
             || arguments.is_some_and(|it| items(it).all(is_constant))
-            || inner.and_then(Node::of).is_some_and(is_constant))
+            || inner.and_then(Node::from_nullable).is_some_and(is_constant))
 }
 
 /// Plans `(SELECT value)`, and returns the parameter that stands for it.
@@ -91,15 +95,17 @@ fn parameter(root: *mut PlannerInfo, value: Node) -> Node {
     // SAFETY: this is the tree that the parser makes of such a subquery, and the value reads nothing
     // from the outer one. The boundary catches errors.
     unsafe {
-        query.targetList = list([Node::made(pg_sys::makeTargetEntry(
+        query.targetList = list([Node::from_raw(pg_sys::makeTargetEntry(
             value.raw(),
             1,
             std::ptr::null_mut(),
             false,
         ))]);
         (link.subLinkType, link.subselect) =
-            (pg_sys::SubLinkType::EXPR_SUBLINK, Node::made(query).raw());
-        let link = Node::made(link).raw();
-        Node::made(pg_sys::ffi::pg_guard_ffi_boundary(|| SS_process_sublinks(root, link, false)))
+            (pg_sys::SubLinkType::EXPR_SUBLINK, Node::from_raw(query).raw());
+        let link = Node::from_raw(link).raw();
+        Node::from_raw(pg_sys::ffi::pg_guard_ffi_boundary(|| {
+            SS_process_sublinks(root, link, false)
+        }))
     }
 }
