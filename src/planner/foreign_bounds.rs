@@ -1,25 +1,23 @@
 //! Lets the bounds of a range of IDs reach a foreign server.
 //!
-//! A bound that depends on a setting or on `now()` is not immutable, and postgres_fdw keeps those to
-//! itself. It does send parameters, so each such bound becomes `(SELECT bound)`. That is done last,
-//! and only for foreign tables, since statistics and pruning see less of a parameter.
+//! postgres_fdw does not send a bound that calls one of our functions, but it does send parameters.
+//! So each such bound becomes `(SELECT bound)`, whose result is a parameter. We do this as late as
+//! possible, and only for foreign tables, because statistics and partition pruning learn less from
+//! a parameter than from the call.
 
+use pgrx::pg_sys::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
 
-use crate::pg::catalog::is_internal;
-use crate::pg::node::{Node, items, list};
+use super::quals::rewrite_and_or;
+use crate::pg::catalog::is_function_in;
+use crate::pg::node::{Node, Rel, Root};
+use crate::server::INTERNAL_SCHEMA;
 
-/// Steps in before the wrapper first sees a foreign table's conditions. A partition has none yet.
-pub fn wrap_fdw(rel: &mut RelOptInfo) {
-    // SAFETY: the table has its own copy of its wrapper's routines, and a server.
-    unsafe {
-        let Some(routines) = rel.fdwroutine.as_mut() else { return };
-        let own = (*pg_sys::GetFdwRoutineByServerId(rel.serverid)).GetForeignRelSize;
-        // If another extension has stepped in, we would not find our way back to it.
-        if own.zip(routines.GetForeignRelSize).is_some_and(|(a, b)| std::ptr::fn_addr_eq(a, b)) {
-            routines.GetForeignRelSize = Some(get_foreign_rel_size);
-        }
-    }
+/// Wraps the FDW's `GetForeignRelSize`, so that we can rewrite the quals just before the FDW reads
+/// them. We cannot rewrite them here, because a partition has not inherited its quals yet.
+pub fn wrap_fdw(foreign_table: Rel<'_>) {
+    // SAFETY: the wrapper ends by calling the FDW's own function.
+    unsafe { foreign_table.wrap_fdw_get_rel_size(Some(get_foreign_rel_size)) }
 }
 
 unsafe extern "C-unwind" fn get_foreign_rel_size(
@@ -27,85 +25,81 @@ unsafe extern "C-unwind" fn get_foreign_rel_size(
     rel: *mut RelOptInfo,
     table: Oid,
 ) {
-    // SAFETY: the arguments are the planner's own. The wrapper's errors jump over nothing that has
-    // to be dropped; ours are caught by the guard.
+    // SAFETY: the arguments are the planner's own. An error in the FDW jumps over nothing that has
+    // to be dropped, and the guard catches ours.
     unsafe {
-        let own = pg_sys::panic::pgrx_extern_c_guard(|| {
-            for restriction in
-                items((*rel).baserestrictinfo).filter_map(Node::get::<pg_sys::RestrictInfo>)
-            {
-                let condition = Node::from_raw(restriction.clause).copy();
-                if lift_bounds(root, condition) {
-                    restriction.clause = condition.raw();
-                }
-            }
-            (*pg_sys::GetFdwRoutineByServerId((*rel).serverid)).GetForeignRelSize.expect("watched")
+        let original = pgrx_extern_c_guard(|| {
+            let rel = Node::from_raw(rel);
+            rewrite_quals(Node::from_raw(root), rel);
+            rel.fdw_get_rel_size().expect("the FDW had this function when it was wrapped")
         });
-        own(root, rel, table);
+        original(root, rel, table);
     }
 }
 
-/// Changes a condition in place, and says whether it did.
-fn lift_bounds(root: *mut PlannerInfo, condition: Node) -> bool {
-    if let Some(logic) = condition.get::<pg_sys::BoolExpr>() {
-        return items(logic.args).filter(|&it| lift_bounds(root, it)).count() > 0;
+fn rewrite_quals<'a>(root: Root<'a>, foreign_table: Rel<'a>) {
+    for restriction in foreign_table.baserestrictinfo() {
+        if let Some(condition) = for_fdw(root, restriction.clause()) {
+            // SAFETY: the condition accepts the same rows, and a table's size is estimated before it
+            // has paths.
+            unsafe { restriction.replace_clause(condition) };
+        }
     }
-    let Some(comparison) = condition.get::<pg_sys::OpExpr>() else { return false };
-    let is_bound = |side: Node| {
-        side.get::<pg_sys::FuncExpr>().is_some_and(|call| is_internal(call.funcid))
-            && is_constant(side)
+}
+
+/// The qual in a form that the FDW can send, or `None` if it needs no change.
+fn for_fdw<'a>(root: Root<'a>, qual: Node<'a>) -> Option<Node<'a>> {
+    if let Some(logic) = qual.cast::<pg_sys::BoolExpr>() {
+        return rewrite_and_or(logic, |operand| for_fdw(root, operand));
+    }
+    // `id_range` hides some comparisons in `IS TRUE`, which postgres_fdw does not send either.
+    if let Some(test) = qual.cast::<pg_sys::BooleanTest>()
+        && test.booltesttype() == pg_sys::BoolTestType::IS_TRUE
+        && test.arg().cast::<pg_sys::OpExpr>().is_some()
+    {
+        return for_fdw(root, test.arg()).or(Some(test.arg()));
+    }
+
+    let is_bound = |&operand: &Node| {
+        calls_internal_function(operand) && is_constant(operand) && operand.is_repeatable()
     };
-    let found = items(comparison.args).any(is_bound);
-    if found {
-        comparison.args = list(
-            items(comparison.args).map(|it| if is_bound(it) { parameter(root, it) } else { it }),
-        );
+    let bounds: Vec<_> = qual.cast::<pg_sys::OpExpr>()?.args().filter(is_bound).collect();
+    if bounds.is_empty() {
+        return None;
     }
-    found
+    // SAFETY: a bound reads nothing from the query, and its parameter has the same type.
+    Some(unsafe {
+        qual.with_replacements(|node| bounds.contains(&node).then(|| root.add_init_plan(node)))
+    })
 }
 
-/// Whether an expression has one value for the whole statement.
-fn is_constant(node: Node) -> bool {
-    let arguments = (node.get::<pg_sys::FuncExpr>().map(|it| it.args))
-        .or_else(|| node.get::<pg_sys::OpExpr>().map(|it| it.args));
-    let inner = (node.get::<pg_sys::RelabelType>().map(|it| it.arg))
-        .or_else(|| node.get::<pg_sys::CoerceViaIO>().map(|it| it.arg));
-    node.is_repeatable()
-        && (node.get::<pg_sys::Const>().is_some()
-            || node.get::<pg_sys::SQLValueFunction>().is_some()
-            || node
-                .get::<pg_sys::Param>()
-                .is_some_and(|it| it.paramkind == pg_sys::ParamKind::PARAM_EXTERN)
-            || arguments.is_some_and(|it| items(it).all(is_constant))
-            || inner.and_then(Node::from_nullable).is_some_and(is_constant))
+fn calls_internal_function(expression: Node<'_>) -> bool {
+    let call = expression.cast::<pg_sys::FuncExpr>();
+    call.is_some_and(|call| is_function_in(INTERNAL_SCHEMA, call.funcid()))
+        || operands(expression).into_iter().flatten().any(calls_internal_function)
 }
 
-/// Plans `(SELECT value)`, and returns the parameter that stands for it.
-fn parameter(root: *mut PlannerInfo, value: Node) -> Node {
-    unsafe extern "C-unwind" {
-        fn SS_process_sublinks(
-            root: *mut PlannerInfo,
-            expression: *mut pg_sys::Node,
-            condition: bool,
-        ) -> *mut pg_sys::Node;
+/// Whether the expression is built only from constants and the statement's parameters.
+fn is_constant(expression: Node<'_>) -> bool {
+    if let Some(parameter) = expression.cast::<pg_sys::Param>() {
+        return parameter.paramkind() == pg_sys::ParamKind::PARAM_EXTERN;
     }
-    let (query, link) = (Node::blank::<pg_sys::Query>(), Node::blank::<pg_sys::SubLink>());
-    query.commandType = pg_sys::CmdType::CMD_SELECT;
-    query.jointree = Node::blank::<pg_sys::FromExpr>();
-    // SAFETY: this is the tree that the parser makes of such a subquery, and the value reads nothing
-    // from the outer one. The boundary catches errors.
-    unsafe {
-        query.targetList = list([Node::from_raw(pg_sys::makeTargetEntry(
-            value.raw(),
-            1,
-            std::ptr::null_mut(),
-            false,
-        ))]);
-        (link.subLinkType, link.subselect) =
-            (pg_sys::SubLinkType::EXPR_SUBLINK, Node::from_raw(query).raw());
-        let link = Node::from_raw(link).raw();
-        Node::from_raw(pg_sys::ffi::pg_guard_ffi_boundary(|| {
-            SS_process_sublinks(root, link, false)
-        }))
+    expression.cast::<pg_sys::Const>().is_some()
+        || expression.cast::<pg_sys::SQLValueFunction>().is_some()
+        || operands(expression).is_some_and(|operands| operands.into_iter().all(is_constant))
+}
+
+/// The operands of a call, an operator or a cast. `None` for any other kind of expression.
+fn operands(expression: Node<'_>) -> Option<Vec<Node<'_>>> {
+    if let Some(call) = expression.cast::<pg_sys::FuncExpr>() {
+        Some(call.args().collect())
+    } else if let Some(operation) = expression.cast::<pg_sys::OpExpr>() {
+        Some(operation.args().collect())
+    } else if let Some(min_max) = expression.cast::<pg_sys::MinMaxExpr>() {
+        Some(min_max.args().collect())
+    } else if let Some(cast) = expression.cast::<pg_sys::RelabelType>() {
+        Some(vec![cast.arg()])
+    } else {
+        expression.cast::<pg_sys::CoerceViaIO>().map(|cast| vec![cast.arg()])
     }
 }

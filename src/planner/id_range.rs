@@ -1,97 +1,170 @@
-//! Conditions on an ID's time as conditions on the ID, which indexes and partition pruning understand.
+//! Builds the range of IDs that stands for a condition on their time.
 //!
-//! Each is true, false or null exactly when the original is, so it can stand anywhere. The one
-//! difference is that an ID which does not fit the layout gives false, and no error.
+//! `snowflake_time(id) >= at` becomes `id > id_before(at, false)`, which the key's index, its
+//! statistics and partition pruning all understand. A range accepts the same rows as the condition.
+//! The one difference is that an ID which does not fit the layout is rejected without an error.
+//!
+//! Each function returns `None` if the database's version of the SQL lacks a function that it needs.
 
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{
-    self, BOOLOID, FuncExpr, INT8OID, Oid, PlannerInfo, TEXTOID, TIMESTAMPTZOID, TSTZRANGEOID,
-};
+use pgrx::pg_sys::{self, FuncExpr, MinMaxOp};
 
+use super::time_call::TimeCall;
 use crate::pg::catalog::may_execute;
-use crate::pg::node::{Node, Operator, items};
+use crate::pg::node::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
+use crate::pg::node::{Comparison, Node, Root};
+use crate::server::INTERNAL_SCHEMA;
 
-/// The arguments of `snowflake_time`.
-#[derive(Clone, Copy)]
-pub struct TimeCall {
-    pub id: Node,
-    pub layout: Option<Node>,
-}
-
-/// `snowflake_within(id, during [, layout])` as a range.
-pub fn within(call: &FuncExpr) -> Option<Node> {
-    let mut arguments = items(call.args);
-    // Each argument is about to be evaluated twice.
-    if !arguments.clone().all(Node::is_repeatable) || !may_execute(call.funcid) {
+/// The range that replaces `snowflake_within(id, during [, layout])` anywhere in a query. It is
+/// null exactly when the call is.
+pub fn simplify_within<'a>(root: Option<Root<'a>>, call: Node<'a, FuncExpr>) -> Option<Node<'a>> {
+    // A grouping key must stay in one piece. An AND would be merged with the expressions around it,
+    // which then no longer match the key. `time_filter` rewrites the quals of such a query instead.
+    if let Some(query) = root.map(Root::parse)
+        && !(query.groupClause().is_empty() && query.groupingSets().is_empty())
+    {
         return None;
     }
-    let (id, during) = (arguments.next()?, arguments.next()?);
-    TimeCall { id, layout: arguments.next() }.during(during)
+    // The range evaluates each argument twice.
+    if !call.args().all(Node::is_repeatable) || !may_execute(call.funcid()) {
+        return None;
+    }
+    let mut arguments = call.args();
+    let (id, during, layout) = (arguments.next()?, arguments.next()?, arguments.next());
+    Some(IdRange { id, layout }.during(during)?.simplified(root))
 }
 
-/// How an operator compares two times, if it is one of the five built-in ways.
-pub fn comparison(operator: Oid) -> Option<Operator> {
-    use Operator::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
-    const DATETIME_FAMILY: u32 = 434;
-    // SAFETY: a catalog lookup, inside a transaction.
-    let strategy = unsafe { pg_sys::get_op_opfamily_strategy(operator, DATETIME_FAMILY.into()) };
-    [Less, LessOrEqual, Equal, GreaterOrEqual, Greater]
-        .get((strategy as usize).checked_sub(1)?)
-        .copied()
+/// Builds conditions on `id`, whose time is read with `layout` or else with the setting.
+#[derive(Clone, Copy)]
+pub struct IdRange<'a> {
+    pub id: Node<'a>,
+    pub layout: Option<Node<'a>>,
 }
 
-impl TimeCall {
-    /// The time is in a `tstzrange`.
-    pub fn during(self, range: Node) -> Option<Node> {
-        let bound = |name| self.bound(name, vec![(range, TSTZRANGEOID)]);
-        Some(Node::all([
-            self.id.compare(Operator::GreaterOrEqual, bound(c"first_id")?),
-            self.id.compare(Operator::LessOrEqual, bound(c"last_id")?),
+impl<'a> From<TimeCall<'a>> for IdRange<'a> {
+    fn from(TimeCall { id, layout, .. }: TimeCall<'a>) -> Self {
+        Self { id, layout }
+    }
+}
+
+impl<'a> IdRange<'a> {
+    /// The IDs whose time is in a `tstzrange`.
+    pub fn during(self, range: Node<'a>) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        Some(build.and([
+            build.compare(self.id, GreaterOrEqual, self.call_with_layout(c"first_id", &[range])?),
+            build.compare(self.id, LessOrEqual, self.call_with_layout(c"last_id", &[range])?),
         ]))
     }
 
-    /// The time compares with `at`, which is a `timestamptz`, `timestamp` or `date`.
-    pub fn compared(self, root: &PlannerInfo, operator: Operator, at: Node) -> Option<Node> {
-        // SAFETY: these take any expression and any type.
-        let at = match unsafe { pg_sys::getBaseType(pg_sys::exprType(at.raw())) } {
-            TIMESTAMPTZOID => at,
-            other => Node::call(c"moment", &[(at, other)], TIMESTAMPTZOID)?,
-        };
-        let before = |at, or_at: bool| {
-            self.bound(
-                c"id_before",
-                vec![(at, TIMESTAMPTZOID), (Node::constant(BOOLOID, or_at), BOOLOID)],
-            )
-        };
-        let above = |id| self.id.compare(Operator::Greater, id);
-        let up_to = |id| self.id.compare(Operator::LessOrEqual, id);
-        Some(match operator {
-            Operator::Equal => Node::all([above(before(at, false)?), up_to(before(at, true)?)]),
-            Operator::Less | Operator::LessOrEqual => {
-                let or_at = matches!(operator, Operator::LessOrEqual);
-                Node::all([above(Node::constant(INT8OID, -1_i64)), up_to(before(at, or_at)?)])
-            }
-            Operator::Greater | Operator::GreaterOrEqual => {
-                let later = above(before(at, matches!(operator, Operator::Greater))?);
-                let highest = before(Node::constant(TIMESTAMPTZOID, i64::MAX), true)?;
-                if is_no_limit(root, highest) { later } else { Node::all([later, up_to(highest)]) }
-            }
-        })
+    /// The IDs whose time compares with `at`, which is a `timestamptz`, `timestamp` or `date`.
+    pub fn compared(
+        self,
+        root: Root<'a>,
+        comparison: Comparison,
+        at: Node<'a>,
+    ) -> Option<Node<'a>> {
+        if comparison != Equal {
+            return self.beside(root, comparison, self.split(comparison, at)?);
+        }
+        let build = self.id.builder();
+        Some(build.and([
+            build.compare(self.id, Greater, self.last_id_before(at)?),
+            build.compare(self.id, LessOrEqual, self.last_id_until(at)?),
+        ]))
     }
 
-    fn bound(self, name: &CStr, mut arguments: Vec<(Node, Oid)>) -> Option<Node> {
-        arguments.extend(self.layout.map(|layout| (layout, TEXTOID)));
-        Node::call(name, &arguments, INT8OID)
+    /// The ID at which an inequality of the time with `at` changes its result. All IDs up to and
+    /// including this one give one result, and all higher IDs the other.
+    pub fn split(self, inequality: Comparison, at: Node<'a>) -> Option<Node<'a>> {
+        match inequality {
+            Less | GreaterOrEqual => self.last_id_before(at),
+            _ => self.last_id_until(at),
+        }
+    }
+
+    /// Like [`IdRange::split`], for an inequality of the row `(time, id)` with `(at, tie_break)`.
+    ///
+    /// The tie-break matters only among the IDs whose time is `at`. So the split is at the
+    /// tie-break, moved into those IDs if it lies outside them. A null tie-break accepts none of
+    /// them, which is why the inner step ignores nulls. A null `at` accepts no ID at all, which is
+    /// why the outer step does not.
+    pub fn split_with_tie_break(
+        self,
+        inequality: Comparison,
+        at: Node<'a>,
+        tie_break: Node<'a>,
+    ) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        let built_in = |name, a, b| build.call(c"pg_catalog", name, &[a, b]);
+        let (before, until) = (self.last_id_before(at)?, self.last_id_until(at)?);
+
+        let mut split = build.to_bigint(tie_break)?;
+        if matches!(inequality, Less | GreaterOrEqual) {
+            // The tie-break itself is on the high side. No ID is negative, so raising it to 0
+            // changes nothing, and keeps the subtraction from overflowing.
+            let not_negative = built_in(c"int8larger", split, build.bigint(0))?;
+            split = built_in(c"int8mi", not_negative, build.bigint(1))?;
+        }
+
+        if inequality.accepts_less() {
+            built_in(c"int8smaller", until, build.min_max(MinMaxOp::IS_GREATEST, [before, split]))
+        } else {
+            built_in(c"int8larger", before, build.min_max(MinMaxOp::IS_LEAST, [until, split]))
+        }
+    }
+
+    /// The IDs of the layout on the side of `split` that the inequality accepts.
+    pub fn beside(
+        self,
+        root: Root<'a>,
+        inequality: Comparison,
+        split: Node<'a>,
+    ) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        let (bound, mut fits_layout) = if inequality.accepts_less() {
+            let not_negative = build.compare(self.id, Greater, build.bigint(-1));
+            (build.compare(self.id, LessOrEqual, split), not_negative)
+        } else {
+            let bound = build.compare(self.id, Greater, split);
+            let highest = self.last_id_until(build.infinity())?;
+            // Most layouts fill a bigint, and need no test for an ID that is too wide. A plan that
+            // relies on this is discarded when the setting changes: see `assign_layout`.
+            if highest.estimate_bigint(root) == Some(i64::MAX) {
+                return Some(bound);
+            }
+            (bound, build.compare(self.id, LessOrEqual, highest))
+        };
+        // If the planner cannot estimate one of a column's two bounds, as in a generic plan, it
+        // assumes that they enclose very few rows. `IS TRUE` keeps it from seeing a second bound.
+        if split.estimate_bigint(root).is_none() {
+            fits_layout = build.is_true(fits_layout);
+        }
+        Some(build.and([fits_layout, bound]))
+    }
+
+    /// The highest ID whose time is before `at`, or -1.
+    fn last_id_before(self, at: Node<'a>) -> Option<Node<'a>> {
+        self.call_with_layout(c"id_before", &[to_timestamptz(at)?, at.builder().boolean(false)])
+    }
+
+    /// The highest ID whose time is `at` or before, or -1.
+    fn last_id_until(self, at: Node<'a>) -> Option<Node<'a>> {
+        self.call_with_layout(c"id_before", &[to_timestamptz(at)?, at.builder().boolean(true)])
+    }
+
+    fn call_with_layout(self, function: &CStr, arguments: &[Node<'a>]) -> Option<Node<'a>> {
+        let arguments: Vec<_> = arguments.iter().copied().chain(self.layout).collect();
+        self.id.builder().call(INTERNAL_SCHEMA, function, &arguments)
     }
 }
 
-/// Most layouts fill the type, and need no test for an ID that is too wide.
-fn is_no_limit(root: &PlannerInfo, highest: Node) -> bool {
-    let root = std::ptr::from_ref(root).cast_mut();
-    // SAFETY: it takes any expression of this query.
-    let value = Node::from_raw(unsafe { pg_sys::estimate_expression_value(root, highest.raw()) });
-    value
-        .get::<pg_sys::Const>()
-        .is_some_and(|it| !it.constisnull && it.constvalue.value() as i64 == i64::MAX)
+/// The `timestamptz` that a `date` or `timestamp` is compared as. A cast would fail on a value that
+/// is out of range, where the comparison does not.
+fn to_timestamptz(at: Node<'_>) -> Option<Node<'_>> {
+    if at.base_type() == pg_sys::TIMESTAMPTZOID {
+        return Some(at);
+    }
+    at.builder().call(INTERNAL_SCHEMA, c"moment", &[at])
 }

@@ -1,5 +1,7 @@
-//! Which functions are ours. The planner shows each call to its support function before the hook
-//! runs, so the hook needs no lookup, and does nothing in a session that never calls them.
+//! Remembers the OIDs of `snowflake_time` and `snowflake_within`.
+//!
+//! The planner shows each call to the function's support function before any hook runs. So the hooks
+//! need no catalog lookup to recognise a call, and do nothing in a session that has planned none.
 
 use parking_lot::Mutex;
 use pgrx::pg_sys::{FuncExpr, Oid};
@@ -7,28 +9,35 @@ use pgrx::pg_sys::{FuncExpr, Oid};
 use crate::pg::catalog::may_execute;
 use crate::pg::node::Node;
 
-/// The forms of one function that have been seen. There are two, unless the extension is made anew.
+/// The OIDs of the forms of one SQL function that this session has planned a call of.
 pub struct KnownFunction(Mutex<Vec<Oid>>);
 
+/// `snowflake_time`, with and without a layout.
 pub static TIME: KnownFunction = KnownFunction(Mutex::new(Vec::new()));
+
+/// `snowflake_within`, with and without a layout.
 pub static WITHIN: KnownFunction = KnownFunction(Mutex::new(Vec::new()));
 
 impl KnownFunction {
-    pub fn remember(&self, call: &FuncExpr) {
-        let mut functions = self.0.lock();
-        if !functions.contains(&call.funcid) {
-            functions.push(call.funcid);
+    /// Records the function of a call that its support function has been shown.
+    pub fn remember(&self, call: Node<'_, FuncExpr>) {
+        let mut forms = self.0.lock();
+        if !forms.contains(&call.funcid()) {
+            forms.push(call.funcid());
         }
     }
 
+    /// Whether this session has planned any call of the function.
     pub fn is_known(&self) -> bool {
         !self.0.lock().is_empty()
     }
 
-    /// The call that `node` is, if it is of this function and the caller may make it.
-    pub fn match_call(&self, node: Node) -> Option<&'static FuncExpr> {
-        let call = node.get::<FuncExpr>()?;
-        let ours = self.0.lock().contains(&call.funcid);
-        (ours && may_execute(call.funcid)).then_some(call)
+    /// The expression as a call of this function, if it is one that the current role may make.
+    ///
+    /// The executor checks privileges only on the calls that a rewrite leaves in the plan.
+    pub fn match_call<'a>(&self, expression: Node<'a>) -> Option<Node<'a, FuncExpr>> {
+        let call = expression.cast::<FuncExpr>()?;
+        let is_this_function = self.0.lock().contains(&call.funcid());
+        (is_this_function && may_execute(call.funcid())).then_some(call)
     }
 }

@@ -1,100 +1,185 @@
-//! Rewrites of queries, a file for each.
+//! The planner's hooks and support functions. Each optimisation has a file of its own.
 //!
-//! A support function sees one call, and is what loads the library when a connection's first query
-//! is planned. A rewrite that needs more waits for `get_relation_info_hook`. By then views are merged
-//! into the query, but its conditions and its order have not been looked at.
+//! A support function sees a single call. It is also what loads the library while a connection's
+//! first query is planned, which is early enough for the three hooks:
+//!
+//! - `get_relation_info_hook` runs as each table is opened. Views have been merged into the query,
+//!   but its quals have not been handed out. Here `time_filter`, `min_max` and the two `foreign_`
+//!   files rewrite the query.
+//! - `set_rel_pathlist_hook` runs when a table has its paths. Here `ordered_scans` and
+//!   `ordered_partitions` add paths that are sorted by time.
+//! - `create_upper_paths_hook` lets `ordered_partitions` add its paths once more.
+//!
+//! docs/internals/planner.md gives an overview, and the designs that were rejected.
 
+mod call_usage;
 mod copy_default;
+mod default_partition;
 mod foreign_bounds;
+mod foreign_order;
 mod id_range;
 mod known_functions;
-mod own_index;
+mod min_max;
+mod ordered_partitions;
+mod ordered_scans;
+mod quals;
 mod source;
+mod time_call;
 mod time_filter;
 mod time_order;
 
-use pgrx::Internal;
-use pgrx::pg_sys::{self, Datum, Oid, PlannerInfo, RelOptInfo};
+use std::ffi::c_void;
 
+use pgrx::Internal;
+use pgrx::pg_sys::panic::pgrx_extern_c_guard;
+use pgrx::pg_sys::{
+    self, Datum, FuncExpr, Oid, PlannerInfo, RangeTblEntry, RelOptInfo, UpperRelationKind,
+};
+
+use self::known_functions::{TIME, WITHIN};
 use self::source::Source;
 use crate::pg::hook::PreviousHook;
-use crate::pg::node::Node;
+use crate::pg::node::{Node, Rel, Root};
 
 /// Answers the support function of `snowflake_next` and `snowflake_next_in_shard`.
 pub fn support_next(request: Internal) -> Internal {
-    simplify(request, copy_default::rewrite)
+    answer_simplify_request(request, copy_default::simplify)
 }
 
 /// Answers the support function of `snowflake_within`.
 pub fn support_within(request: Internal) -> Internal {
-    simplify(request, |root, call| {
-        known_functions::WITHIN.remember(call);
-        // A grouping key must stay one piece. An AND would be merged with the expressions around it,
-        // which would then no longer be seen to use the key. The hook takes such a query's conditions.
-        let query = root.and_then(|root| Node::from_nullable(root.parse)?.get::<pg_sys::Query>());
-        if query.is_some_and(|it| !it.groupClause.is_null() || !it.groupingSets.is_null()) {
-            return None;
-        }
-        id_range::within(call).map(|range| range.simplified(root))
+    answer_simplify_request(request, |root, call| {
+        WITHIN.remember(call);
+        id_range::simplify_within(root, call)
     })
 }
 
 /// Answers the support function of `snowflake_time`.
 pub fn support_time(request: Internal) -> Internal {
-    simplify(request, |_, call| {
-        known_functions::TIME.remember(call);
+    answer_simplify_request(request, |_, call| {
+        TIME.remember(call);
         None
     })
 }
 
-/// Hands a request to simplify a call to `rewrite`. A support function is asked other things too.
-fn simplify(
+/// Lets `simplify` replace a call, and declines every other kind of request.
+fn answer_simplify_request(
     request: Internal,
-    rewrite: impl FnOnce(Option<&PlannerInfo>, &pg_sys::FuncExpr) -> Option<Node>,
+    simplify: impl for<'a> FnOnce(Option<Root<'a>>, Node<'a, FuncExpr>) -> Option<Node<'a>>,
 ) -> Internal {
-    let request =
-        request.unwrap().and_then(|it| Node::from_nullable(it.cast_mut_ptr::<pg_sys::Node>()));
-    let answer = request.and_then(Node::get::<pg_sys::SupportRequestSimplify>).and_then(|it| {
-        // SAFETY: the request points to the call, and to the query if there is one.
-        unsafe { rewrite(it.root.as_ref(), &*it.fcall) }
-    });
-    Some(answer.map_or(Datum::null(), |node| node.raw::<pg_sys::Node>().into())).into()
+    let pointer = request.unwrap().unwrap_or(Datum::null()).cast_mut_ptr::<pg_sys::Node>();
+    // SAFETY: only the planner calls a support function, and passes it a node that outlives the call.
+    let request: Option<Node> = unsafe { Node::from_nullable(pointer) };
+    let replacement = match request.and_then(Node::cast::<pg_sys::SupportRequestSimplify>) {
+        Some(request) => simplify(request.root(), request.fcall()),
+        None => None,
+    };
+    Some(replacement.map_or(Datum::null(), |node| node.as_ptr::<pg_sys::Node>().into())).into()
 }
 
-/// Installs the hook.
-pub fn install_hooks() {
-    type Hook = unsafe extern "C-unwind" fn(*mut PlannerInfo, Oid, bool, *mut RelOptInfo);
-    static PREVIOUS: PreviousHook<Hook> = PreviousHook::new();
+static PREVIOUS_GET_RELATION_INFO: PreviousHook<
+    unsafe extern "C-unwind" fn(*mut PlannerInfo, Oid, bool, *mut RelOptInfo),
+> = PreviousHook::new();
 
-    unsafe extern "C-unwind" fn hook(
-        root: *mut PlannerInfo,
-        table: Oid,
-        parent: bool,
-        rel: *mut RelOptInfo,
-    ) {
-        // SAFETY: the arguments are the planner's own, and go on as they came. Another extension's
-        // error jumps over nothing that has to be dropped; ours are caught by the guard.
-        unsafe {
-            if let Some(previous) = PREVIOUS.get() {
-                previous(root, table, parent, rel);
-            }
-            if known_functions::TIME.is_known() || known_functions::WITHIN.is_known() {
-                pg_sys::panic::pgrx_extern_c_guard(|| rewrite(&mut *root, table, &mut *rel));
-            }
+static PREVIOUS_SET_REL_PATHLIST: PreviousHook<
+    unsafe extern "C-unwind" fn(*mut PlannerInfo, *mut RelOptInfo, u32, *mut RangeTblEntry),
+> = PreviousHook::new();
+
+static PREVIOUS_CREATE_UPPER_PATHS: PreviousHook<
+    unsafe extern "C-unwind" fn(
+        *mut PlannerInfo,
+        UpperRelationKind::Type,
+        *mut RelOptInfo,
+        *mut RelOptInfo,
+        *mut c_void,
+    ),
+> = PreviousHook::new();
+
+/// Installs the planner's hooks. They do nothing until a support function has seen a call.
+pub fn install_hooks() {
+    // SAFETY: these are hook variables, and each of our hooks calls the previous one.
+    unsafe {
+        PREVIOUS_GET_RELATION_INFO
+            .install(&raw mut pg_sys::get_relation_info_hook, get_relation_info);
+        PREVIOUS_SET_REL_PATHLIST.install(&raw mut pg_sys::set_rel_pathlist_hook, set_rel_pathlist);
+        PREVIOUS_CREATE_UPPER_PATHS
+            .install(&raw mut pg_sys::create_upper_paths_hook, create_upper_paths);
+    }
+}
+
+unsafe extern "C-unwind" fn get_relation_info(
+    root: *mut PlannerInfo,
+    table: Oid,
+    is_parent: bool,
+    rel: *mut RelOptInfo,
+) {
+    // SAFETY: the arguments are the planner's own. An error in the previous hook jumps over nothing
+    // that has to be dropped, and the guard catches ours.
+    unsafe {
+        if let Some(previous) = PREVIOUS_GET_RELATION_INFO.get() {
+            previous(root, table, is_parent, rel);
+        }
+        if TIME.is_known() || WITHIN.is_known() {
+            pgrx_extern_c_guard(|| rewrite_query(Node::from_raw(root), Node::from_raw(rel)));
         }
     }
-
-    // SAFETY: this is a hook variable, and our hook calls the previous one.
-    unsafe { PREVIOUS.install(&raw mut pg_sys::get_relation_info_hook, hook) }
 }
 
-fn rewrite(root: &mut PlannerInfo, table: Oid, rel: &mut RelOptInfo) {
-    foreign_bounds::wrap_fdw(rel);
-    if rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL {
-        let source = Source::of_table(root, rel, table);
-        time_filter::rewrite_query(&source);
-        time_order::rewrite(&source);
-    } else if let Some((source, union)) = Source::of_union(root, rel) {
-        time_filter::rewrite_restrictions(&source, union);
+/// Applies the rewrites that concern the table `rel`, which the planner has just opened.
+fn rewrite_query<'a>(root: Root<'a>, rel: Rel<'a>) {
+    if rel.reloptkind() == pg_sys::RelOptKind::RELOPT_BASEREL {
+        let table = Source::table(root, rel);
+        // This plans copies of the query, whose quals are then rewritten on their own.
+        min_max::rewrite_aggregates(&table);
+        time_filter::rewrite_join_tree(&table);
+    } else if let Some(union) = Source::union_starting_with(root, rel) {
+        time_filter::rewrite_restrictions(&union);
+    }
+    if rel.is_foreign() {
+        foreign_bounds::wrap_fdw(rel);
+        foreign_order::rewrite_sort_key(root, rel);
+    }
+}
+
+unsafe extern "C-unwind" fn set_rel_pathlist(
+    root: *mut PlannerInfo,
+    rel: *mut RelOptInfo,
+    relid: u32,
+    entry: *mut RangeTblEntry,
+) {
+    // SAFETY: as in `get_relation_info`.
+    unsafe {
+        // Our paths come first, so that an extension that replaces a table's scans replaces them too.
+        if !(*root).query_pathkeys.is_null() && TIME.is_known() {
+            pgrx_extern_c_guard(|| {
+                let (root, rel) = (Node::from_raw(root), Node::from_raw(rel));
+                ordered_scans::add_paths(root, rel);
+                ordered_partitions::add_paths(root, rel);
+            });
+        }
+        if let Some(previous) = PREVIOUS_SET_REL_PATHLIST.get() {
+            previous(root, rel, relid, entry);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn create_upper_paths(
+    root: *mut PlannerInfo,
+    stage: UpperRelationKind::Type,
+    input: *mut RelOptInfo,
+    output: *mut RelOptInfo,
+    extra: *mut c_void,
+) {
+    // SAFETY: as in `get_relation_info`. This stage always has an input.
+    unsafe {
+        if stage == UpperRelationKind::UPPERREL_ORDERED && TIME.is_known() {
+            pgrx_extern_c_guard(|| {
+                let (input, ordered) = (Node::from_raw(input), Node::from_raw(output));
+                ordered_partitions::add_final_paths(Node::from_raw(root), input, ordered);
+            });
+        }
+        if let Some(previous) = PREVIOUS_CREATE_UPPER_PATHS.get() {
+            previous(root, stage, input, output, extra);
+        }
     }
 }

@@ -1,171 +1,125 @@
-//! Recognises `snowflake_time` of a column of one table, or of one `UNION ALL`.
+//! A table or a `UNION ALL` that a query reads, and the expressions that are the time of its rows.
 
-use pgrx::pg_sys::{self, Oid, PlannerInfo, RelOptInfo};
+use pgrx::pg_sys::{self, AppendRelInfo, Oid};
 
-use super::id_range::TimeCall;
-use super::known_functions;
-use super::own_index::{self, OwnIndex};
-use crate::pg::node::{Node, items};
+use super::time_call::TimeCall;
+use crate::pg::node::{Node, Rel, Root};
 
-/// Something that a query reads rows from.
-pub struct Source {
-    root: *mut PlannerInfo,
-    /// Its place in the query's range table.
-    index: u32,
-    /// The table, if it is one.
-    table: Option<Oid>,
-    /// The members, if it is a union.
-    members: Vec<&'static pg_sys::AppendRelInfo>,
-    pub partitioned: bool,
+/// The relation that a rewrite is about.
+pub struct Source<'a> {
+    pub root: Root<'a>,
+    pub rel: Rel<'a>,
+    /// The members of a `UNION ALL`. A table has none.
+    members: Vec<Node<'a, AppendRelInfo>>,
 }
 
-/// A call of `snowflake_time` on a column of a [`Source`].
-pub struct ColumnTime {
-    pub time: TimeCall,
-    pub own_index: OwnIndex,
-}
-
-impl Source {
-    pub fn of_table(root: &mut PlannerInfo, rel: &RelOptInfo, table: Oid) -> Self {
-        Self {
-            root,
-            index: rel.relid,
-            table: Some(table),
-            members: Vec::new(),
-            partitioned: !rel.part_scheme.is_null(),
-        }
+impl<'a> Source<'a> {
+    /// A table in the query's `FROM`, with any partitions or inheritance children.
+    pub fn table(root: Root<'a>, rel: Rel<'a>) -> Self {
+        Self { root, rel, members: Vec::new() }
     }
 
-    /// The `UNION ALL` that `member` is the first member of, whose conditions it is about to get.
-    pub fn of_union(
-        root: &mut PlannerInfo,
-        member: &RelOptInfo,
-    ) -> Option<(Self, &'static RelOptInfo)> {
-        // SAFETY: both arrays have an entry for each range table index, and a member's parent is
-        // built before it.
-        let union = unsafe {
-            let link = root
-                .append_rel_array
-                .as_ref()
-                .and_then(|_| (*root.append_rel_array.add(member.relid as usize)).as_ref())?;
-            &**root.simple_rel_array.add(link.parent_relid as usize)
-        };
-        if union.rtekind != pg_sys::RTEKind::RTE_SUBQUERY || union.baserestrictinfo.is_null() {
+    /// The `UNION ALL` whose first member is `member`, if it has quals to hand down.
+    ///
+    /// No hook runs for the union itself. This is the last moment before its members copy its quals.
+    pub fn union_starting_with(root: Root<'a>, member: Rel<'a>) -> Option<Self> {
+        let union = root.parent_of(member)?;
+        if union.rtekind() != pg_sys::RTEKind::RTE_SUBQUERY || union.baserestrictinfo().is_empty() {
             return None;
         }
-        let links = items(root.append_rel_list).filter_map(Node::get::<pg_sys::AppendRelInfo>);
-        let mut links = links.map(|it| &*it).filter(|it| it.parent_relid == union.relid).peekable();
-        links.peek().filter(|first| first.child_relid == member.relid)?;
-        Some((
-            Self {
-                root,
-                index: union.relid,
-                table: None,
-                members: links.collect(),
-                partitioned: false,
-            },
-            union,
-        ))
+        let members = || root.append_rel_list().filter(|link| link.parent_relid() == union.relid());
+        if members().next()?.child_relid() != member.relid() {
+            return None;
+        }
+        Some(Self { root, rel: union, members: members().collect() })
     }
 
-    pub fn root(&self) -> &'static mut PlannerInfo {
-        // SAFETY: it outlives the hook, and only the main thread uses it.
-        unsafe { &mut *self.root }
+    /// Whether this is a `UNION ALL`.
+    pub fn is_union(&self) -> bool {
+        !self.members.is_empty()
     }
 
-    pub fn query(&self) -> &'static mut pg_sys::Query {
-        Node::from_raw(self.root().parse).get().expect("a query")
+    /// The OID of the table, or of each table in the union.
+    pub fn tables(&self) -> Vec<Oid> {
+        let table = |relid| self.root.range_table_entry(relid).relid();
+        if !self.is_union() {
+            return vec![table(self.rel.relid())];
+        }
+        self.members.iter().map(|member| table(member.child_relid())).collect()
     }
 
-    /// The key whose time `node` is.
-    pub fn column_time(&self, node: Node) -> Option<ColumnTime> {
-        let node = self.without_placeholder(node);
-        let (function, time) = match time_call(node) {
-            Some((function, time)) => {
-                (function, TimeCall { id: self.without_placeholder(time.id), ..time })
-            }
-            None if self.table.is_none() && self.has_column(node) => self.through_union(node)?,
+    /// The expression as the time of one of this relation's columns, if it is that.
+    pub fn time_of_column(&self, expression: Node<'a>) -> Option<TimeCall<'a>> {
+        let expression = self.without_placeholder(expression);
+        let call = match TimeCall::of(expression) {
+            Some(call) => TimeCall { id: self.without_placeholder(call.id), ..call },
+            None if self.is_union() => self.time_column_of_union(expression)?,
             None => return None,
         };
-        if !self.has_column(time.id)
-            || time.layout.is_some_and(|it| self.relations_in(it) != Some(false))
-        {
-            return None;
+        call.follows_column_of(self.rel).then_some(call)
+    }
+
+    /// Whether the expression is a column of this relation.
+    pub fn has_column(&self, expression: Node<'a>) -> bool {
+        expression.column().is_some_and(|column| column.belongs_to(self.rel))
+    }
+
+    /// Whether the expression can be computed before a scan of this relation, to limit that scan.
+    pub fn can_be_bounded_by(&self, expression: Node<'a>) -> bool {
+        expression.is_repeatable()
+            && !expression.has_subplans()
+            && !expression.reads_relation(self.root, self.rel)
+    }
+
+    /// Removes the `PlaceHolderVar` that a view's column gets in a query with grouping sets.
+    ///
+    /// In a qual, a placeholder changes the value only above an outer join. So it stays in any query
+    /// that has an outer join.
+    pub fn without_placeholder(&self, expression: Node<'a>) -> Node<'a> {
+        let Some(placeholder) = expression.cast::<pg_sys::PlaceHolderVar>() else {
+            return expression;
+        };
+        let mut entries = self.root.parse().rtable();
+        let has_outer_join = entries.any(|entry| entry.jointype() != pg_sys::JoinType::JOIN_INNER);
+        if has_outer_join || placeholder.phlevelsup() != 0 {
+            return expression;
         }
-        // Only the form that is given a layout can be indexed.
-        let tables = time.layout.map(|_| self.tables()).unwrap_or_default();
-        Some(ColumnTime { time, own_index: own_index::find(function, &tables) })
+        self.without_placeholder(placeholder.phexpr())
     }
 
-    /// Whether `node` is a column of this scan.
-    pub fn has_column(&self, node: Node) -> bool {
-        node.column().is_some_and(|column| i64::from(column.varno) == i64::from(self.index))
-    }
+    /// Recognises a column of the union that, in every member, is the time of the same other column.
+    /// Returns the first member's call, with the union's column as its ID.
+    fn time_column_of_union(&self, expression: Node<'a>) -> Option<TimeCall<'a>> {
+        let column = expression.column().filter(|column| column.belongs_to(self.rel))?;
+        let time_position = usize::try_from(column.varattno() - 1).ok()?;
+        let (first, id_position) = time_in_member(self.members[0], time_position)?;
 
-    /// Whether an expression reads other relations. `None` if it cannot bound a scan of this one.
-    pub fn relations_in(&self, node: Node) -> Option<bool> {
-        // SAFETY: these only walk an expression of this query.
-        unsafe {
-            let relations = pg_sys::pull_varnos(self.root, node.raw());
-            let usable = node.is_repeatable()
-                && !pg_sys::contain_subplans(node.raw())
-                && !pg_sys::bms_is_member(self.index as i32, relations);
-            usable.then(|| pg_sys::bms_num_members(relations) > 0)
-        }
-    }
-
-    /// With grouping sets, a view's columns are wrapped. Only an outer join gives that a meaning in a
-    /// condition.
-    pub fn without_placeholder(&self, node: Node) -> Node {
-        let is_inner =
-            |entry: &mut pg_sys::RangeTblEntry| entry.jointype == pg_sys::JoinType::JOIN_INNER;
-        let wrapper = node.get::<pg_sys::PlaceHolderVar>().filter(|it| it.phlevelsup == 0);
-        let plain =
-            wrapper.filter(|_| items(self.query().rtable).filter_map(Node::get).all(is_inner));
-        plain
-            .and_then(|it| Node::from_nullable(it.phexpr))
-            .map_or(node, |inner| self.without_placeholder(inner))
-    }
-
-    /// A column of a union that is, in every member, the time of the same other column.
-    fn through_union(&self, node: Node) -> Option<(Oid, TimeCall)> {
-        let column = node.column()?;
-        let place = usize::try_from(column.varattno - 1).ok()?;
-        let mut found: Option<(Oid, Option<Node>, usize)> = None;
-        for member in &self.members {
-            let (function, time) = time_call(items(member.translated_vars).nth(place)?)?;
-            let id = Node::from_raw(time.id.column()?);
-            let id = items(member.translated_vars).position(|it| it.equals(id))?;
-            let first = *found.get_or_insert((function, time.layout, id));
-            let same_layout = first.1.zip(time.layout).is_none_or(|(a, b)| a.equals(b));
-            if (first.0, first.2) != (function, id) || !same_layout {
+        for &member in &self.members[1..] {
+            let (call, position) = time_in_member(member, time_position)?;
+            let same_layout = match (call.layout, first.layout) {
+                (Some(layout), Some(first_layout)) => layout.equals(first_layout),
+                (layout, first_layout) => layout.is_none() && first_layout.is_none(),
+            };
+            if position != id_position || !same_layout {
                 return None;
             }
         }
-        let (function, layout, place) = found?;
-        // The first member's argument has the column's type and relabelling.
-        let id =
-            time_call(items(self.members[0].translated_vars).nth(column.varattno as usize - 1)?)?
-                .1
-                .id
-                .copy();
-        let (own, number) = (id.column()?, place as i16 + 1);
-        (own.varno, own.varattno, own.varnosyn, own.varattnosyn) =
-            (column.varno, number, column.varnosyn, number);
-        Some((function, TimeCall { id, layout }))
-    }
 
-    fn tables(&self) -> Vec<Oid> {
-        let table = |member: &&pg_sys::AppendRelInfo| {
-            let entry = items(self.query().rtable).nth(member.child_relid as usize - 1)?;
-            Some(entry.get::<pg_sys::RangeTblEntry>()?.relid)
-        };
-        self.members.iter().filter_map(table).chain(self.table).collect()
+        let build = self.rel.builder();
+        let id = build.column(self.rel, id_position as i16 + 1, first.id.column()?);
+        Some(TimeCall { id: build.to_bigint(id)?, ..first })
     }
 }
 
-fn time_call(node: Node) -> Option<(Oid, TimeCall)> {
-    let call = known_functions::TIME.match_call(node)?;
-    let mut arguments = items(call.args);
-    Some((call.funcid, TimeCall { id: arguments.next()?, layout: arguments.next() }))
+/// The call of `snowflake_time` that a member of a union outputs at `position`, and the position
+/// at which the member outputs that call's ID.
+fn time_in_member(
+    member: Node<'_, AppendRelInfo>,
+    position: usize,
+) -> Option<(TimeCall<'_>, usize)> {
+    let outputs = member.translated_vars();
+    let call = TimeCall::of(outputs.get(position).copied().flatten()?)?;
+    let id = call.id.column()?.untyped();
+    let id_position = outputs.iter().position(|output| output.is_some_and(|it| it.equals(id)))?;
+    Some((call, id_position))
 }

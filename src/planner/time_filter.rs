@@ -1,175 +1,214 @@
-//! Turns a query's comparisons of `snowflake_time(id)` into ranges of `id`.
+//! Finds a query's conditions on `snowflake_time(id)`, and replaces them with ranges of `id`.
+//!
+//! Only quals are rewritten, as `quals` describes. `id_range` builds the ranges, and `call_usage`
+//! says when the original condition must stay.
 
-use pgrx::pg_sys::{self, BoolExprType, Oid, RelOptInfo};
+use pgrx::pg_sys::{self, FuncExpr, NullTest, OpExpr, RowCompareExpr};
 
-use super::id_range::{self, TimeCall};
-use super::known_functions;
-use super::own_index::OwnIndex;
-use super::source::{ColumnTime, Source};
-use crate::pg::node::{Node, Operator, items, list};
+use super::call_usage::CallUsage;
+use super::default_partition;
+use super::id_range::IdRange;
+use super::known_functions::WITHIN;
+use super::quals::{rewrite_and_or, rewrite_list};
+use super::source::Source;
+use super::time_call::TimeCall;
+use crate::pg::catalog::DATETIME_FAMILY;
+use crate::pg::node::{Comparison, List, Node};
 
-/// A longer `IN` list stays a filter, as PostgreSQL proves nothing from one either.
+/// A longer `IN` list stays a filter. PostgreSQL proves nothing from a longer one either.
 const LONGEST_LIST: usize = 100;
 
-/// Rewrites the conditions of `WHERE` and of every join.
-pub fn rewrite_query(source: &Source) {
-    fn visit(source: &Source, node: Node) {
-        let conditions = if let Some(from) = node.get::<pg_sys::FromExpr>() {
-            items(from.fromlist).for_each(|item| visit(source, item));
-            &mut from.quals
-        } else if let Some(join) = node.get::<pg_sys::JoinExpr>() {
-            [join.larg, join.rarg]
-                .into_iter()
-                .filter_map(Node::from_nullable)
-                .for_each(|side| visit(source, side));
-            &mut join.quals
-        } else {
-            return;
-        };
-        // By now these are lists.
-        if let Some(all) = rewrite_each(source, conditions.cast()) {
-            *conditions = list(all.into_iter().flat_map(Node::conjuncts)).cast();
-        }
-    }
-    // The query that `CREATE INDEX` and `CLUSTER` make up for the planner has no tree.
-    if let Some(tree) = Node::from_nullable(source.query().jointree) {
-        visit(source, tree);
+/// A condition on an ID that stands for a condition on its time.
+struct IdCondition<'a> {
+    call: TimeCall<'a>,
+    condition: Node<'a>,
+    /// If not, the condition accepts more rows than the original, which must then stay.
+    is_exact: bool,
+}
+
+impl<'a> IdCondition<'a> {
+    fn exact(call: TimeCall<'a>, condition: Node<'a>) -> Self {
+        Self { call, condition, is_exact: true }
     }
 }
 
-/// Rewrites the conditions that a `UNION ALL` hands to its members, who make their own from them.
-pub fn rewrite_restrictions(source: &Source, union: &RelOptInfo) {
-    for restriction in items(union.baserestrictinfo).filter_map(Node::get::<pg_sys::RestrictInfo>) {
-        if let Some(new) = rewrite(source, Node::from_raw(restriction.clause)) {
-            restriction.clause = new.raw();
+/// Rewrites the conditions on a table in the query's `WHERE` and in every `ON`.
+pub fn rewrite_join_tree(table: &Source<'_>) {
+    table.root.parse().for_each_join(&mut |join, quals| {
+        if let Some(quals) = rewrite_list(quals, |qual| rewrite_condition(table, qual)) {
+            // SAFETY: the planner opens all base relations before it hands out the quals.
+            unsafe { join.replace_quals(quals.into_iter().flat_map(Node::conjuncts)) };
+        }
+    });
+}
+
+/// Rewrites the conditions that a `UNION ALL` is about to hand down to its members.
+pub fn rewrite_restrictions(union: &Source<'_>) {
+    for restriction in union.rel.baserestrictinfo() {
+        if let Some(condition) = rewrite_condition(union, restriction.clause()) {
+            // SAFETY: the condition accepts the same rows, and the union is still being opened.
+            unsafe { restriction.replace_clause(condition) };
         }
     }
 }
 
-/// All of the conditions, if any of them changes.
-fn rewrite_each(source: &Source, conditions: *mut pg_sys::List) -> Option<Vec<Node>> {
-    let (first, new) =
-        items(conditions).enumerate().find_map(|(n, it)| Some((n, rewrite(source, it)?)))?;
-    let rest = items(conditions).skip(first + 1).map(|it| rewrite(source, it).unwrap_or(it));
-    Some(items(conditions).take(first).chain([new]).chain(rest).collect())
-}
-
-fn rewrite(source: &Source, condition: Node) -> Option<Node> {
-    let new = if let Some(logic) = condition.get::<pg_sys::BoolExpr>() {
-        match logic.boolop {
-            BoolExprType::AND_EXPR => Node::all(rewrite_each(source, logic.args)?),
-            BoolExprType::OR_EXPR => Node::any(rewrite_each(source, logic.args)?),
-            _ => return None,
-        }
-    } else if let Some(call) = known_functions::WITHIN.match_call(condition) {
-        let mut arguments = items(call.args).map(|it| source.without_placeholder(it));
-        let (id, during, layout) = (arguments.next()?, arguments.next()?, arguments.next());
-        let bounds = [during].into_iter().chain(layout).all(|it| source.relations_in(it).is_some());
-        (source.has_column(id) && bounds).then(|| TimeCall { id, layout }.during(during))??
-    } else if let Some(rows) = condition.get::<pg_sys::RowCompareExpr>() {
-        Node::all([condition, first_column(source, rows)?])
+/// The replacement for one condition, or `None` if it stays as it is.
+fn rewrite_condition<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<Node<'a>> {
+    let build = condition.builder();
+    let new = if let Some(logic) = condition.cast::<pg_sys::BoolExpr>() {
+        rewrite_and_or(logic, |operand| rewrite_condition(source, operand))?
+    } else if let Some(call) = WITHIN.match_call(condition) {
+        range_for_within(source, call)?
+    } else if let Some(test) = default_partition::safe_not_null_test(source, condition) {
+        test
     } else {
-        let (key, range) = match condition.get::<pg_sys::OpExpr>() {
-            Some(operation) => {
-                let mut sides = items(operation.args);
-                compare(source, operation.opno, [sides.next()?, sides.next()?], |it| it)?
-            }
-            None => in_list(source, condition.get()?)?,
+        let on_id = condition_on_id(source, condition)?;
+        match CallUsage::of(source, on_id.call) {
+            CallUsage::LeadsIndex => return None,
+            CallUsage::Unused if on_id.is_exact => on_id.condition,
+            _ => build.and([condition, on_id.condition]),
+        }
+    };
+    Some(new.simplified(Some(source.root)))
+}
+
+/// The range for a `snowflake_within` that its support function had to leave alone.
+fn range_for_within<'a>(source: &Source<'a>, call: Node<'a, FuncExpr>) -> Option<Node<'a>> {
+    let mut arguments = call.args().map(|argument| source.without_placeholder(argument));
+    let (id, during, layout) = (arguments.next()?, arguments.next()?, arguments.next());
+    let is_bound = |argument| source.can_be_bounded_by(argument);
+    if !source.has_column(id) || !is_bound(during) || !layout.is_none_or(is_bound) {
+        return None;
+    }
+    IdRange { id, layout }.during(during)
+}
+
+fn condition_on_id<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<IdCondition<'a>> {
+    if let Some(operation) = condition.cast() {
+        for_operator(source, operation)
+    } else if let Some(rows) = condition.cast() {
+        for_row_comparison(source, rows)
+    } else if let Some(test) = condition.cast() {
+        for_null_test(source, test)
+    } else {
+        for_in_list(source, condition.cast()?)
+    }
+}
+
+/// Handles `time < at` and the other comparisons, and `time <@ range`, either way round.
+fn for_operator<'a>(source: &Source<'a>, operation: Node<'a, OpExpr>) -> Option<IdCondition<'a>> {
+    let mut operands = operation.args();
+    let (left, right) = (operands.next()?, operands.next()?);
+    let (call, bound, is_commuted) = match source.time_of_column(left) {
+        Some(call) => (call, right, false),
+        None => (source.time_of_column(right)?, left, true),
+    };
+    if !source.can_be_bounded_by(bound) {
+        return None;
+    }
+
+    let in_range = [pg_sys::OID_RANGE_ELEM_CONTAINED_OP, pg_sys::OID_RANGE_CONTAINS_ELEM_OP];
+    if in_range.contains(&operation.opno().into()) && bound.base_type() == pg_sys::TSTZRANGEOID {
+        return Some(IdCondition::exact(call, IdRange::from(call).during(bound)?));
+    }
+
+    let comparison = Comparison::of(operation.opno(), DATETIME_FAMILY)?;
+    // A join on equality has better methods than a range, and a full join has no other method.
+    if comparison == Comparison::Equal && bound.reads_columns() {
+        return None;
+    }
+    let comparison = if is_commuted { comparison.commuted() } else { comparison };
+    Some(IdCondition::exact(call, IdRange::from(call).compared(source.root, comparison, bound)?))
+}
+
+/// Handles `(time, id) < (at, tie_break)`, which is how applications ask for the next page, and any
+/// other inequality of rows that has the time in it.
+fn for_row_comparison<'a>(
+    source: &Source<'a>,
+    rows: Node<'a, RowCompareExpr>,
+) -> Option<IdCondition<'a>> {
+    let find_time = |columns: List<'a>| {
+        columns.enumerate().find_map(|(n, column)| Some((n, source.time_of_column(column)?)))
+    };
+    let ((position, call), mut columns, mut bounds, is_commuted) = match find_time(rows.largs()) {
+        Some(time) => (time, rows.largs(), rows.rargs(), false),
+        None => (find_time(rows.rargs())?, rows.rargs(), rows.largs(), true),
+    };
+    let (range, at, operators) = (IdRange::from(call), bounds.nth(position)?, rows.opnos());
+    // The columns before the time are evaluated twice if the original stays.
+    if !source.can_be_bounded_by(at) || !rows.untyped().is_repeatable() {
+        return None;
+    }
+    let inequality = Comparison::of(operators[position], DATETIME_FAMILY)?;
+    let inequality = if is_commuted { inequality.commuted() } else { inequality };
+
+    let next_column = columns.nth(position + 1).map(|column| source.without_placeholder(column));
+    let tie_break = bounds.next().filter(|&bound| {
+        next_column.is_some_and(|column| column.equals(call.id))
+            && Comparison::of(operators[position + 1], pg_sys::INTEGER_BTREE_FAM_OID).is_some()
+            && source.can_be_bounded_by(bound)
+    });
+
+    // If further columns decide, the new condition must accept the rows that are equal so far.
+    let is_exact = operators.len() == position + 1 + usize::from(tie_break.is_some());
+    let inequality = if is_exact { inequality } else { inequality.or_equal() };
+    let split = match tie_break {
+        Some(tie_break) => range.split_with_tie_break(inequality, at, tie_break)?,
+        None => range.split(inequality, at)?,
+    };
+
+    let condition = if position == 0 {
+        range.beside(source.root, inequality, split)?
+    } else {
+        let side =
+            if inequality.accepts_less() { Comparison::LessOrEqual } else { Comparison::Greater };
+        let (side, last_columns) = if is_commuted {
+            (side.commuted(), [split, call.id])
+        } else {
+            (side, [call.id, split])
         };
-        match key.own_index {
-            OwnIndex::None => range,
-            // Partitions are pruned by the range, and read by whichever index is better.
-            OwnIndex::Leading if !source.partitioned => return None,
-            _ => Node::all([condition, range]),
-        }
+        rows.builder().compare_rows(rows, position, side, last_columns)?
     };
-    Some(new.simplified(Some(source.root())))
+    Some(IdCondition { call, condition, is_exact })
 }
 
-/// The range for an operator that has a key on one side. `adjust` may loosen the comparison.
-fn compare(
-    source: &Source,
-    operator: Oid,
-    [left, right]: [Node; 2],
-    adjust: fn(Operator) -> Operator,
-) -> Option<(ColumnTime, Node)> {
-    let (key, operator, other) = match source.column_time(left) {
-        Some(key) => (key, operator, right),
-        // SAFETY: a catalog lookup, inside a transaction.
-        None => (source.column_time(right)?, unsafe { pg_sys::get_commutator(operator) }, left),
-    };
-    let joins = source.relations_in(other)?;
-    let range = match id_range::comparison(operator) {
-        // A join on equality has better ways than a range, and a full join has no other.
-        Some(Operator::Equal) if joins => return None,
-        Some(comparison) => key.time.compared(source.root(), adjust(comparison), other)?,
-        None if operator == pg_sys::OID_RANGE_ELEM_CONTAINED_OP.into() && is_time_range(other) => {
-            key.time.during(other)?
-        }
-        None => return None,
-    };
-    Some((key, range))
-}
-
-fn is_time_range(node: Node) -> bool {
-    // SAFETY: it takes any expression.
-    unsafe { pg_sys::exprType(node.raw()) == pg_sys::TSTZRANGEOID }
-}
-
-/// What `(time, ...) < (at, ...)` implies of its first column, as pages by key are asked for.
-fn first_column(source: &Source, rows: &pg_sys::RowCompareExpr) -> Option<Node> {
-    // SAFETY: this is a list of OIDs, one for each column.
-    let operator = unsafe { (*(*rows.opnos).elements).oid_value };
-    let or_equal = |operator| match operator {
-        Operator::Less => Operator::LessOrEqual,
-        Operator::Greater => Operator::GreaterOrEqual,
-        other => other,
-    };
-    let (key, range) = compare(
-        source,
-        operator,
-        [items(rows.largs).next()?, items(rows.rargs).next()?],
-        or_equal,
-    )?;
-    (key.own_index != OwnIndex::Leading).then_some(range)
-}
-
-/// The ranges for `time IN (...)`.
-fn in_list(source: &Source, test: &mut pg_sys::ScalarArrayOpExpr) -> Option<(ColumnTime, Node)> {
-    let mut sides = items(test.args);
-    let (key, array) = (source.column_time(sides.next()?).filter(|_| test.useOr)?, sides.next()?);
-    let comparison =
-        id_range::comparison(test.opno).filter(|_| source.relations_in(array) == Some(false))?;
-    let ranges =
-        elements(array)?.into_iter().map(|at| key.time.compared(source.root(), comparison, at));
-    let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
-    (!ranges.is_empty()).then(|| (key, Node::any(ranges)))
-}
-
-/// The elements of a short array of times.
-fn elements(array: Node) -> Option<Vec<Node>> {
-    if let Some(listed) = array.get::<pg_sys::ArrayExpr>() {
-        let short = !listed.multidims && items(listed.elements).count() <= LONGEST_LIST;
-        return short.then(|| items(listed.elements).collect());
+/// Handles `time IS NULL`.
+fn for_null_test<'a>(source: &Source<'a>, test: Node<'a, NullTest>) -> Option<IdCondition<'a>> {
+    let call = source.time_of_column(test.arg())?;
+    // The time is also null if the layout is.
+    let is_not_null =
+        |layout: Node| layout.cast::<pg_sys::Const>().is_some_and(|layout| !layout.constisnull());
+    if test.nulltesttype() != pg_sys::NullTestType::IS_NULL || !call.layout.is_none_or(is_not_null)
+    {
+        return None;
     }
-    let value = array.get::<pg_sys::Const>().filter(|it| !it.constisnull)?.constvalue;
-    let (mut values, mut nulls, mut count) = (std::ptr::null_mut(), std::ptr::null_mut(), 0);
-    // SAFETY: the constant is an array of one of the three types of time, all passed by value.
-    unsafe {
-        let array = pg_sys::pg_detoast_datum(value.cast_mut_ptr()).cast::<pg_sys::ArrayType>();
-        let (kind, mut length, mut by_value, mut align) = ((*array).elemtype, 0, false, 0);
-        pg_sys::get_typlenbyvalalign(kind, &mut length, &mut by_value, &mut align);
-        pg_sys::deconstruct_array(
-            array,
-            kind,
-            length.into(),
-            by_value,
-            align,
-            &mut values,
-            &mut nulls,
-            &mut count,
-        );
-        let element = |n| (!*nulls.add(n)).then(|| Node::constant(kind, *values.add(n)));
-        (count as usize <= LONGEST_LIST).then(|| (0..count as usize).map(element).collect())?
+    Some(IdCondition::exact(call, test.builder().is_null(call.id)))
+}
+
+/// Handles `time IN (…)`, and any other comparison with `ANY` of a short array.
+fn for_in_list<'a>(
+    source: &Source<'a>,
+    test: Node<'a, pg_sys::ScalarArrayOpExpr>,
+) -> Option<IdCondition<'a>> {
+    let mut operands = test.args();
+    let (call, array) = (source.time_of_column(operands.next()?)?, operands.next()?);
+    if !test.useOr() || !source.can_be_bounded_by(array) || array.reads_columns() {
+        return None;
     }
+    let comparison = Comparison::of(test.opno(), DATETIME_FAMILY)?;
+    let mut ranges = Vec::new();
+    for at in elements_of_short_array(array)? {
+        ranges.push(IdRange::from(call).compared(source.root, comparison, at)?);
+    }
+    Some(IdCondition::exact(call, test.builder().or(ranges)))
+}
+
+/// The elements of an array, if they are known while planning, and there are neither none nor many.
+fn elements_of_short_array(array: Node<'_>) -> Option<Vec<Node<'_>>> {
+    let elements: Vec<_> = match array.cast::<pg_sys::ArrayExpr>() {
+        Some(array) if array.multidims() => return None,
+        Some(array) => array.elements().take(LONGEST_LIST + 1).collect(),
+        None => array.cast::<pg_sys::Const>()?.array_elements()?.take(LONGEST_LIST + 1).collect(),
+    };
+    (1..=LONGEST_LIST).contains(&elements.len()).then_some(elements)
 }

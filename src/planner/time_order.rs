@@ -1,53 +1,94 @@
-//! Turns `ORDER BY snowflake_time(id) LIMIT n` into an order by `id`, which its index gives.
+//! Translates between the order by time that a query wants and the order by ID that gives it.
 //!
-//! That is one of the orders that the query allows, as long as nothing in it looks at ties.
+//! The time never falls as the ID rises, and is null when the ID is. So rows that are sorted by `id`
+//! are also sorted by `(time, id)`, in the same direction and with nulls at the same end. Other sort
+//! keys may come before, and may follow the ID:
+//!
+//! | the query wants | rows sorted by | are sorted by |
+//! |---|---|---|
+//! | `time` | `id` | `time` |
+//! | `owner, time, id, note` | `owner, id, note` | `owner, time, id, note` |
+//! | `time, note` | `id` | `time`, and PostgreSQL sorts each tick by `note` |
+//!
+//! `ordered_scans` and `ordered_partitions` make paths from this.
 
-use pgrx::pg_sys::{self, SortGroupClause, TargetEntry};
+use super::time_call::TimeCall;
+use crate::pg::catalog::DATETIME_FAMILY;
+use crate::pg::node::{PathKey, Rel, Root};
 
-use super::id_range;
-use super::own_index::OwnIndex;
-use super::source::Source;
-use crate::pg::node::{Node, Operator, items, list};
+/// An order by time, and the order by ID that gives as much of it as possible.
+pub struct TimeOrder<'a> {
+    /// The order that the query wants.
+    by_time: Vec<PathKey<'a>>,
+    /// The order by ID. It has the ID at `position`.
+    by_id: Vec<PathKey<'a>>,
+    /// Where the time is in `by_time`.
+    position: usize,
+    /// Whether the key after the time is the ID, in the same direction.
+    has_tie_break: bool,
+}
 
-pub fn rewrite(source: &Source) -> Option<()> {
-    let (query, root) = (source.query(), source.root());
-    let plain = !query.limitCount.is_null()
-        && query.limitOption != pg_sys::LimitOption::LIMIT_OPTION_WITH_TIES
-        && items(query.sortClause).count() == 1
-        && [query.distinctClause, query.groupClause, query.groupingSets]
-            .iter()
-            .all(|it| it.is_null())
-        && !(query.hasAggs || query.hasWindowFuncs || query.hasTargetSRFs || root.hasHavingQual);
-    let old = items(query.sortClause).next().filter(|_| plain)?;
-
-    let outputs = || items(root.processed_tlist).filter_map(Node::get::<TargetEntry>);
-    let by = old.get::<SortGroupClause>()?;
-    let sorted = outputs().find(|it| it.ressortgroupref == by.tleSortGroupRef)?;
-    let key = source
-        .column_time(Node::from_raw(sorted.expr))
-        .filter(|key| key.own_index == OwnIndex::None)?;
-    // A layout that turns out to be null makes every time null.
-    if key.time.layout.is_some_and(|it| it.get::<pg_sys::Const>().is_none()) {
-        return None;
+impl<'a> TimeOrder<'a> {
+    /// Calls `f`, if the query wants an order that has the time of a column of `rel` in it.
+    ///
+    /// # Safety
+    ///
+    /// The pathkeys of the order by ID are valid only while `f` runs: see [`Root::with_pathkey`].
+    pub unsafe fn with<R>(root: Root<'a>, rel: Rel<'a>, f: impl FnOnce(&Self) -> R) -> Option<R> {
+        let (position, call) = find_time(root, rel)?;
+        let by_time: Vec<_> = root.query_pathkeys().collect();
+        let time_key = by_time[position];
+        let with_id_key = |id_key| {
+            let has_tie_break = by_time.get(position + 1) == Some(&id_key);
+            let mut by_id = by_time.clone();
+            if has_tie_break {
+                by_id.remove(position);
+            } else {
+                by_id.truncate(position);
+                by_id.push(id_key);
+            }
+            f(&Self { by_time, by_id, position, has_tie_break })
+        };
+        // SAFETY: the caller makes the same promise.
+        Some(unsafe { root.with_pathkey(rel, call.id, time_key, with_id_key) })
     }
-    let direction = id_range::comparison(by.sortop)?;
 
-    let (place, label) = (outputs().count() + 1, outputs().map(|it| it.ressortgroupref).max()? + 1);
-    // SAFETY: the new output is hidden and comes last, as PostgreSQL's own sort keys do. The list is
-    // the query's too, and grows in place.
-    unsafe {
-        let id = pg_sys::makeTargetEntry(
-            key.time.id.copy().raw(),
-            place as i16,
-            std::ptr::null_mut(),
-            true,
-        );
-        (*id).ressortgroupref = label;
-        pg_sys::lappend(root.processed_tlist, id.cast());
+    /// The order by ID to ask for.
+    pub fn by_id(&self) -> &[PathKey<'a>] {
+        &self.by_id
     }
-    let new = old.copy();
-    let by = new.get::<SortGroupClause>()?;
-    (by.tleSortGroupRef, by.sortop, by.eqop) = (label, direction.oid(), Operator::Equal.oid());
-    query.sortClause = list([new]);
-    Some(())
+
+    /// The first keys of the query's order that rows in the order `actual` are sorted by. `None`
+    /// unless those keys include the time.
+    pub fn given_by(&self, actual: &[PathKey<'a>]) -> Option<Vec<PathKey<'a>>> {
+        let shared = self.by_id.iter().zip(actual).take_while(|(a, b)| a == b).count();
+        if shared <= self.position {
+            return None;
+        }
+        Some(self.by_time[..shared + usize::from(self.has_tie_break)].to_vec())
+    }
+
+    /// The order by ID that gives `wanted`. `None` unless `wanted` is the first keys of the query's
+    /// order, includes the time, and follows from an order by ID.
+    pub fn needed_for(&self, wanted: &[PathKey<'a>]) -> Option<&[PathKey<'a>]> {
+        if !self.by_time.starts_with(wanted) || wanted.len() <= self.position {
+            return None;
+        }
+        let length = wanted.len() - usize::from(self.has_tie_break);
+        self.by_id.get(..length.max(self.position + 1))
+    }
+}
+
+/// The first key of the query's order that is the time of a column of `rel`, and its position.
+fn find_time<'a>(root: Root<'a>, rel: Rel<'a>) -> Option<(usize, TimeCall<'a>)> {
+    for (position, key) in root.query_pathkeys().enumerate() {
+        if key.pk_opfamily() != DATETIME_FAMILY {
+            continue;
+        }
+        let mut calls = key.expressions_of(rel).into_iter().filter_map(TimeCall::of);
+        if let Some(call) = calls.find(|call| call.follows_column_of(rel)) {
+            return Some((position, call));
+        }
+    }
+    None
 }

@@ -1,7 +1,10 @@
-//! What PostgreSQL calls when it checks, assigns or shows a setting.
+//! The hooks that PostgreSQL calls when it checks, assigns or shows one of our settings.
+//!
+//! The parent module defines the settings, and names these hooks in the definitions.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 
+use parking_lot::Mutex;
 use pgrx::pg_guard;
 use pgrx::pg_sys::{self, AsPgCStr};
 
@@ -16,8 +19,21 @@ pub extern "C-unwind" fn assign_string(_: *const c_char, _: *mut c_void) {
     super::changed();
 }
 
-pub extern "C-unwind" fn assign_layout(_: *const c_char, _: *mut c_void) {
+/// Also discards cached plans when the layout changes. The plan of a filter by time leaves out the
+/// test for an ID that is too wide, if the layout has no such IDs.
+#[pg_guard]
+pub unsafe extern "C-unwind" fn assign_layout(value: *const c_char, _extra: *mut c_void) {
+    static ASSIGNED: Mutex<Option<CString>> = Mutex::new(None);
+
     super::changed();
+    // SAFETY: PostgreSQL passes a C string or null.
+    let value = if value.is_null() { c"" } else { unsafe { CStr::from_ptr(value) } };
+    // Each reload assigns the setting again, changed or not.
+    let previous = ASSIGNED.lock().replace(value.into());
+    if previous.is_some_and(|previous| *previous != *value) {
+        // SAFETY: this only marks plans as invalid, and needs no transaction.
+        unsafe { pg_sys::ResetPlanCache() };
+    }
 }
 
 /// Refuses a bad layout in `ALTER SYSTEM`, and accepts it everywhere else.
@@ -44,8 +60,8 @@ pub unsafe extern "C-unwind" fn check_layout(
     true
 }
 
-/// Shows the registry to superusers alone, who are fewer than `GUC_SUPERUSER_ONLY` admits, and its
-/// password to nobody.
+/// Shows the registry's URL only to superusers, and its password to nobody. `GUC_SUPERUSER_ONLY` is
+/// not enough, because it also admits the members of `pg_read_all_settings`.
 #[pg_guard]
 pub extern "C-unwind" fn show_registry() -> *const c_char {
     match super::registry_url() {
@@ -55,7 +71,7 @@ pub extern "C-unwind" fn show_registry() -> *const c_char {
     }
 }
 
-/// Cuts generously, because a mistyped URL holds the password too.
+/// Masks every part of the URL that could be a password, even in a mistyped URL.
 fn without_password(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| !scheme.contains(':'))
     else {
