@@ -57,7 +57,7 @@ fn every_way_to_insert_gives_each_row_a_key_that_finds_it() {
 }
 
 #[test]
-fn filters_by_time_give_the_right_rows_from_each_shards_index() {
+fn queries_by_time_give_the_right_rows_from_each_shards_index() {
     let nodes = nodes();
     nodes[0].session().run(
         "INSERT INTO orders SELECT snowflake_min('2024-01-01'::timestamptz + n * interval '10 min')
@@ -79,6 +79,11 @@ fn filters_by_time_give_the_right_rows_from_each_shards_index() {
             "SELECT created_at FROM orders_v ORDER BY 1 DESC LIMIT 2",
             "2024-04-09 23:50:00+00\n2024-04-09 23:40:00+00",
         ),
+        (
+            "SELECT created_at FROM orders_v WHERE (created_at, id) < ('2024-02-01', 0) ORDER BY 1 DESC, id DESC LIMIT 2",
+            "2024-01-31 23:50:00+00\n2024-01-31 23:40:00+00",
+        ),
+        ("SELECT max(created_at) FROM orders_v", "2024-04-09 23:50:00+00"),
     ] {
         for node in &nodes[..2] {
             // In a connection's first statement, and in a later one.
@@ -87,6 +92,28 @@ fn filters_by_time_give_the_right_rows_from_each_shards_index() {
             db.expect(query, rows);
             let plan = db.run(&format!("EXPLAIN {query}"));
             assert!(plan.contains("orders_pkey_") && !plan.contains("Filter"), "{plan}");
+        }
+    }
+}
+
+#[test]
+fn an_update_or_delete_by_time_must_name_the_layout() {
+    let nodes = nodes();
+    let mut db = nodes[0].session();
+    for change in ["UPDATE orders SET note = 'changed'", "DELETE FROM orders"] {
+        let refusal =
+            "STABLE functions used in UPDATE queries cannot be called with column references";
+        db.fails(&format!("{change} WHERE snowflake_time(id) < '2025-01-01'"), "0A000", refusal);
+
+        for condition in
+            ["snowflake_time(id, 'twitter') < '2025-01-01'", "id < snowflake_min('2025-01-01')"]
+        {
+            db.run("TRUNCATE orders; INSERT INTO orders VALUES (snowflake_min('2024-01-01'), 'old'), (snowflake_min('2025-06-01'), 'new')");
+            db.expect(
+                &format!("{change} WHERE {condition} RETURNING snowflake_worker_id(id, 'twitter')"),
+                "0",
+            );
+            db.expect("SELECT note FROM orders WHERE note <> 'changed'", "new");
         }
     }
 }
