@@ -1,9 +1,10 @@
-//! Queries by time on the key, beside an indexed `created_at` column.
+//! Filters by time on the key beside an indexed `created_at` column, and what our planner hooks cost
+//! a query that does not use the extension.
 
 use crate::Bench;
 use crate::measure::{interleave, seconds, table};
 
-/// Each with how often it runs in a round.
+/// Queries on the view or table `T`, each with how often it runs in a round.
 const QUERIES: [(&str, u32); 4] = [
     ("SELECT * FROM T WHERE created_at >= now() - interval '1 hour'", 50),
     ("SELECT count(*) FROM T WHERE created_at >= now() - interval '1 day'", 10),
@@ -41,7 +42,7 @@ pub fn filter(Bench { cluster, db, .. }: &mut Bench) {
         );
     }
 
-    // One session has our hook at work, and the other has never loaded the library.
+    // One session has our hooks at work, and the other has never loaded the library.
     let mut sessions = [cluster.session(), cluster.session()];
     sessions[0].run("SELECT * FROM derived WHERE created_at > now()");
     let plan = "DO $$ BEGIN FOR n IN 1..300 LOOP EXECUTE 'EXPLAIN SELECT * FROM stored a JOIN keyed b USING (id)
