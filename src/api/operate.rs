@@ -16,8 +16,9 @@ use crate::pg::xact;
 use crate::server::backend::{self, Backend};
 use crate::server::call_cache::CallCache;
 
+/// The row of the view `snowflake_status`. It reports a problem as data, and never raises one.
 #[pg_extern(sql = false)]
-fn snowflake_status(cache: CallCache) -> ResultRow {
+fn snowflake_status(call_site: CallCache) -> ResultRow {
     // Without shared memory there is only the problem to report, and all counters are zero.
     let unused = Generator::default();
     let (status, generator) = match backend::try_generator() {
@@ -27,8 +28,8 @@ fn snowflake_status(cache: CallCache) -> ResultRow {
         Err(error) => (Status { problem: Some(error.message), ..Status::default() }, &unused),
     };
     let timestamp = |ms| Timestamp::from_unix_ms(ms).unwrap_or(Timestamp::INFINITY).0;
-    cache.row([
-        status.problem.is_none().into_datum(),
+    call_site.row([
+        status.problem.is_none().into_datum(), // healthy
         status.problem.into_datum(),
         status.worker.into_datum(),
         status.layout.map(|layout| layout.to_string()).into_datum(),
@@ -36,12 +37,13 @@ fn snowflake_status(cache: CallCache) -> ResultRow {
         generator.errors.get().into_datum(),
         generator.clock_waits.get().into_datum(),
         generator.sequence_waits.get().into_datum(),
-        Interval::from_micros(status.lead.saturating_mul(1000)).into_datum(),
-        status.layout.map(|layout| timestamp(layout.span().end)).into_datum(),
+        Interval::from_micros(status.lead.saturating_mul(1000)).into_datum(), // clock_lead
+        status.layout.map(|layout| timestamp(layout.span().end)).into_datum(), // layout_ends_at
         status.lease_end.map(timestamp).into_datum(),
     ])
 }
 
+/// The view's last column.
 #[pg_extern(sql = false)]
 fn problem_if_promoted() -> Option<String> {
     if !xact::is_standby() {
@@ -53,15 +55,17 @@ fn problem_if_promoted() -> Option<String> {
     }
 }
 
+/// Makes all later IDs higher than `id`.
 #[pg_extern(sql = false)]
 fn snowflake_advance(id: i64) -> SqlResult<()> {
     Ok(backend::change_horizons("snowflake_advance()", |host| admin::advance(host, id))?)
 }
 
+/// Forgets the layout and all time ahead of the clock, and warns of what could now repeat.
 #[pg_extern(sql = false)]
 fn snowflake_reset() -> SqlResult<()> {
-    let forgotten = backend::change_horizons("snowflake_reset()", admin::reset)?;
-    let extent = match forgotten {
+    let used_until_if_readable = backend::change_horizons("snowflake_reset()", admin::reset)?;
+    let extent = match used_until_if_readable {
         Some(until) if until > Backend.now() => {
             format!("IDs with times up to {} may have been issued already", format_time(until))
         }
@@ -71,7 +75,7 @@ fn snowflake_reset() -> SqlResult<()> {
     report::warn(
         "reserved time and layout forgotten: earlier IDs could now repeat".into(),
         format!("{extent}. Under a changed layout, any earlier ID could repeat."),
-        "Under the same layout, a fresh snowflake_id.worker_id that has never been used avoids it.",
+        "Under the same layout, no ID repeats with a fresh snowflake_id.worker_id that no server has used.",
     );
     Ok(())
 }
@@ -81,6 +85,7 @@ fn snowflake_reset() -> SqlResult<()> {
 #[pg_extern(sql = false)]
 fn used_until() -> SqlResult<i64> {
     backend::check_primary("read the horizon")?;
-    // A damaged file stops generating, with its own error. It need not stop CREATE EXTENSION.
+    // A file that cannot be read stops every call for an ID, with its own error, and is a floor again
+    // once it can be read. So it need not stop CREATE EXTENSION.
     Ok(Backend.with_state(|state| state.used_until(&Backend)).unwrap_or(0))
 }

@@ -9,7 +9,7 @@ use crate::server::backend;
 
 #[pg_extern(sql = false)]
 fn snowflake_shard(key: i64, shards: i32, method: Varlena<'_>) -> SqlResult<i32> {
-    Ok(sharding(shards, method)?.of(key))
+    Ok(sharding(shards, method)?.shard_of(key))
 }
 
 #[pg_extern(sql = false)]

@@ -1,4 +1,7 @@
 //! The place in a query that calls a function, and what the function keeps there from row to row.
+//!
+//! That is a value of the caller's choice, and the row type for building a result with `OUT`
+//! parameters.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -11,6 +14,7 @@ use pgrx::pg_sys::{self, Datum};
 ///
 /// It gives access to a `T` in the call's `fn_extra`. A function may use only one type `T`. A
 /// function that returns a set cannot use this at all, since it needs `fn_extra` for its own state.
+/// The function must be called through the function manager, as SQL does, and not directly.
 pub struct CallSite<'call, T>(pg_sys::FunctionCallInfo, PhantomData<&'call T>);
 
 /// What `fn_extra` points to. PostgreSQL frees it without running a destructor.
@@ -19,11 +23,11 @@ struct Extra<T> {
     value: T,
 }
 
-// SAFETY: a virtual argument takes no place among the real ones.
+// SAFETY: pgrx calls this a virtual argument: it takes no place among the SQL arguments.
 unsafe impl<'call, T> ArgAbi<'call> for CallSite<'call, T> {
     #[inline]
     unsafe fn unbox_arg_unchecked(argument: Arg<'_, 'call>) -> Self {
-        // SAFETY: the call's data is itself a virtual argument.
+        // SAFETY: pgrx gives any virtual argument the call's `FunctionCallInfo`.
         Self(unsafe { argument.unbox_unchecked() }, PhantomData)
     }
 
@@ -33,13 +37,15 @@ unsafe impl<'call, T> ArgAbi<'call> for CallSite<'call, T> {
 }
 
 impl<'call, T: Default> CallSite<'call, T> {
-    /// The value that all calls from this place share. It starts as the default.
+    /// The value that all calls from this place share. It starts as the default, and needs cells
+    /// for whatever is to change.
     #[inline]
     pub fn cached(&self) -> &'call T {
         &self.extra().value
     }
 
-    /// The result of a function with `OUT` parameters, of which `fields` are the values.
+    /// The result of a function with `OUT` parameters, of which `fields` are the values. They must
+    /// have the types that the SQL declares.
     pub fn row<const N: usize>(&self, fields: [Option<Datum>; N]) -> ResultRow {
         let mut nulls = fields.map(|field| field.is_none());
         let mut values = fields.map(|field| field.unwrap_or(Datum::null()));
@@ -48,9 +54,9 @@ impl<'call, T: Default> CallSite<'call, T> {
         unsafe {
             if cached_type.get().is_null() {
                 let mut row_type = std::ptr::null_mut();
-                let caller = pg_sys::MemoryContextSwitchTo((*(*self.0).flinfo).fn_mcxt);
+                let old_context = pg_sys::MemoryContextSwitchTo((*(*self.0).flinfo).fn_mcxt);
                 pg_sys::get_call_result_type(self.0, std::ptr::null_mut(), &mut row_type);
-                pg_sys::MemoryContextSwitchTo(caller);
+                pg_sys::MemoryContextSwitchTo(old_context);
                 assert_eq!(row_type.as_ref().map(|it| it.natts as usize), Some(N));
                 cached_type.set(pg_sys::BlessTupleDesc(row_type));
             }
@@ -62,7 +68,11 @@ impl<'call, T: Default> CallSite<'call, T> {
 
     #[inline]
     fn extra(&self) -> &'call Extra<T> {
-        const { assert!(align_of::<T>() <= pg_sys::MAXIMUM_ALIGNOF as usize) };
+        const {
+            assert!(
+                align_of::<T>() <= pg_sys::MAXIMUM_ALIGNOF as usize && !std::mem::needs_drop::<T>()
+            )
+        };
         // SAFETY: `fn_extra` is null or holds an `Extra<T>`, in memory that outlives the call.
         unsafe {
             let function = (*self.0).flinfo;

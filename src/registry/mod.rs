@@ -62,7 +62,8 @@ pub fn init() {
             last_outcome: None,
             last_duration: Duration::ZERO,
         };
-        background_worker::register("snowflake_id lease", timeout, || lease_worker.run());
+        let connect_timeout = timeout;
+        background_worker::register("snowflake_id lease", connect_timeout, || lease_worker.run());
     }
 }
 
@@ -83,6 +84,7 @@ struct LeaseWorker {
 impl LeaseWorker {
     /// Renews the lease until the server shuts down, and then releases it.
     fn run(mut self) {
+        // This closure and the sleep below return no error in a real server.
         let _ = Backend.with_state(|state| {
             state.renewal.pid = std::process::id() as i32;
             Ok(())
@@ -90,7 +92,8 @@ impl LeaseWorker {
         let mut due = Duration::ZERO;
         while !background_worker::is_stopping() {
             if self.threads.too_many_stuck_requests() {
-                // The postmaster starts a new worker, which has none of the stuck threads.
+                // After this returns, the process exits with status 1. The postmaster then starts a
+                // new worker, which has none of the stuck threads.
                 return;
             }
             let now = Backend.monotonic();
@@ -149,35 +152,43 @@ impl LeaseWorker {
         }
     }
 
-    /// Shows a failure in `snowflake_status`, and logs an outcome only if it differs from the last.
+    /// Shows a failure in `snowflake_status`, and logs an outcome only if it is news.
     fn report(&mut self, outcome: Result<i32, LeaseError>) {
         let text = outcome.as_ref().err().map(LeaseError::to_string).unwrap_or_default();
         // A restarted worker has no last outcome, but shared memory still has the last error.
-        let changed = Backend.with_state(|state| Ok(state.lease.set_error(&text))) == Ok(true);
-        match (&self.last_outcome, &outcome) {
-            (Some(Ok(before)), Ok(worker)) if before == worker => {}
-            (_, Ok(worker)) => {
+        let text_is_new = Backend.with_state(|state| Ok(state.lease.set_error(&text))) == Ok(true);
+        match &outcome {
+            Ok(worker) if self.last_outcome != Some(Ok(*worker)) => {
                 let holder = &self.client.holder;
                 pgrx::log!("snowflake_id: leased worker ID {worker} as \"{holder}\"");
             }
-            (Some(Err(before)), Err(now)) if discriminant(before) == discriminant(now) => {}
-            _ if changed => pgrx::warning!("snowflake_id: could not lease a worker ID: {text}"),
+            Err(error) if text_is_new && !self.last_failed_like(error) => {
+                pgrx::warning!("snowflake_id: could not lease a worker ID: {text}");
+            }
             _ => {}
         }
         self.last_outcome = Some(outcome);
     }
 
-    /// Releases the lease without holding up the shutdown. A lease that is not released expires.
-    ///
-    /// A registry that is known to be unreachable is not tried. Any other gets a few times as long
-    /// as the last renewal took.
+    /// Whether the last renewal failed with the same kind of error. The text can change with every
+    /// retry, so one outage is logged only once, and `snowflake_status` has the latest text.
+    fn last_failed_like(&self, error: &LeaseError) -> bool {
+        matches!(&self.last_outcome, Some(Err(last)) if discriminant(last) == discriminant(error))
+    }
+
+    /// Releases the lease at shutdown, if that can be done quickly. Otherwise the lease expires.
     fn release(&mut self) {
+        if matches!(self.last_outcome, Some(Err(LeaseError::Unavailable(_)))) {
+            return;
+        }
+        let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.give_up_lease(&Backend))) else {
+            return;
+        };
+        // The registry gets a few times as long as the last renewal took, connecting included.
         let timeout = (self.last_duration * 3).clamp(MIN_TIMEOUT, self.last_duration + MAX_TIMEOUT);
-        if !matches!(self.last_outcome, Some(Err(LeaseError::Unavailable(_))))
-            && let Ok(Some(lease)) = Backend.with_state(|state| Ok(state.give_up_lease(&Backend)))
-            && let Err(error) =
-                self.with_connection(timeout, timeout, |client, it| client.release(it, lease))
-        {
+        let released = self
+            .with_connection(timeout, timeout, |client, registry| client.release(registry, lease));
+        if let Err(error) = released {
             pgrx::log!("snowflake_id: could not release worker ID {}: {error}", lease.worker);
         }
     }

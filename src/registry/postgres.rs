@@ -59,17 +59,17 @@ fn failed(failure: Failure) -> LeaseError {
 }
 
 fn decode(rows: &Rows) -> Option<RegistryContents> {
-    let mut pool = RegistryContents::default();
+    let mut contents = RegistryContents::default();
     for row in rows {
         let number = |column: usize| row.get(column)?.as_ref()?.parse::<i64>().ok();
-        pool.now = number(0)?;
+        contents.registry_now = number(0)?;
         if let Some(worker) = row.get(1)? {
             let (from, until, expires, version) = (number(3)?, number(4)?, number(5)?, number(6)?);
             let record = Record { holder: row.get(2)?.clone()?, from, until, expires, version };
-            pool.records.insert(worker.parse().ok()?, record);
+            contents.records.insert(worker.parse().ok()?, record);
         }
     }
-    Some(pool)
+    Some(contents)
 }
 
 impl Registry for Table {

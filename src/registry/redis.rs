@@ -99,7 +99,7 @@ impl Registry for Hash {
     fn read(&mut self) -> Result<RegistryContents, LeaseError> {
         let (now, fields): (i64, BTreeMap<String, String>) =
             script(READ).query(&mut self.connection).map_err(failed)?;
-        let mut pool = RegistryContents { now, ..RegistryContents::default() };
+        let mut contents = RegistryContents { registry_now: now, ..RegistryContents::default() };
         for (field, value) in &fields {
             let unreadable = || {
                 let (field, value) = (quoted(field), quoted(value));
@@ -109,12 +109,12 @@ impl Registry for Hash {
             };
             if field == "restarted_ms" {
                 self.restarted.clone_from(value);
-                pool.restarted = Some(value.parse().map_err(|_| unreadable())?);
+                contents.restarted = Some(value.parse().map_err(|_| unreadable())?);
             } else if let Ok(worker) = field.parse() {
-                pool.records.insert(worker, decode(value).ok_or_else(unreadable)?);
+                contents.records.insert(worker, decode(value).ok_or_else(unreadable)?);
             }
         }
-        Ok(pool)
+        Ok(contents)
     }
 
     fn swap(

@@ -22,7 +22,7 @@ use crate::id::settled::highest_id::highest_id;
 use crate::pg::lock::ObjectLock;
 use crate::pg::{clock, proc_array, process, role, xact};
 
-/// The current process.
+/// The current process, which is a backend or the background worker for the lease.
 pub struct Backend;
 
 impl Environment for Backend {

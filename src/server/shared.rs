@@ -9,6 +9,12 @@
 //! After a package upgrade, backends with an older library work beside ours until they disconnect.
 //! That is why there are three blocks: each release finds the blocks that it knows, in the shape
 //! that it knows.
+//!
+//! | block | since | contents |
+//! |---|---|---|
+//! | [`GeneratorBlock`] | 0.1.0 | the lock, the last ID and the generator's state |
+//! | [`SettledBlock`] | 0.2.0 | xids and samples for `snowflake_settled()` |
+//! | [`SlotsHeader`] and the slots | 0.3.0 | the published ID locks, for the same function |
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
@@ -17,6 +23,7 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
 
 use crate::id::error::{Error, Kind, Result};
 use crate::id::generator::last_id::Generator;
@@ -28,10 +35,11 @@ use crate::pg::lwlock::LwLock;
 use crate::pg::{proc_array, report, shmem};
 
 /// The version of the blocks' shape. Raise it with any change to an existing block, so that two
-/// libraries in one server cannot misread each other's memory.
+/// libraries in one server cannot misread each other's memory. Then also stop accepting 0.1.0's.
 const SHAPE: u64 = 2;
 
-/// The shape of 0.1.0, which is the start of ours. The rest of its block is zeros.
+/// A block that 0.1.0 has created works too. Our fields only add to its fields, and they find zeros
+/// there, which are valid for them.
 const SHAPE_OF_0_1_0: u64 = 1;
 
 /// The block that every release has.
@@ -58,7 +66,8 @@ const _: () = assert!(align_of::<GeneratorBlock>() <= shmem::ALIGNMENT);
 pub struct SettledBlock {
     /// The recent transactions that generated an ID.
     pub xids: GeneratingXids,
-    /// Only backends of 0.2.0 write this, and they make it nonzero before their first ID.
+    /// Only backends of 0.2.0 write this, and they make it nonzero before their first ID. We use it
+    /// only to detect them.
     sampled_interval_of_0_2_0: AtomicU64,
     samples: UnsafeCell<SampleHistory>,
 }
@@ -76,17 +85,17 @@ impl SettledBlock {
 /// The start of the third block. The slots for ID locks follow it.
 #[derive(Default)]
 #[repr(C)]
-pub struct TrackingBlock {
+pub struct SlotsHeader {
     /// The interval of the monotonic clock in which the last sample was saved.
     pub sampled_interval: AtomicU64,
     /// Whether the locks of transactions that were prepared before a restart are in the slots.
     pub recovered_locks_found: AtomicBool,
 }
 
-impl TrackingBlock {
+impl SlotsHeader {
     const NAME: &CStr = c"snowflake_id slots";
 
-    /// See [`super::settled`] for the three groups of slots.
+    /// See `settled::id_locks` for the three groups of slots.
     fn slot_count(processes: usize) -> usize {
         processes + 2 * proc_array::max_prepared_transactions()
     }
@@ -96,13 +105,13 @@ impl TrackingBlock {
     }
 }
 
-const _: () = assert!(size_of::<TrackingBlock>().is_multiple_of(align_of::<Slot>()));
+const _: () = assert!(size_of::<SlotsHeader>().is_multiple_of(align_of::<Slot>()));
 
 /// This process's references to the blocks.
 pub struct SharedMemory {
-    main: &'static GeneratorBlock,
+    generator_block: &'static GeneratorBlock,
     pub settled: &'static SettledBlock,
-    pub tracking: &'static TrackingBlock,
+    pub slots_header: &'static SlotsHeader,
     pub slots: &'static [Slot],
 }
 
@@ -121,26 +130,28 @@ pub fn attached() -> Option<&'static SharedMemory> {
 
 /// Attaches to the shared memory, and creates it if need be.
 ///
-/// The postmaster must not call this, since it creates new shared memory after a crash.
+/// Not for the postmaster: the references are kept, and would go stale when the postmaster creates
+/// new shared memory after a crash.
 pub fn attach() -> Result<&'static SharedMemory> {
     ATTACHED.get_or_try_init(|| {
         let shared = find_or_create()?;
-        shared.main.lock.register_name(GeneratorBlock::NAME);
+        shared.generator_block.lock.register_name(GeneratorBlock::NAME);
         Ok(shared)
     })
 }
 
-/// Like [`attach`], but raises the error.
+/// Like [`attach`], but raises the error, for callers that cannot return one.
 pub fn get() -> &'static SharedMemory {
     attach().unwrap_or_else(|error| report::raise(error))
 }
 
 /// Has a preloading postmaster create the blocks with the rest of its shared memory.
 pub fn create_at_start() {
-    // The slots of the few other processes fit in PostgreSQL's spare room.
+    // The exact number of processes is not known yet. The slots of the few dozen that are left out,
+    // such as autovacuum workers and WAL senders, fit in PostgreSQL's spare room.
     let bytes = || {
-        let tracking = TrackingBlock::bytes(proc_array::max_connections_and_workers());
-        GeneratorBlock::BYTES + size_of::<SettledBlock>() + tracking
+        let slots_header = SlotsHeader::bytes(proc_array::max_connections_and_workers());
+        GeneratorBlock::BYTES + size_of::<SettledBlock>() + slots_header
     };
     shmem::create_at_start(bytes, || {
         if let Err(error) = find_or_create() {
@@ -151,7 +162,7 @@ pub fn create_at_start() {
 
 fn find_or_create() -> Result<SharedMemory> {
     let processes = proc_array::process_count();
-    let slot_count = TrackingBlock::slot_count(processes);
+    let slot_count = SlotsHeader::slot_count(processes);
     // SAFETY: each block is large enough and aligned for what is written to it, and stays mapped.
     // Every release starts the first block with `shape`, which never changes once it is set, and
     // which vouches for the types of all the rest.
@@ -161,9 +172,10 @@ fn find_or_create() -> Result<SharedMemory> {
             block.write(GeneratorBlock { shape: SHAPE, lock, generator, state });
             block.as_mut().lock.initialize();
         };
-        let main = shmem::find_or_create(GeneratorBlock::NAME, GeneratorBlock::BYTES, create)
-            .ok_or_else(no_room)?;
-        if ![SHAPE, SHAPE_OF_0_1_0].contains(&main.cast::<u64>().read()) {
+        let generator_block =
+            shmem::find_or_create(GeneratorBlock::NAME, GeneratorBlock::BYTES, create)
+                .ok_or_else(no_room)?;
+        if ![SHAPE, SHAPE_OF_0_1_0].contains(&generator_block.cast::<u64>().read()) {
             return Err(Kind::NotReady
                 .error("another version of snowflake_id is in use in this server")
                 .hint("Restart the server to finish the upgrade."));
@@ -173,20 +185,20 @@ fn find_or_create() -> Result<SharedMemory> {
         let settled = shmem::find_or_create(SettledBlock::NAME, size_of::<SettledBlock>(), create)
             .ok_or_else(no_room)?;
 
-        let first_slot = |block: NonNull<TrackingBlock>| block.add(1).cast::<Slot>();
-        let create = |block: NonNull<TrackingBlock>| {
-            block.write(TrackingBlock::default());
+        let first_slot = |block: NonNull<SlotsHeader>| block.add(1).cast::<Slot>();
+        let create = |block: NonNull<SlotsHeader>| {
+            block.write(SlotsHeader::default());
             (0..slot_count).for_each(|n| first_slot(block).add(n).write(Slot::default()));
         };
-        let bytes = TrackingBlock::bytes(processes);
-        let tracking =
-            shmem::find_or_create(TrackingBlock::NAME, bytes, create).ok_or_else(no_room)?;
+        let bytes = SlotsHeader::bytes(processes);
+        let slots_header =
+            shmem::find_or_create(SlotsHeader::NAME, bytes, create).ok_or_else(no_room)?;
 
         Ok(SharedMemory {
-            main: main.as_ref(),
+            generator_block: generator_block.as_ref(),
             settled: settled.as_ref(),
-            tracking: tracking.as_ref(),
-            slots: NonNull::slice_from_raw_parts(first_slot(tracking), slot_count).as_ref(),
+            slots_header: slots_header.as_ref(),
+            slots: NonNull::slice_from_raw_parts(first_slot(slots_header), slot_count).as_ref(),
         })
     }
 }
@@ -208,28 +220,33 @@ impl SharedMemory {
     /// The last ID and the counters, which need no lock.
     #[inline(always)]
     pub fn generator(&self) -> &Generator {
-        &self.main.generator
+        &self.generator_block.generator
     }
 
     /// Whether backends of 0.1.0 may be using the generator too.
     pub fn is_shared_with_0_1_0(&self) -> bool {
-        self.main.shape == SHAPE_OF_0_1_0
+        self.generator_block.shape == SHAPE_OF_0_1_0
     }
 
     /// Runs `f` under the lock, which this process may hold already.
     pub fn with_lock<T>(&self, f: impl FnOnce() -> T) -> T {
-        self.main.lock.with_exclusive(f)
+        self.generator_block.lock.with_exclusive(f)
     }
 
-    /// Runs `f` on the generator's state. `f` must not call this function again.
+    /// Runs `f` on the generator's state. Panics if `f` asks for the state or the samples again.
     pub fn with_state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
-        // SAFETY: holding the lock exclusively makes this the only reference in any process.
-        self.with_lock(|| f(unsafe { &mut *self.main.state.get() }))
+        self.with_cell(&self.generator_block.state, f)
     }
 
-    /// Runs `f` on the samples. `f` must not call this function again.
+    /// Runs `f` on the samples. Panics if `f` asks for the state or the samples again.
     pub fn with_samples<T>(&self, f: impl FnOnce(&mut SampleHistory) -> T) -> T {
-        // SAFETY: holding the lock exclusively makes this the only reference in any process.
-        self.with_lock(|| f(unsafe { &mut *self.settled.samples.get() }))
+        self.with_cell(&self.settled.samples, f)
+    }
+
+    fn with_cell<C, T>(&self, cell: &UnsafeCell<C>, f: impl FnOnce(&mut C) -> T) -> T {
+        static BORROWED: Mutex<()> = Mutex::new(());
+        let _borrowed = BORROWED.try_lock().expect("shared memory is borrowed once at a time");
+        // SAFETY: the LWLock keeps out other processes, and `BORROWED` a nested call in this one.
+        self.with_lock(|| f(unsafe { &mut *cell.get() }))
     }
 }

@@ -5,7 +5,8 @@
 use super::layout::Layout;
 use crate::id::error::{Error, Kind, Result, quoted};
 
-/// The longest name of a method, in bytes, spaces included.
+/// The limit on the `method` argument, in bytes with any spaces. Callers check it before they
+/// detoast the argument.
 pub const MAX_BYTES: usize = 256;
 
 /// The error for a name of more than [`MAX_BYTES`].
@@ -30,7 +31,7 @@ pub struct Sharding {
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {
     number: i32,
-    of: Sharding,
+    sharding: Sharding,
 }
 
 impl Sharding {
@@ -50,7 +51,7 @@ impl Sharding {
 
     /// The shard of any key.
     #[inline]
-    pub fn of(self, key: i64) -> i32 {
+    pub fn shard_of(self, key: i64) -> i32 {
         match self.method {
             Method::Hash => (partition_hash(key) % self.count as u64) as i32,
             Method::Modulo => key.rem_euclid(self.count.into()) as i32,
@@ -65,7 +66,7 @@ impl Sharding {
                 .error(format!("shard {number} is out of range for {} shards", self.count))
                 .detail(format!("It must be between 0 and {}.", self.count - 1)));
         }
-        Ok(Shard { number, of: self })
+        Ok(Shard { number, sharding: self })
     }
 }
 
@@ -80,10 +81,11 @@ fn read_method(text: &str) -> Result<Method> {
 }
 
 impl Shard {
-    /// Fails unless skipping sequence values is sure to lead `worker` to an ID in this shard.
+    /// Fails unless skipping sequence values soon leads `worker` to an ID in this shard.
     #[inline]
     pub fn check(self, layout: &Layout, worker: i32) -> Result<()> {
-        let Self { number, of: Sharding { count, method } } = self;
+        let Self { number, sharding: Sharding { count, method } } = self;
+        // With four IDs for each shard in a tick, nearly every tick has an ID for this one.
         let most = (i64::from(layout.max_sequence()) + 1) / 4;
         if i64::from(count) > most {
             return Err(Kind::Invalid
@@ -92,7 +94,8 @@ impl Shard {
                     "The limit is {most}, a quarter of the layout's sequence range."
                 )));
         }
-        // The bits below the sequence cannot be chosen, and are part of the remainder.
+        // If the worker ID is in the bits below the sequence, those bits are fixed. With an odd
+        // worker ID, for example, every ID is odd and none is in an even shard of 16.
         let fixed_bits_range = 1 << count.trailing_zeros().min(layout.sequence_shift().into());
         if method == Method::Modulo && (number - worker) & (fixed_bits_range - 1) != 0 {
             return Err(Kind::Invalid
@@ -108,31 +111,32 @@ impl Shard {
     /// The first of `ids` that is in this shard.
     #[inline]
     pub(in crate::id) fn first_of(self, mut ids: impl Iterator<Item = i64>) -> Option<i64> {
-        let (count, number) = (self.of.count as u64, self.number as u64);
+        let (count, number) = (self.sharding.count as u64, self.number as u64);
         // In the usual case, a mask saves a division for each ID.
-        if self.of.method == Method::Hash && count.is_power_of_two() {
+        if self.sharding.method == Method::Hash && count.is_power_of_two() {
             ids.find(|&id| partition_hash(id) & (count - 1) == number)
         } else {
-            ids.find(|&id| self.of.of(id) == self.number)
+            ids.find(|&id| self.sharding.shard_of(id) == self.number)
         }
     }
 }
 
 /// What `PARTITION BY HASH` takes the remainder of, for a key of one `bigint`.
 ///
-/// Stored partitions depend on it, so PostgreSQL cannot change it. It is Bob Jenkins's lookup3 over
-/// the key folded to 32 bits, and is worked out here since a search for a shard needs it many times.
+/// That is `hash_combine64(0, hashint8extended(key, HASH_PARTITION_SEED))`: Bob Jenkins's lookup3
+/// over the key folded to 32 bits. Stored partitions depend on it, so PostgreSQL cannot change it. It
+/// is computed here because a search for a shard needs it many times.
 #[inline]
 fn partition_hash(key: i64) -> u64 {
-    /// lookup3's three words, once PostgreSQL's seed for partitions is mixed in.
+    /// lookup3's three words, after its `mix` step has taken in `HASH_PARTITION_SEED`.
     const SEEDED: [u32; 3] = {
         let start = 0x9e37_79b9 + 4 + 3_923_095_u32;
         let mut words = [start.wrapping_add(0x7a5b_2236), start.wrapping_add(0x7996_dcfd), start];
-        let (turns, mut step) = ([4, 6, 8, 16, 19, 4], 0);
-        while step < turns.len() {
+        let (rotations, mut step) = ([4, 6, 8, 16, 19, 4], 0);
+        while step < rotations.len() {
             let (this, next, other) = (step % 3, (step + 1) % 3, (step + 2) % 3);
             words[this] =
-                words[this].wrapping_sub(words[other]) ^ words[other].rotate_left(turns[step]);
+                words[this].wrapping_sub(words[other]) ^ words[other].rotate_left(rotations[step]);
             words[other] = words[other].wrapping_add(words[next]);
             step += 1;
         }
@@ -143,9 +147,10 @@ fn partition_hash(key: i64) -> u64 {
     let high = (key >> 32) as u32;
     let mut words = SEEDED;
     words[0] = words[0].wrapping_add(key as u32 ^ if key < 0 { !high } else { high });
-    for (step, turn) in [14, 11, 25, 16, 4, 14, 24].into_iter().enumerate() {
-        let (this, other) = ((step + 2) % 3, words[(step + 1) % 3]);
-        words[this] = (words[this] ^ other).wrapping_sub(other.rotate_left(turn));
+    // lookup3's `final` step.
+    for (step, rotation) in [14, 11, 25, 16, 4, 14, 24].into_iter().enumerate() {
+        let (this, input) = ((step + 2) % 3, words[(step + 1) % 3]);
+        words[this] = (words[this] ^ input).wrapping_sub(input.rotate_left(rotation));
     }
     (u64::from(words[1]) << 32 | u64::from(words[2])).wrapping_add(COMBINE)
 }

@@ -20,9 +20,9 @@ fn with_both_locks<T>(
 pub fn advance(host: &impl Host, id: i64) -> Result<()> {
     with_both_locks(host, |database| {
         let (file, after_id) = host.with_state(|state| {
-            let settings = state.settings(host)?;
+            let settings = state.sync_settings(host)?;
             let time = settings.layout.parse(id)?.time;
-            state.check_layout(host, database, &settings.layout)?;
+            state.load_and_check_layout(host, database, &settings.layout)?;
             let ahead = time.saturating_sub(host.now());
             let allowed = settings.max_lead + settings.max_wait;
             if ahead > allowed {
@@ -59,7 +59,7 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
             // A reset is a way out of an invalid setting or a damaged file, so neither may stop it.
             // Publishing our settings keeps a statement that is still running under the old ones
             // from storing the old layout again.
-            let _ = state.settings(host);
+            let _ = state.sync_settings(host);
             host.generator().revoke();
             let used_until = state.used_until(host).ok();
             // The file is about to cover less time, so no permit may rely on it until it is written.

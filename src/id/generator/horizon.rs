@@ -12,13 +12,14 @@
 //!    of the lease. A [`Permit`] is granted only after all three are stored.
 //! 2. An ID's time is not before any *floor*. The floors are the file's horizon as it was at server
 //!    start, a database's horizon that has no valid seal, and the start of the lease.
+//!    [`super::plan`] works out the next ID above these floors, and within the lease.
 //!
 //! **Why that is enough.** By rule 1, whatever survives a crash or a move includes a horizon above
 //! its IDs. By rule 2, the next server to use that data starts at that horizon. A crash between any
 //! two steps here only wastes reserved time.
 //!
-//! **Keeping calls from waiting.** A permit ends a margin before the horizon. The first call that
-//! reaches the margin flushes a later horizon. Other calls find the file's lock taken, and go on
+//! **Keeping calls from waiting.** A permit normally ends a margin before the horizon. The first call
+//! that reaches the margin flushes a later horizon. Other calls find the file's lock taken, and go on
 //! generating within the margin. A floor is applied to the server's last ID only once the clock
 //! allows it, so a database whose horizon is far ahead does not hold up other databases.
 
@@ -58,49 +59,59 @@ pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAn
     if !coverage.flush_is_due {
         return Ok(coverage.answer);
     }
-    match host.try_file_lock(|| move_file_horizon(host, &coverage.database, shard)) {
-        // Another call is flushing.
-        Ok(None) => Ok(coverage.answer),
-        Err(error) if matches!(coverage.answer, PermitAnswer::Busy) => Err(error),
-        // If an early flush fails, the margin still covers this ID. `snowflake_status` shows the error.
-        Ok(Some(())) | Err(_) => Ok(update_database_horizon(host, shard)?.answer),
+    let flush = host.try_file_lock(|| move_file_horizon(host, &coverage.database, shard));
+    let another_call_is_flushing = matches!(flush, Ok(None));
+    if another_call_is_flushing {
+        return Ok(coverage.answer);
     }
+    // A failed flush fails only a call that has no time covered. Within the margin the call goes on,
+    // and `snowflake_status` shows the error.
+    if matches!(coverage.answer, PermitAnswer::Busy) {
+        flush?;
+    }
+    Ok(update_database_horizon(host, shard)?.answer)
 }
 
 /// Brings the database's horizon up to the file's, and reports what the two allow.
 fn update_database_horizon(host: &impl Host, shard: Option<Shard>) -> Result<Coverage> {
-    // Most calls find that done already, and need no lock on the database. A reading that has a
-    // valid seal cannot be half of a change.
-    let unlocked = host.read_database()?;
-    let (current, is_up_to_date) = host.with_state(|state| {
-        if !state.has_sealed(&unlocked) {
-            let answer = PermitAnswer::Busy;
-            return Ok((Coverage { answer, flush_is_due: false, database: unlocked }, false));
+    // Most calls find that done already, and need no lock on the database. The seal is written last,
+    // so a reading with a valid seal cannot be half of a change. Any other reading is not used.
+    let first_reading = host.read_database()?;
+    let mut is_up_to_date = false;
+    let first_coverage = host.with_state(|state| {
+        if !state.has_sealed(&first_reading) {
+            return Ok(None);
         }
-        let plan = plan(host, state, &unlocked, shard)?;
-        let is_up_to_date =
-            unlocked.horizon >= state.file.horizon && unlocked.layout == state.file.layout;
-        Ok((check_coverage(host, state, &unlocked, &plan), is_up_to_date))
+        let plan = plan(host, state, &first_reading, shard)?;
+        is_up_to_date = first_reading.horizon >= state.file.horizon
+            && first_reading.layout == state.file.layout;
+        Ok(Some(permit_if_covered(host, state, &first_reading, &plan)))
     })?;
-    if is_up_to_date {
-        return Ok(current);
+    if is_up_to_date && let Some(coverage) = first_coverage {
+        return Ok(coverage);
     }
 
     let updated = host.try_database_lock(|database| {
         host.with_state(|state| {
             let plan = plan(host, state, database, shard)?;
+            // The planned ID is above the database's floor. So if the file covers that ID, copying
+            // the file's horizon cannot lower a floor. Under this very condition a permit is granted
+            // below, which moves the last ID past the floor before the new seal is written.
             if plan.too_early().is_none() && plan.next.time < file_horizon(state, &plan) {
                 let ServerHorizon { layout, horizon } = state.file;
                 *database = DatabaseHorizon { layout, horizon, seal: state.seal(horizon) };
             }
-            Ok(check_coverage(host, state, database, &plan))
+            Ok(permit_if_covered(host, state, database, &plan))
         })
     })?;
-    // If another call has the database's lock, the old horizon has to do.
-    Ok(updated.unwrap_or(current))
+    // If another call has the database's lock, the first reading has to do.
+    let busy =
+        Coverage { answer: PermitAnswer::Busy, flush_is_due: false, database: first_reading };
+    Ok(updated.or(first_coverage).unwrap_or(busy))
 }
 
-/// The file's horizon counts only once the file also has the layout.
+/// The file's horizon counts only once the file has the layout too, so that the first ID after a
+/// reset stores the layout.
 fn file_horizon(state: &State, plan: &NextIdPlan) -> i64 {
     if state.file.layout == plan.settings.layout.pack() { state.file.horizon } else { 0 }
 }
@@ -110,7 +121,7 @@ fn flush_is_due(state: &State, plan: &NextIdPlan) -> bool {
 }
 
 /// Grants a permit if both horizons cover the planned ID.
-fn check_coverage(
+fn permit_if_covered(
     host: &impl Environment,
     state: &State,
     database: &DatabaseHorizon,
@@ -133,8 +144,7 @@ fn grant_permit(
     plan: &NextIdPlan,
     covered_until: i64,
 ) -> Permit {
-    // A seal tells other sessions that the last ID is past the database's floor. So this must
-    // happen before the caller stores a new seal.
+    // A seal tells other sessions that the last ID is past the database's floor. This makes it so.
     host.generator().raise(plan.floor_id);
 
     let margin_start = covered_until - state.flush.margin();
@@ -142,6 +152,7 @@ fn grant_permit(
         margin_start
     } else {
         // Within the margin, come back halfway: the flush may have finished or failed by then.
+        // `until` is exclusive, and must be past the planned ID.
         plan.next.time.midpoint(covered_until) + 1
     };
     if plan.settings.leased {
@@ -175,13 +186,14 @@ fn move_file_horizon(
         let (layout, old_horizon) = (plan.settings.layout.pack(), state.file.horizon);
         Ok(Some((ServerHorizon { layout, horizon: horizon.max(old_horizon) }, time, old_horizon)))
     })?;
-    let Some((flushed, time, old_horizon)) = change else { return Ok(()) };
+    let Some((contents, time, old_horizon)) = change else { return Ok(()) };
 
-    save(host, flushed, |state| {
-        state.file.horizon = state.flush.horizon(time).clamp(old_horizon, flushed.horizon);
+    save(host, contents, |state| {
+        // By now `state.flush` includes the flush that has just ended.
+        state.file.horizon = state.flush.horizon(time).clamp(old_horizon, contents.horizon);
     })?;
     let lowered = host.with_state(|state| Ok(state.file))?;
-    if lowered != flushed {
+    if lowered != contents {
         // If this write fails, the next restart only waits a little longer.
         let _ = host.write_file_lazily(&lowered.encode());
     }

@@ -19,7 +19,7 @@ use crate::id::format::shard::Shard;
 pub struct Permit {
     pub(in crate::id) settings: Settings,
     pub(in crate::id) worker: i32,
-    /// Times before this are covered by the state file, the database and the lease, with a margin.
+    /// Times before this are covered by the state file, the database and the lease.
     pub(in crate::id) until: i64,
     /// [`Generator::revoke`] had been called this often. One more call ends the permit.
     pub(in crate::id) revocations: i64,
@@ -32,12 +32,13 @@ pub enum Attempt {
     Issued(i64),
     /// The tick is full or the clock is behind.
     TooEarly(TooEarly),
-    /// The search for a shard has skipped some IDs, and has to go on.
+    /// The search for a shard has not ended. To save its progress, the last ID has been moved past
+    /// the IDs that it tried.
     Searching {
-        /// The clock reading that chose the tick.
+        /// The clock reading that chose the tick. The next attempt should use it again.
         now: i64,
     },
-    /// The permit is revoked or used up.
+    /// The permit is revoked or used up, or there is no next ID. The slow path finds out which.
     Uncovered,
 }
 
@@ -91,7 +92,7 @@ impl Generator {
         let mut last = self.last.load(Acquire);
         let mut found: Option<next_id::Candidate> = None;
         loop {
-            // After a reset, `last` may belong to another layout.
+            // This is checked first because after a reset, `last` may belong to another layout.
             if self.revocations.load(Relaxed) != permit.revocations {
                 return Attempt::Uncovered;
             }
@@ -106,11 +107,13 @@ impl Generator {
                 _ => return Attempt::Uncovered,
             };
             if next.time - now > *max_lead {
+                // The caller needs this to decide between waiting and failing.
                 let used = UsedTime { time: layout.split(last).time, used_by: UsedBy::LastId };
                 return Attempt::TooEarly(TooEarly { due: next.time, used, now });
             }
             match self.last.compare_exchange(last, next.id, AcqRel, Acquire) {
                 // The caller of `revoke` may not have seen this ID, so the ID must not be used.
+                // See `revoke` for why this check is enough.
                 Ok(_) if self.revocations.load(Relaxed) != permit.revocations => {
                     return Attempt::Uncovered;
                 }
@@ -155,7 +158,7 @@ impl Generator {
         self.last.fetch_add(0, AcqRel);
     }
 
-    /// Ends all permits and forgets the last ID.
+    /// Ends all permits and forgets the last ID. A swap keeps the order that `revoke` has set up.
     pub(in crate::id) fn clear(&self) {
         self.revoke();
         self.last.swap(0, Release);

@@ -52,9 +52,9 @@ pub(super) fn plan(
     database: &DatabaseHorizon,
     shard: Option<Shard>,
 ) -> Result<NextIdPlan> {
-    let settings = state.settings(host)?;
+    let settings = state.sync_settings(host)?;
     let layout = &settings.layout;
-    state.check_layout(host, database, layout)?;
+    state.load_and_check_layout(host, database, layout)?;
     let worker = state.worker(&settings)?;
     if let Some(shard) = shard {
         shard.check(layout, worker)?;

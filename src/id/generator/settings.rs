@@ -1,7 +1,7 @@
 //! The settings that decide the next ID, and which process's view of them counts.
 //!
 //! Each backend applies a reload in its own time, and not at all during a statement. So each view
-//! carries the time at which it was current, and [`super::state::State::settings`] keeps the newest.
+//! carries the time at which it was current, and [`super::state::State::sync_settings`] keeps the newest.
 
 use std::time::Duration;
 

@@ -13,11 +13,12 @@ use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 
-/// The value of the seal sequence when the horizon has no seal.
-///
-/// Every real seal has the same three highest bits. Monitoring tools then see the sequence as less
+/// The three highest bits of every seal. With them, monitoring tools see the seal's sequence as less
 /// than half used, whether they count from its minimum or from zero.
-pub const NO_SEAL: i64 = -1 << 62;
+const SEAL_PREFIX: i64 = -1 << 62;
+
+/// What is stored as the seal of a horizon that must not have a valid one.
+pub const NO_SEAL: i64 = SEAL_PREFIX;
 
 /// What each database stores, so that it reaches standbys, backups and dumps with the data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +49,8 @@ pub struct State {
     /// The `errno` of the last write if it failed, else 0.
     pub(in crate::id) write_errno: i32,
     pub(in crate::id) loaded: bool,
-    /// Backends of 0.1.0 may share this memory. Their state has the fields above, and this padding.
+    /// Backends of 0.1.0 may share this memory. Their state has the fields above and then unused
+    /// padding, so none of that may move. New fields go at the end, and must be valid as zeros.
     _gap: [u64; 6],
     pub(in crate::id) flush: FlushDuration,
     /// The state of the background worker that renews the lease.
@@ -58,7 +60,8 @@ pub struct State {
 const _: () = assert!(std::mem::offset_of!(State, _gap) == 528);
 
 impl State {
-    /// Reads the state file, once. A server must not do this before its recovery has ended.
+    /// Reads the state file, once. Callers first check that the server is not in recovery, since a
+    /// standby's state must start from the file as it is at the promotion.
     pub(in crate::id) fn load(&mut self, host: &impl Environment) -> Result<()> {
         if !self.loaded {
             self.file = match host.read_file() {
@@ -74,7 +77,7 @@ impl State {
     /// Makes the file's horizon the floor, and invalidates all seals.
     pub(in crate::id) fn start_from_file(&mut self, host: &impl Environment) {
         self.floor = self.file.horizon;
-        self.seal_key = NO_SEAL | (host.random() as u64 >> 3) as i64;
+        self.seal_key = SEAL_PREFIX | (host.random() as u64 >> 3) as i64;
         self.loaded = true;
     }
 
@@ -104,11 +107,12 @@ impl State {
         Ok(last_time.saturating_add(1).max(self.floor))
     }
 
-    /// Publishes this process's settings if they are the newest, and returns the newest.
+    /// Publishes this process's settings if they are the newest, and returns the newest. A change
+    /// ends all permits.
     ///
     /// A statement that is running during a reload cannot read the new values itself, so it follows
     /// the processes that have.
-    pub fn settings(&mut self, host: &impl Environment) -> Result<Settings> {
+    pub fn sync_settings(&mut self, host: &impl Environment) -> Result<Settings> {
         let snapshot = host.settings()?;
         let at = snapshot.at.as_micros() as u64;
         if at > self.settings_at {
@@ -120,7 +124,7 @@ impl State {
         Ok(self.settings)
     }
 
-    /// The worker ID to generate under.
+    /// The worker ID to generate under: the leased one, or the setting, which is -1 if unset.
     pub(in crate::id) fn worker(&self, settings: &Settings) -> Result<i32> {
         let worker = if settings.leased { self.lease.held()?.worker } else { settings.worker };
         if worker < 0 {
@@ -137,7 +141,7 @@ impl State {
     }
 
     /// Loads the state file, and fails if this server or database has IDs of another layout.
-    pub(in crate::id) fn check_layout(
+    pub(in crate::id) fn load_and_check_layout(
         &mut self,
         host: &impl Environment,
         database: &DatabaseHorizon,

@@ -40,7 +40,7 @@ pub fn inspect(host: &impl Host, primary: Result<()>) -> Status {
 /// Fills in the layout, the worker ID and the lease. Returns why the last renewal failed, if it did.
 fn read_settings_and_lease(host: &impl Host, status: &mut Status) -> Result<Option<String>> {
     host.with_state(|state| {
-        let settings = state.settings(host)?;
+        let settings = state.sync_settings(host)?;
         status.layout = Some(settings.layout);
         if let Ok(lease) = state.lease.held() {
             (status.worker, status.lease_end) = (Some(lease.worker), Some(lease.until));

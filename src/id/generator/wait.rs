@@ -40,7 +40,7 @@ impl Wait {
 
     /// Gives the lease worker up to `max_wait` to get a lease, and then fails with `refusal`.
     pub fn for_lease(&mut self, host: &impl Host, refusal: Error) -> Result<()> {
-        let max_wait = host.with_state(|state| state.settings(host))?.max_wait;
+        let max_wait = host.with_state(|state| state.sync_settings(host))?.max_wait;
         let now = host.monotonic();
         let waited = now - *self.lease_since.get_or_insert(now);
         if waited >= Duration::from_millis(max_wait as u64) {

@@ -12,7 +12,9 @@
 //! their clocks say. A request that arrives late finds another record, and changes nothing. The
 //! expiry time only decides when another server may try to claim.
 //!
-//! A Redis registry can lose records. [`LeaseClient::propose`] has the extra rule for that.
+//! A Redis registry can lose records, and [`LeaseClient::propose`] has an extra rule for that. Only
+//! that rule makes assumptions: that all servers have the same `lease_ttl` and `max_lead`, and that
+//! no server's clock is ahead of the registry's.
 
 use super::competitor::Competitor;
 use super::registry::{LeaseError, Record, Registry, RegistryContents};
@@ -36,6 +38,7 @@ pub struct LeaseClient {
     pub holder: String,
     /// The length of a lease, in milliseconds.
     pub ttl: i64,
+    /// What we have seen of another server that holds our configured worker ID.
     competitor: Competitor,
 }
 
@@ -53,9 +56,10 @@ impl LeaseClient {
     ) -> Result<Lease, LeaseError> {
         for _ in 0..ATTEMPTS {
             let contents = registry.read()?;
-            let lease = host.with_state(|state| Ok(self.propose(host, state, &contents)))??;
+            let proposal = host.with_state(|state| Ok(self.propose(host, state, &contents)))?;
+            let lease = proposal?;
             let Lease { worker, from, until } = lease;
-            let expires = contents.now + self.ttl;
+            let expires = contents.registry_now + self.ttl;
             let old = contents.records.get(&worker);
             let version = old.map_or(1, |old| old.version + 1);
             let record = Record { holder: self.holder.clone(), from, until, expires, version };
@@ -65,6 +69,8 @@ impl LeaseClient {
             self.competitor = Competitor::default();
             let replaced =
                 host.with_state(|state| Ok(state.start_using_lease(host, lease, expires)))?;
+            // If the worker ID has changed, the old one goes back. Should that fail, the new lease
+            // stays in use, and the old one expires.
             if let Some(replaced) = replaced {
                 self.release(registry, replaced)?;
             }
@@ -74,6 +80,9 @@ impl LeaseClient {
     }
 
     /// Gives back a lease that came from [`State::give_up_lease`].
+    ///
+    /// That lease ends just after our last ID, so the next holder need not wait for unused time.
+    /// `until` stays at least `from`, since it must also cover the earlier holders.
     pub fn release(&self, registry: &mut impl Registry, lease: Lease) -> Result<(), LeaseError> {
         // A renewal that timed out may still arrive between the read and the swap.
         for _ in 0..ATTEMPTS {
@@ -92,22 +101,25 @@ impl LeaseClient {
     }
 
     /// Works out the lease to write to the registry. The caller holds the state's lock.
+    ///
+    /// If another server has taken over our worker ID, this also stops using our old lease.
     fn propose(
         &mut self,
         host: &impl Host,
         state: &mut State,
         contents: &RegistryContents,
     ) -> Result<Lease, LeaseError> {
-        let settings = state.settings(host)?;
+        let settings = state.sync_settings(host)?;
         if state.lease.held().is_ok_and(|held| self.is_held_by_other(contents, held.worker)) {
             state.give_up_lease(host);
         }
-        let now = host.now();
-        let held = state.lease.held().ok();
-        let worker = self.choose_worker(&settings, contents, now, held)?;
-        let held = held.filter(|held| held.worker == worker);
+        let local_now = host.now();
+        let in_use = state.lease.held().ok();
+        let worker = self.choose_worker(&settings, contents, local_now, in_use)?;
+        let being_renewed = in_use.filter(|lease| lease.worker == worker);
 
         // Only other holders' time is a floor. The state file keeps our own IDs apart.
+        // `snowflake_reset()` may have cleared the floor that our own record still has.
         let (mut from, until) = match contents.records.get(&worker) {
             Some(own) if own.holder == self.holder => {
                 (state.lease.floor_unless_cleared(own.from), own.until)
@@ -119,11 +131,11 @@ impl LeaseClient {
         // A registry that has restarted may have lost records, or gone back to older ones. A server
         // whose lease has not expired may write it back at once, since nobody else can have claimed
         // its worker ID. The lease's `until` cannot show that, as `max_lead` puts it past the expiry.
-        let is_unexpired = held.is_some() && state.renewal.expires > contents.now;
+        let is_unexpired = being_renewed.is_some() && state.renewal.expires > contents.registry_now;
         if !is_unexpired && let Some(restarted) = contents.restarted {
             // Any other claim waits until each lost lease has been written back or has expired.
             let claims_allowed = restarted + self.ttl;
-            if contents.now < claims_allowed {
+            if contents.registry_now < claims_allowed {
                 return Err(LeaseError::Refused(format!(
                     "the registry is new or has restarted, and grants no new lease before {}",
                     format_time(claims_allowed)
@@ -133,8 +145,8 @@ impl LeaseClient {
             from = from.max(claims_allowed + settings.max_lead);
         }
 
-        let held = held.unwrap_or_default();
-        let known = Lease { worker, from: from.max(held.from), until: until.max(held.until) };
+        let old = being_renewed.unwrap_or_default();
+        let known = Lease { worker, from: from.max(old.from), until: until.max(old.until) };
         Ok(state.lease_to_request(host, &settings, known, self.ttl))
     }
 
@@ -147,8 +159,8 @@ impl LeaseClient {
         &mut self,
         settings: &Settings,
         contents: &RegistryContents,
-        now: i64,
-        held: Option<Lease>,
+        local_now: i64,
+        in_use: Option<Lease>,
     ) -> Result<i32, LeaseError> {
         if settings.worker >= 0 {
             check_worker(&settings.layout, settings.worker)?;
@@ -159,15 +171,18 @@ impl LeaseClient {
 
         // Keep the worker ID that is in use, or one that the registry has under our name.
         let recorded = contents.records.iter().filter(|(_, record)| record.holder == self.holder);
-        let mut own = held.map(|held| held.worker).into_iter().chain(recorded.map(|(&id, _)| id));
+        let mut own =
+            in_use.map(|lease| lease.worker).into_iter().chain(recorded.map(|(&id, _)| id));
         if let Some(worker) = own.find(|worker| all.contains(worker)) {
             return Ok(worker);
         }
 
         // Otherwise take the lowest free one that is usable now, or else the one that is usable first.
+        // A wait of up to a second counts as now, since any restart costs that much.
         let free = all.clone().filter(|&worker| !self.is_held_by_other(contents, worker));
         let used_until = |worker: &i32| contents.records.get(worker).map_or(0, |it| it.until);
-        let usable_now = free.clone().find(|worker| used_until(worker) <= now + SHORT_RESERVE_MS);
+        let usable_now =
+            free.clone().find(|worker| used_until(worker) <= local_now + SHORT_RESERVE_MS);
         usable_now.or_else(|| free.min_by_key(used_until)).ok_or_else(|| {
             let (count, layout) = (i64::from(*all.end()) + 1, settings.layout);
             LeaseError::Refused(format!("all {count} worker IDs of layout \"{layout}\" are leased"))

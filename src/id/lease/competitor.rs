@@ -48,8 +48,8 @@ impl Competitor {
         if version != previous_version {
             self.free_since = None;
         }
-        let claim_allowed = *self.free_since.get_or_insert(contents.now) + ttl;
-        if self.has_renewed && contents.now < claim_allowed {
+        let claim_allowed = *self.free_since.get_or_insert(contents.registry_now) + ttl;
+        if self.has_renewed && contents.registry_now < claim_allowed {
             return Err(LeaseError::Refused(format!(
                 "worker ID {worker} was held by \"{}\", which may be restarting and has until {}",
                 self.holder,

@@ -51,7 +51,7 @@ impl State {
 
     /// Whether the clock or the IDs have jumped so far that less than half of the lease is left.
     pub fn lease_needs_extending(&mut self, host: &impl Environment, ttl: i64) -> Result<bool> {
-        let (settings, lease) = (self.settings(host)?, self.lease.held()?);
+        let (settings, lease) = (self.sync_settings(host)?, self.lease.held()?);
         Ok(self.wanted_lease_end(host, &settings, lease.from, ttl / 2) > lease.until)
     }
 

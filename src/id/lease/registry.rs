@@ -26,7 +26,7 @@ pub struct Record {
 #[derive(Clone, Debug, Default)]
 pub struct RegistryContents {
     /// The registry's clock.
-    pub now: i64,
+    pub registry_now: i64,
     /// The last time that the registry may have lost records, on its clock. Only Redis has this.
     pub restarted: Option<i64>,
     /// The records by worker ID.
@@ -37,7 +37,7 @@ impl RegistryContents {
     /// The server, other than `own_name`, that has an unexpired lease on `worker`.
     pub fn other_holder(&self, worker: i32, own_name: &str) -> Option<&str> {
         let record = self.records.get(&worker)?;
-        (record.holder != own_name && record.expires > self.now).then_some(&record.holder)
+        (record.holder != own_name && record.expires > self.registry_now).then_some(&record.holder)
     }
 }
 

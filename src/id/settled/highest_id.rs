@@ -35,8 +35,8 @@ fn last_id_or_floor(
     state: &mut State,
     database: &DatabaseHorizon,
 ) -> Result<i64> {
-    let layout = state.settings(host)?.layout;
-    state.check_layout(host, database, &layout)?;
+    let layout = state.sync_settings(host)?.layout;
+    state.load_and_check_layout(host, database, &layout)?;
     let floor_id = layout.last_before(state.database_floor(database).max(state.floor));
     let last_id = host.generator().last();
     if floor_id > last_id {

@@ -81,12 +81,12 @@ proptest! {
         let next = next_id::next(&layout, worker, last, now, Some(shard));
         if shard.check(&layout, worker).is_err() {
             let tick = (0..=layout.max_sequence()).map(|sequence| layout.join(Parts { time: now, worker, sequence }).unwrap());
-            let unreachable = tick.take(100).all(|id| sharding.of(id) != n % count);
+            let unreachable = tick.take(100).all(|id| sharding.shard_of(id) != n % count);
             prop_assert!(next.is_none() && (count > layout.max_sequence() / 4 || unreachable));
         } else if let Some(next) = next {
             let parts = layout.parse(next.id).unwrap();
             prop_assert!(next.id > last && next.time <= now + 4 * layout.unit);
-            prop_assert_eq!((sharding.of(next.id), parts.worker, parts.time), (n % count, worker, next.time));
+            prop_assert_eq!((sharding.shard_of(next.id), parts.worker, parts.time), (n % count, worker, next.time));
         } else {
             prop_assert!(now >= layout.span().end.saturating_sub(4 * layout.unit));
         }

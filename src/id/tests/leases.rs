@@ -38,7 +38,7 @@ fn server(name: &str) -> (Fake, LeaseClient) {
 }
 
 fn registry() -> RegistryContents {
-    RegistryContents { now: START, ..RegistryContents::default() }
+    RegistryContents { registry_now: START, ..RegistryContents::default() }
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn after_a_restart_of_the_registry_only_a_running_lease_is_reasserted() {
         client.renew(&host, &mut registry()).unwrap();
         host.clock_us.fetch_add(paused * 1000, Relaxed);
         let mut empty = RegistryContents {
-            now: host.now(),
+            registry_now: host.now(),
             restarted: Some(host.now()),
             ..RegistryContents::default()
         };
@@ -105,7 +105,7 @@ fn a_new_lease_starts_above_all_that_a_forgotten_one_could_have_granted() {
     assert_eq!(forgotten.until, START + LEAD + TTL);
 
     let mut empty = RegistryContents {
-        now: START + TTL,
+        registry_now: START + TTL,
         restarted: Some(START),
         ..RegistryContents::default()
     };
@@ -115,7 +115,7 @@ fn a_new_lease_starts_above_all_that_a_forgotten_one_could_have_granted() {
 
     // The old holder still has granted time, but its lease has expired.
     let mut again = RegistryContents {
-        now: START + TTL,
+        registry_now: START + TTL,
         restarted: Some(START + TTL),
         ..RegistryContents::default()
     };
@@ -132,7 +132,7 @@ fn a_server_that_saw_a_competitor_renew_waits_until_the_id_has_been_free_for_a_l
             assert!(competitor.renew(&clone, &mut registry).is_err());
         }
         let granted = [TTL, TTL - 1, 1].map(|step| {
-            registry.now += step;
+            registry.registry_now += step;
             competitor.renew(&clone, &mut registry).is_ok()
         });
         assert_eq!(granted, [renewals == 1, renewals == 1, true]);

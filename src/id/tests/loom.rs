@@ -111,7 +111,7 @@ fn an_id_for_a_shard_rises_among_plain_ones() {
             panic!()
         };
         let plain = plain.join().unwrap();
-        assert!(sharding.of(id) == 2 && !plain.contains(&id) && plain[0] < plain[1]);
+        assert!(sharding.shard_of(id) == 2 && !plain.contains(&id) && plain[0] < plain[1]);
         assert_eq!(host.generator.last(), id.max(plain[1]));
     });
 }

@@ -2,14 +2,20 @@
 //!
 //! An ID lock is a shared advisory lock, so it blocks nobody. The lock table can only be searched
 //! by key, or copied whole, and a copy is slow beside a session that holds many locks. So each
-//! transaction also publishes its key in a [`Slot`]. There are three groups of slots:
+//! transaction also publishes its key in a [`Slot`]. Writers never clear their slots: a reader looks
+//! each key up in the lock table, and ignores the slot if the lock is gone.
+//!
+//! There are three groups of slots:
 //!
 //! 1. Each process has a slot, at its proc number.
 //! 2. Each prepared transaction has a slot, at its own proc number. `PREPARE TRANSACTION` copies
 //!    the key there before the process can reuse its slot. Readers go through the slots in order,
-//!    so a reader that finds the first slot reused finds the key in the second.
+//!    so a reader that finds the process's slot reused finds the key in the prepared transaction's.
 //! 3. Transactions that were prepared before a restart or a promotion have their locks back, but
 //!    no process has published them. One scan of the lock table fills the last group with them.
+//!
+//! Backends of 0.2.0 publish nothing. Once such a backend has generated an ID, readers copy the lock
+//! table until the next restart.
 //!
 //! [`Slot`]: crate::id::settled::slot::Slot
 
@@ -47,6 +53,7 @@ pub fn list(shared: &SharedMemory) -> Vec<IdLock> {
     shared.slots.iter().filter_map(|slot| slot.read(|lock| advisory_lock(lock).is_held())).collect()
 }
 
+/// Each ID lock, and whether a prepared transaction holds it.
 fn scan_lock_table() -> impl Iterator<Item = (IdLock, bool)> {
     AdvisoryLock::scan_lock_table(OBJSUBID)
         .into_iter()
@@ -56,11 +63,13 @@ fn scan_lock_table() -> impl Iterator<Item = (IdLock, bool)> {
 /// Fills the last group of slots, unless another backend has done so.
 fn publish_recovered_locks(shared: &SharedMemory) {
     let (count, done) =
-        (proc_array::max_prepared_transactions(), &shared.tracking.recovered_locks_found);
+        (proc_array::max_prepared_transactions(), &shared.slots_header.recovered_locks_found);
     if count == 0 || done.load(Acquire) {
         return;
     }
-    let prepared = scan_lock_table().filter_map(|(lock, prepared)| prepared.then_some(lock));
+    // A transaction has at most one ID lock, so all of these fit.
+    let prepared: Vec<_> =
+        scan_lock_table().filter_map(|(lock, prepared)| prepared.then_some(lock)).collect();
     shared.with_lock(|| {
         if !done.load(Acquire) {
             for (slot, lock) in shared.slots[shared.slots.len() - count..].iter().zip(prepared) {

@@ -1,5 +1,7 @@
 //! `snowflake_settled()`: an ID up to which the calling statement sees every row that will ever exist.
 //!
+//! That holds for rows that are stored on this server, by the transaction that generated their ID.
+//!
 //! **The problem.** A transaction can generate an ID and commit much later. A reader that goes on
 //! from the highest ID that it has seen would skip that transaction's rows.
 //!
@@ -57,21 +59,28 @@ pub(super) fn take_id_lock() {
         return;
     }
     let shared = shared::get();
-    shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
+    start_tracking_xids(shared);
     save_sample_if_due(shared);
     let lock = IdLock { database: xact::database().into(), last_id: shared.generator().last() };
     id_locks::take(shared, lock);
     OWN_LOCK.set(Some(lock));
 }
 
+/// From its first use on, the set of xids learns of every running transaction that generates an ID.
+/// Older transactions may have been prepared before a restart, so the set must not deny those.
+fn start_tracking_xids(shared: &SharedMemory) {
+    shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
+}
+
 /// The first writer of each interval saves that interval's sample.
 fn save_sample_if_due(shared: &SharedMemory) {
     let interval = clock::monotonic().as_millis() as u64 / SAMPLE_INTERVAL_MS;
-    let sampled = &shared.tracking.sampled_interval;
+    let sampled = &shared.slots_header.sampled_interval;
     if sampled.load(Relaxed) >= interval || sampled.fetch_max(interval, Relaxed) >= interval {
         return;
     }
-    // The order of these three readings matters.
+    // The last ID comes before the locks, as in step 2. `xmax` comes last, so that it is past every
+    // transaction whose lock was already gone.
     let last_id = shared.generator().last();
     let locks = id_locks::list(shared);
     let sample = Sample::new(last_id, &locks, snapshot::latest_xmax());
@@ -83,8 +92,11 @@ pub(super) fn register_xact_callback() {
     xact::register_end_callback(|end| {
         STATEMENT_BOUNDS.lock().clear();
         let Some(lock) = OWN_LOCK.take() else { return };
-        // A transaction without an xid has written no row on this server.
-        let Some(xid) = xact::own_xid().filter(|_| end != TransactionEnd::Aborted) else { return };
+        // A transaction that has no xid, or has aborted, leaves no row on this server.
+        let Some(xid) = xact::own_xid() else { return };
+        if end == TransactionEnd::Aborted {
+            return;
+        }
         let shared = shared::get();
         shared.settled.xids.insert(xid);
         if end == TransactionEnd::Prepared {
@@ -95,7 +107,7 @@ pub(super) fn register_xact_callback() {
 
 /// The settled ID, which is the same for every call in a statement. Only for a primary.
 ///
-/// `highest_id` gives an ID that separates all IDs generated so far from all later ones.
+/// `highest_id` gives the last ID, or after a restart or restore an ID just above the old ones.
 pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
     let Some(snapshot) = Snapshot::active() else {
         return Err(Kind::NotReady
@@ -111,7 +123,7 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
             .error("snowflake_settled() cannot see the IDs that version 0.1.0 draws in this server")
             .hint("Restart the server to finish the upgrade."));
     }
-    shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
+    start_tracking_xids(shared);
 
     let database = xact::database().into();
     let mut bound = highest_id()?;
@@ -121,24 +133,30 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
         }
     }
     if let Some(xmax) = sample_xmax_limit(shared, &snapshot) {
+        // If no sample is old enough, the bound falls to 0.
         bound = bound.min(shared.with_samples(|samples| samples.bound_before(xmax, database)));
     }
 
     let mut bounds = STATEMENT_BOUNDS.lock();
+    // Forget the statements that have ended.
     *bounds = bounds.split_off(&snapshot.oldest_statement_key());
     bounds.insert(snapshot.statement_key(), bound);
     Ok(bound)
 }
 
-/// Decides whether `snapshot` is too old for the current bound. If so, returns the limit below which
-/// a sample's `xmax` must be.
+/// Step 3: returns `None` if `snapshot` may use the current bound.
+///
+/// Otherwise a sample from before the snapshot is needed. Samples are dated by the `xmax` of their
+/// moment, which only grows. So the result is the limit that a sample's `xmax` must be below.
 fn sample_xmax_limit(shared: &SharedMemory, snapshot: &Snapshot) -> Option<u64> {
     let xids = &shared.settled.xids;
     let committed_with_ids = |xid| {
         pgrx::check_for_interrupts!();
+        // A wrong yes only leads to an older bound.
         xids.may_contain(xid) && snapshot.has_committed_since(xid)
     };
     if snapshot.running_xids().any(committed_with_ids) {
+        // That commit need not have changed `xmax`, so a sample with the same `xmax` may be after it.
         return Some(snapshot.xmax);
     }
     if (snapshot.xmax..xids.end()).any(committed_with_ids) {

@@ -65,7 +65,11 @@ impl Store {
 
     fn read(&mut self, now: i64) -> RegistryContents {
         self.detect_restart(now);
-        RegistryContents { now, restarted: self.hash.restarted, records: self.hash.records.clone() }
+        RegistryContents {
+            registry_now: now,
+            restarted: self.hash.restarted,
+            records: self.hash.records.clone(),
+        }
     }
 
     fn apply(&mut self, swap: Swap, now: i64) -> bool {
