@@ -836,6 +836,7 @@ CREATE FUNCTION snowflake_id_internal.narrow_variables(tokens snowflake_id_inter
                SELECT attrelid FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
                WHERE relkind = 'c' AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types()))
     )
+    -- Each narrow type that is not part of a cast, with the name that it is declared for.
     SELECT code, CASE WHEN before IN ('declare', ',', '(', 'in', 'out') THEN word
                       WHEN before IN ('result', 'setof') THEN 'a result of type ' || word
                       ELSE before || ' ' || word END
@@ -850,8 +851,8 @@ CREATE FUNCTION snowflake_id_internal.narrow_variables(tokens snowflake_id_inter
     SELECT code, format('%s %s.%s%%TYPE', before, qualifier, word)
     FROM unnest(tokens) JOIN (
         SELECT lower(rel_name), lower(label)
-        FROM snowflake_id_internal.unlinked_columns() JOIN snowflake_id_internal.user_relations() USING (rel)
-        WHERE is_integer
+        FROM snowflake_id_internal.unlinked_columns()
+        JOIN snowflake_id_internal.user_relations() USING (rel) WHERE is_integer
     ) columns(qualifier, word) USING (qualifier, word)
     WHERE (after, after2) = ('%', 'type')
 $$;
@@ -952,6 +953,7 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
         HAVING NOT bool_or(word IN ('returning', ':='))
     )
 
+    -- Code that touches the key, and has a narrow parameter, variable or result.
     SELECT key_table, code, format('uses column %s and declares %s', min(title), declarations),
            'change to bigint whatever can hold the key'
     FROM key_uses JOIN variables USING (code) WHERE how <> 'star' OR code IN (TABLE unpacking)
@@ -962,6 +964,7 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
            'cast to bigint instead'
     FROM key_uses WHERE how = 'cast'
 
+    -- Code that gives the key to a function with a narrow parameter.
     UNION
     SELECT key_table, code, format('may pass column %s to %s', min(title), callee::regprocedure),
            'change that function''s parameter to bigint'
@@ -969,6 +972,7 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
     WHERE takes_narrow AND (first_argument = lower(label) OR pronargs > 1 AND how = 'listed')
     GROUP BY key_table, code, callee
 
+    -- Triggers and rules that touch the key, and write to a narrow column what may be the key.
     UNION
     SELECT key_table, code,
            format('may copy column %s into the narrow column %s.%I when %s fires',
@@ -1048,8 +1052,8 @@ CREATE FUNCTION snowflake_id_internal.code_risks(
     -- Start each problem with the name of the function, view or other object.
     SELECT key_table, format('%s %s', snowflake_id_internal.describe(catalog, code, 0), problem), remedy
     FROM code JOIN (
-        SELECT risk.* FROM all_code,
-            snowflake_id_internal.narrowing_risks(reach, tokens, snowflake_id_internal.table_uses(tokens)) risk
+        SELECT risk.* FROM all_code, snowflake_id_internal.narrowing_risks(
+            reach, tokens, snowflake_id_internal.table_uses(tokens)) risk
         UNION ALL
         SELECT risk.* FROM sequence_code, snowflake_id_internal.sequence_risks(keys, tokens) risk
     ) risks USING (code)
@@ -1149,8 +1153,9 @@ CREATE FUNCTION snowflake_id_internal.column_stems(label name, is_integer boolea
     RETURNS TABLE (stem text, says_id boolean)
     IMMUTABLE ROWS 2 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH name AS (
-        SELECT whole, regexp_replace(whole, '^(id|fk)_|(_?ids?|_fk|_pk|_key|_ref)_?[0-9]*$', '', 'g') AS rest
-        FROM snowflake_id_internal.snake_case(label) whole
+        SELECT whole, rest
+        FROM snowflake_id_internal.snake_case(label) whole,
+             regexp_replace(whole, '^(id|fk)_|(_?ids?|_fk|_pk|_key|_ref)_?[0-9]*$', '', 'g') rest
     )
     -- billing_customer_id gives billingcustomer and customer.
     SELECT array_to_string(words[n:], ''), true

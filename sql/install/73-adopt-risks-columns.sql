@@ -98,8 +98,9 @@ CREATE FUNCTION snowflake_id_internal.column_stems(label name, is_integer boolea
     RETURNS TABLE (stem text, says_id boolean)
     IMMUTABLE ROWS 2 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH name AS (
-        SELECT whole, regexp_replace(whole, '^(id|fk)_|(_?ids?|_fk|_pk|_key|_ref)_?[0-9]*$', '', 'g') AS rest
-        FROM snowflake_id_internal.snake_case(label) whole
+        SELECT whole, rest
+        FROM snowflake_id_internal.snake_case(label) whole,
+             regexp_replace(whole, '^(id|fk)_|(_?ids?|_fk|_pk|_key|_ref)_?[0-9]*$', '', 'g') rest
     )
     -- billing_customer_id gives billingcustomer and customer.
     SELECT array_to_string(words[n:], ''), true

@@ -97,7 +97,7 @@ fn a_childs_functions_do_not_run_as_the_parents_owner() {
          CREATE TABLE p PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0);
          ALTER TABLE p OWNER TO owner",
     );
-    db.run("CREATE INDEX ON p ((n + folded()))");
+    db.run("ALTER TABLE p ADD CHECK (n > folded())");
     assert_eq!(probed_roles(&cluster, DRY_RUNS[0]), ["owner"]);
 }
 
