@@ -861,7 +861,7 @@ COMMENT ON FUNCTION snowflake_id_internal.narrow_variables(snowflake_id_internal
 
 CREATE FUNCTION snowflake_id_internal.narrow_writes(
     tokens snowflake_id_internal.code_token[], uses snowflake_id_internal.table_use[])
-    RETURNS TABLE (code oid, statement integer, rel regclass, label name, source text)
+    RETURNS TABLE (code oid, statement integer, rel regclass, label name, source text, in_new boolean)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
         SELECT rel, label, is_serial, snowflake_id_internal.as_word(label) AS word
@@ -880,19 +880,19 @@ CREATE FUNCTION snowflake_id_internal.narrow_writes(
     -- Those in the column list of an INSERT or the SET of an UPDATE, and the fields of NEW that are
     -- assigned to, each with its table.
     written AS MATERIALIZED (
-        SELECT code, statement, rel, word, source
+        SELECT code, statement, rel, word, source, false AS in_new
         FROM targets JOIN unnest(uses) USING (code, statement)
         WHERE kind = 'write' AND qualifier IS NULL AND before IN ('(', ',', 'set')
         UNION
-        SELECT code, targets.statement, rel, word, source
+        SELECT code, targets.statement, rel, word, source, true
         FROM targets JOIN unnest(uses) USING (code)
         WHERE qualifier = 'new' AND alias = 'new' AND (before = 'into' OR after = ':='
             OR after = '=' AND before IN (';', 'begin', 'then', 'else', 'loop'))
     )
-    SELECT code, statement, rel, label, source FROM written JOIN columns USING (rel, word)
+    SELECT code, statement, rel, label, source, in_new FROM written JOIN columns USING (rel, word)
     -- An INSERT without a list of columns writes to them all, but a DEFAULT in it is for a serial one.
     UNION
-    SELECT code, statement, rel, label, NULL FROM unnest(uses) JOIN columns USING (rel)
+    SELECT code, statement, rel, label, NULL, false FROM unnest(uses) JOIN columns USING (rel)
     WHERE kind = 'write all' AND NOT (is_serial AND (code, statement) IN (
         SELECT code, statement FROM unnest(tokens) WHERE word = 'default'))
 $$;
@@ -927,23 +927,29 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
         FROM unnest(tokens) t JOIN pg_proc ON lower(proname) = word
         WHERE after = '(' AND oid IN (SELECT code FROM unnest(tokens))
     ),
-    -- The narrow columns that each statement writes to. Of those that a called function writes to, only
-    -- the ones named like an ID count.
-    own_writes AS MATERIALIZED (
-        SELECT * FROM snowflake_id_internal.narrow_writes(tokens, uses)
-    ), writes AS MATERIALIZED (
-        TABLE own_writes
-        UNION
-        SELECT calls.code, calls.statement, rel, label, source
-        FROM calls JOIN own_writes w ON w.code = callee WHERE label ~* '(id|key|pk|ref)$'
-    ),
     triggers AS MATERIALIZED (
-        SELECT code, rel, title AS trigger_title FROM snowflake_id_internal.triggers_and_rules()
+        SELECT code, rel AS trigger_table, title AS trigger_title
+        FROM snowflake_id_internal.triggers_and_rules()
+    ), own_writes AS MATERIALIZED (
+        SELECT * FROM snowflake_id_internal.narrow_writes(tokens, uses)
+    ),
+    -- The narrow columns that each statement of a trigger writes to. Of those that a called function
+    -- writes to, only the ones named like an ID count.
+    trigger_writes AS MATERIALIZED (
+        SELECT t.*, statement, rel, label, source FROM triggers t JOIN own_writes USING (code)
+        WHERE NOT in_new
+        UNION
+        SELECT t.*, statement, rel, label, source
+        FROM triggers t JOIN own_writes w ON (w.code, rel) = (t.code, trigger_table) WHERE in_new
+        UNION
+        SELECT t.*, calls.statement, rel, label, source
+        FROM triggers t JOIN calls USING (code) JOIN own_writes w ON w.code = callee
+        WHERE label ~* '(id|key|pk|ref)$'
     ),
     -- The narrow columns of tables with triggers. What is copied from one of them is not the key.
     trigger_columns AS MATERIALIZED (
         SELECT attrelid, lower(attname) FROM pg_attribute
-        WHERE attrelid IN (SELECT rel::oid FROM triggers)
+        WHERE attrelid IN (SELECT trigger_table::oid FROM triggers)
           AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types())
     ),
     -- The statements that leave nothing in a variable. A key that they use reaches no other statement.
@@ -974,12 +980,12 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
 
     -- Triggers and rules that touch the key, and write to a narrow column what may be the key.
     UNION
-    SELECT key_table, code,
+    SELECT key_table, k.code,
            format('may copy column %s into the narrow column %s.%I when %s fires',
                   min(title), w.rel, w.label, min(trigger_title)),
            'widen that column to bigint first'
-    FROM key_uses k JOIN triggers USING (code, rel) JOIN writes w USING (code)
-    WHERE (w.statement = k.statement OR (code, k.statement) NOT IN (TABLE self_contained))
+    FROM key_uses k JOIN trigger_writes w ON (w.code, trigger_table) = (k.code, k.rel)
+    WHERE (w.statement = k.statement OR (k.code, k.statement) NOT IN (TABLE self_contained))
       AND CASE
           WHEN source = lower(k.label) THEN true
           WHEN source IS NOT NULL THEN
@@ -987,7 +993,7 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
           WHEN w.label = k.label OR w.rel = k.rel THEN true
           -- With no better clue, take a column to be a copy of the one that has its name.
           ELSE (k.rel::oid, lower(w.label)) NOT IN (TABLE trigger_columns) END
-    GROUP BY key_table, code, w.rel, w.label
+    GROUP BY key_table, k.code, w.rel, w.label
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.narrowing_risks(
     snowflake_id_internal.reached_column[], snowflake_id_internal.code_token[],
