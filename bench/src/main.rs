@@ -10,6 +10,7 @@ mod filtering;
 mod generating;
 mod inserting;
 mod measure;
+mod ordering;
 mod pgbench;
 mod reading;
 mod settled;
@@ -55,6 +56,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("timeline", inserting::timeline),
     ("decode", reading::decode),
     ("filter", filtering::filter),
+    ("order", ordering::order),
     ("adopt", adopting::adopt),
     ("settled", settled::beside_many_locks),
     ("stand-in", stand_in::cost),
