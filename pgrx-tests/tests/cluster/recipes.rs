@@ -13,7 +13,7 @@ fn monthly_partitions() {
 
 #[test]
 fn retention_spares_keys_from_before_a_migration() {
-    let page = read("docs/recipes.md");
+    let page = read("docs/time.md");
     let delete = page[page.find("DELETE FROM orders").unwrap()..].split(';').next().unwrap();
     Cluster::ready("").session().expect(
         &format!(
