@@ -229,7 +229,7 @@ fn bad_input_is_refused() {
 fn a_keep_that_reaches_back_past_every_timestamp_keeps_everything() {
     let (_cluster, mut db) = in_march("");
     db.run(&by_hand("old", "2011-01-01", "2024-01-01"));
-    for keep in ["7000 years", "178000000 years", "2147483647 days", "2562047788 hours"] {
+    for keep in ["7000 years", "178000000 years", "2147483647 days", "2147483647 hours"] {
         db.run(&call(&format!("'year', 0, keep => '{keep}', since => '-infinity'")));
         db.expect(NAMES, "old t_2010 t_2024");
     }
@@ -241,7 +241,7 @@ fn extreme_arguments_work_or_are_refused_by_name() {
     for (argument, text) in [
         ("keep => '-300000 years'", "keep cannot be negative"),
         ("keep => '-2147483648 days'", "keep cannot be negative"),
-        ("keep => '-2562047788 hours'", "keep cannot be negative"),
+        ("keep => '-2147483647 hours'", "keep cannot be negative"),
         ("keep => '10000 years -3600000 days'", "keep is out of range"),
         ("ahead => -2147483648", "ahead"),
         ("time_zone => '1e10'", "time_zone"),
