@@ -1,4 +1,7 @@
-//! The internal functions that the planner calls, or puts into plans.
+//! The internal SQL functions that serve the planner: the support functions, which hand over to
+//! `crate::planner`, and the functions that its rewrites put into plans to compute bounds of IDs.
+//!
+//! A name that ends in `_in` is the form that takes a layout.
 
 use pgrx::datum;
 use pgrx::{Internal, pg_extern};

@@ -41,8 +41,8 @@ fn may_have_alternatives<'a>(source: &Source<'a>, column: Node<'a, Var>) -> bool
         // In a union, the time of the column is another column.
         return source.rel.baserestrictinfo().any(|qual| has_alternatives(qual.clause()));
     }
-    let mut policies = source.root.range_table_entry(source.rel.relid()).securityQuals();
-    let mut found = policies.any(|policy| policy.reads_column(column));
+    let policies = source.root.range_table_entry(source.rel.relid()).securityQuals();
+    let mut found = policies.is_some_and(|policies| policies.reads_column(column));
     source.root.parse().for_each_join(&mut |_, mut quals| {
         found |= quals.any(|qual| has_alternatives(qual) && qual.reads_column(column));
     });

@@ -35,6 +35,15 @@ pub fn simplify_within<'a>(root: Option<Root<'a>>, call: Node<'a, FuncExpr>) -> 
     Some(IdRange { id, layout }.during(during)?.simplified(root))
 }
 
+/// How a range that is open at one end rejects the IDs that do not fit the layout.
+#[derive(Clone, Copy)]
+pub enum FitTest {
+    /// With a second bound, which costs nothing for each row.
+    Bound,
+    /// With a comparison inside `IS TRUE`, which the planner does not take for a bound.
+    Filter,
+}
+
 /// Builds conditions on `id`, whose time is read with `layout` or else with the setting.
 #[derive(Clone, Copy)]
 pub struct IdRange<'a> {
@@ -66,7 +75,12 @@ impl<'a> IdRange<'a> {
         at: Node<'a>,
     ) -> Option<Node<'a>> {
         if comparison != Equal {
-            return self.beside(root, comparison, self.split(comparison, at)?);
+            // If the planner cannot estimate one of a column's two bounds, as in a generic plan, it
+            // assumes that they enclose very few rows.
+            let is_known = |value: Node<'a>| value.estimate(root).is_some();
+            let is_known = is_known(at) && self.layout.is_none_or(is_known);
+            let fit_test = if is_known { FitTest::Bound } else { FitTest::Filter };
+            return self.beside(root, comparison, self.split(comparison, at)?, fit_test);
         }
         let build = self.id.builder();
         Some(build.and([
@@ -92,6 +106,7 @@ impl<'a> IdRange<'a> {
     /// why the outer step does not.
     pub fn split_with_tie_break(
         self,
+        root: Root<'a>,
         inequality: Comparison,
         at: Node<'a>,
         tie_break: Node<'a>,
@@ -108,11 +123,23 @@ impl<'a> IdRange<'a> {
             split = built_in(c"int8mi", not_negative, build.bigint(1))?;
         }
 
-        if inequality.accepts_less() {
-            built_in(c"int8smaller", until, build.min_max(MinMaxOp::IS_GREATEST, [before, split]))
+        let split = if inequality.accepts_less() {
+            built_in(c"int8smaller", until, build.min_max(MinMaxOp::IS_GREATEST, [before, split]))?
         } else {
-            built_in(c"int8larger", before, build.min_max(MinMaxOp::IS_LEAST, [until, split]))
+            built_in(c"int8larger", before, build.min_max(MinMaxOp::IS_LEAST, [until, split]))?
+        };
+
+        // The planner would evaluate this long expression several times, which takes longer than
+        // reading a page of rows. If only the setting can change its value, we evaluate it once. The
+        // plan is then discarded when the setting changes: see `assign_layout`.
+        let is_constant = |value: Node| value.cast::<pg_sys::Const>().is_some();
+        if at.base_type() == pg_sys::TIMESTAMPTZOID
+            && [at, tie_break].into_iter().chain(self.layout).all(is_constant)
+            && let Some(split) = split.estimate_bigint(root)
+        {
+            return Some(build.bigint(split));
         }
+        Some(split)
     }
 
     /// The IDs of the layout on the side of `split` that the inequality accepts.
@@ -121,9 +148,10 @@ impl<'a> IdRange<'a> {
         root: Root<'a>,
         inequality: Comparison,
         split: Node<'a>,
+        fit_test: FitTest,
     ) -> Option<Node<'a>> {
         let build = self.id.builder();
-        let (bound, mut fits_layout) = if inequality.accepts_less() {
+        let (bound, fits_layout) = if inequality.accepts_less() {
             let not_negative = build.compare(self.id, Greater, build.bigint(-1));
             (build.compare(self.id, LessOrEqual, split), not_negative)
         } else {
@@ -136,12 +164,10 @@ impl<'a> IdRange<'a> {
             }
             (bound, build.compare(self.id, LessOrEqual, highest))
         };
-        // If the planner cannot estimate one of a column's two bounds, as in a generic plan, it
-        // assumes that they enclose very few rows. `IS TRUE` keeps it from seeing a second bound.
-        if split.estimate_bigint(root).is_none() {
-            fits_layout = build.is_true(fits_layout);
+        match fit_test {
+            FitTest::Bound => Some(build.and([fits_layout, bound])),
+            FitTest::Filter => Some(build.and([build.is_true(fits_layout), bound])),
         }
-        Some(build.and([fits_layout, bound]))
     }
 
     /// The highest ID whose time is before `at`, or -1.

@@ -7,7 +7,7 @@ use pgrx::pg_sys::{self, FuncExpr, NullTest, OpExpr, RowCompareExpr};
 
 use super::call_usage::CallUsage;
 use super::default_partition;
-use super::id_range::IdRange;
+use super::id_range::{FitTest, IdRange};
 use super::known_functions::WITHIN;
 use super::quals::{rewrite_and_or, rewrite_list};
 use super::source::Source;
@@ -153,12 +153,13 @@ fn for_row_comparison<'a>(
     let is_exact = operators.len() == position + 1 + usize::from(tie_break.is_some());
     let inequality = if is_exact { inequality } else { inequality.or_equal() };
     let split = match tie_break {
-        Some(tie_break) => range.split_with_tie_break(inequality, at, tie_break)?,
+        Some(tie_break) => range.split_with_tie_break(source.root, inequality, at, tie_break)?,
         None => range.split(inequality, at)?,
     };
 
     let condition = if position == 0 {
-        range.beside(source.root, inequality, split)?
+        // A page has few rows to filter, and a second bound takes longer to plan.
+        range.beside(source.root, inequality, split, FitTest::Filter)?
     } else {
         let side =
             if inequality.accepts_less() { Comparison::LessOrEqual } else { Comparison::Greater };

@@ -80,7 +80,7 @@ fn queries_by_time_give_the_right_rows_from_each_shards_index() {
             "2024-04-09 23:50:00+00\n2024-04-09 23:40:00+00",
         ),
         (
-            "SELECT created_at FROM orders_v WHERE (created_at, id) < ('2024-02-01', 0) ORDER BY 1 DESC, id DESC LIMIT 2",
+            "SELECT created_at FROM orders_v WHERE created_at < '2024-02-01' ORDER BY 1 DESC, id DESC LIMIT 2",
             "2024-01-31 23:50:00+00\n2024-01-31 23:40:00+00",
         ),
         ("SELECT max(created_at) FROM orders_v", "2024-04-09 23:50:00+00"),

@@ -1,7 +1,8 @@
 //! Making new expressions. They belong to no query until a function in `change` puts them there.
 //!
 //! Simplifying an expression can evaluate it, so the safe functions here check the types of their
-//! operands. They copy their operands, so that no node ends up in two places of a tree.
+//! operands. A new node shares its operands with the tree that they came from. If an operand is
+//! used twice, [`Node::simplified`] makes the copy that can go into a query.
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
@@ -72,7 +73,7 @@ impl<'a> Builder<'a> {
             Some(Node::from_raw(pg_sys::makeFuncExpr(
                 function,
                 pg_sys::get_func_rettype(function),
-                self.copies(arguments.iter().copied()),
+                new_list(arguments.iter().copied()),
                 InvalidOid,
                 InvalidOid,
                 pg_sys::CoercionForm::COERCE_EXPLICIT_CALL,
@@ -84,7 +85,7 @@ impl<'a> Builder<'a> {
     pub fn call_like(self, call: Node<'a, pg_sys::FuncExpr>, arguments: &[Node<'a>]) -> Node<'a> {
         let new_types = arguments.iter().map(|argument| argument.base_type());
         assert!(call.args().map(Node::base_type).eq(new_types));
-        let (call, arguments) = (self.copy(call), self.copies(arguments.iter().copied()));
+        let (call, arguments) = (self.copy(call), new_list(arguments.iter().copied()));
         // SAFETY: the node is our own copy, and the types of its arguments stay the same.
         unsafe { (*call.pointer.as_ptr()).args = arguments };
         call.untyped()
@@ -116,8 +117,8 @@ impl<'a> Builder<'a> {
                 comparison.bigint_operator(),
                 BOOLOID,
                 false,
-                self.copy(left).as_ptr(),
-                self.copy(right).as_ptr(),
+                left.as_ptr(),
+                right.as_ptr(),
                 InvalidOid,
                 InvalidOid,
             ))
@@ -148,8 +149,8 @@ impl<'a> Builder<'a> {
             opnos: with_last(operators, inequality.bigint_operator()),
             opfamilies: with_last(rows.opfamilies(), pg_sys::INTEGER_BTREE_FAM_OID),
             inputcollids: with_last(rows.inputcollids(), InvalidOid),
-            largs: self.copies(rows.largs().take(kept).chain([left])),
-            rargs: self.copies(rows.rargs().take(kept).chain([right])),
+            largs: new_list(rows.largs().take(kept).chain([left])),
+            rargs: new_list(rows.rargs().take(kept).chain([right])),
             ..Default::default()
         };
         // SAFETY: each column has an operator for its two types, with its family and collation.
@@ -162,7 +163,7 @@ impl<'a> Builder<'a> {
         let expression = pg_sys::MinMaxExpr {
             minmaxtype: INT8OID,
             op: operation,
-            args: self.copies(values),
+            args: new_list(values),
             location: -1,
             ..Default::default()
         };
@@ -185,7 +186,7 @@ impl<'a> Builder<'a> {
     /// `IS TRUE` of a condition.
     pub fn is_true(self, condition: Node<'a>) -> Node<'a> {
         let test = pg_sys::BooleanTest {
-            arg: self.copy(condition).as_ptr(),
+            arg: condition.as_ptr(),
             booltesttype: pg_sys::BoolTestType::IS_TRUE,
             location: -1,
             ..Default::default()
@@ -197,13 +198,13 @@ impl<'a> Builder<'a> {
     /// The `AND` of some conditions. Nested `AND`s are merged by [`Node::simplified`].
     pub fn and(self, conditions: impl IntoIterator<Item = Node<'a>>) -> Node<'a> {
         // SAFETY: the function takes a list of any length.
-        unsafe { Node::from_raw(pg_sys::make_ands_explicit(self.copies(conditions))) }
+        unsafe { Node::from_raw(pg_sys::make_ands_explicit(new_list(conditions))) }
     }
 
     /// The `OR` of some conditions. Nested `OR`s are merged by [`Node::simplified`].
     pub fn or(self, conditions: impl IntoIterator<Item = Node<'a>>) -> Node<'a> {
         // SAFETY: the function only fills in a new node.
-        unsafe { Node::from_raw(pg_sys::make_orclause(self.copies(conditions))) }
+        unsafe { Node::from_raw(pg_sys::make_orclause(new_list(conditions))) }
     }
 
     /// `min` or `max` of a `bigint`, with the same `FILTER` as the aggregate `like`.
@@ -248,10 +249,6 @@ impl<'a> Builder<'a> {
     pub(super) fn copy<T>(self, node: Node<'a, T>) -> Node<'a, T> {
         // SAFETY: the function raises an error for a node that it cannot copy.
         unsafe { Node::from_raw(pg_sys::copyObjectImpl(node.as_ptr())) }
-    }
-
-    fn copies(self, nodes: impl IntoIterator<Item = Node<'a>>) -> *mut pg_sys::List {
-        new_list(nodes.into_iter().map(|node| self.copy(node)))
     }
 
     /// Moves a node into the current memory context, and gives it its tag.

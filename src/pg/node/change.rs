@@ -49,8 +49,6 @@ impl<'a> Node<'a> {
     /// Each replacement must have the type of the node that it replaces.
     pub unsafe fn with_replacements(self, mut replace: impl FnMut(Self) -> Option<Self>) -> Self {
         type Replace<'r, 'a> = &'r mut dyn FnMut(Node<'a>) -> Option<Node<'a>>;
-        type Mutator =
-            unsafe extern "C-unwind" fn(*mut pg_sys::Node, *mut c_void) -> *mut pg_sys::Node;
 
         unsafe extern "C-unwind" fn mutator(
             node: *mut pg_sys::Node,
@@ -64,14 +62,21 @@ impl<'a> Node<'a> {
                     if let Some(new) = (*context.cast::<Replace>())(old) {
                         return new.as_ptr();
                     }
-                    let mutator: Mutator = mutator;
                     // The headers of 14 and 15 declare the callback without its parameters.
                     #[cfg(any(feature = "pg14", feature = "pg15"))]
-                    let mutator = std::mem::transmute::<
-                        Mutator,
-                        unsafe extern "C-unwind" fn() -> *mut pg_sys::Node,
-                    >(mutator);
-                    pg_sys::expression_tree_mutator(node, Some(mutator), context)
+                    let new = {
+                        type Untyped = unsafe extern "C-unwind" fn() -> *mut pg_sys::Node;
+                        type Typed = unsafe extern "C-unwind" fn(
+                            *mut pg_sys::Node,
+                            *mut c_void,
+                        )
+                            -> *mut pg_sys::Node;
+                        let mutator = std::mem::transmute::<Typed, Untyped>(mutator);
+                        pg_sys::expression_tree_mutator(node, Some(mutator), context)
+                    };
+                    #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+                    let new = pg_sys::expression_tree_mutator_impl(node, Some(mutator), context);
+                    new
                 })
             }
         }

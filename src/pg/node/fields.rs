@@ -128,7 +128,8 @@ nodes! {
         relid: Oid,
         inh: bool,
         jointype: pg_sys::JoinType::Type,
-        securityQuals: List<'a>,
+        // A list with null elements, so it is read as one tree.
+        securityQuals: Option<Node<'a>>,
         tablesample: Option<Node<'a>>,
     }
     SortGroupClause T_SortGroupClause { tleSortGroupRef: u32, sortop: Oid }

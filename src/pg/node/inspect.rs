@@ -83,16 +83,16 @@ impl<'a> Node<'a> {
         unsafe { Self::from_raw(pg_sys::eval_const_expressions(root, self.as_ptr())) }
     }
 
-    /// The value that this `bigint` expression has under the current settings, if it has one.
-    pub fn estimate_bigint(self, root: Root<'a>) -> Option<i64> {
+    /// The value that this expression has under the current settings, if the planner can tell.
+    pub fn estimate(self, root: Root<'a>) -> Option<Node<'a, pg_sys::Const>> {
         // SAFETY: the result is a new expression.
-        let estimate = unsafe {
-            Self::from_raw(pg_sys::estimate_expression_value(root.as_ptr(), self.as_ptr()))
-        };
-        let constant = estimate.cast::<pg_sys::Const>()?;
-        if constant.constisnull() {
-            return None;
-        }
+        unsafe { Self::from_raw(pg_sys::estimate_expression_value(root.as_ptr(), self.as_ptr())) }
+            .cast()
+    }
+
+    /// [`Node::estimate`] of a `bigint` expression, unless that is null.
+    pub fn estimate_bigint(self, root: Root<'a>) -> Option<i64> {
+        let constant = self.estimate(root).filter(|constant| !constant.constisnull())?;
         Some(constant.read().constvalue.value() as i64)
     }
 }

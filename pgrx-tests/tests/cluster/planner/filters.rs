@@ -106,13 +106,14 @@ fn a_cached_plan_follows_a_change_of_layout() {
     db.run(
         "CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (1 << 22), (9007199254740992);
          PREPARE later AS SELECT count(*) FROM t WHERE snowflake_time(id) > '2000-01-01';
+         PREPARE page AS SELECT count(*) FROM t WHERE (snowflake_time(id), id) < ('2010-11-04 01:42:55+00', 0);
          PREPARE oldest AS SELECT min(snowflake_time(id)) - snowflake_time(0) FROM t;
          PREPARE first AS SELECT snowflake_time(id) - snowflake_time(0) FROM t ORDER BY snowflake_time(id) LIMIT 1",
     );
-    let all = "EXECUTE later; EXECUTE oldest; EXECUTE first";
-    db.expect(all, "2\n00:00:00.001\n00:00:00.001");
+    let all = "EXECUTE later; EXECUTE page; EXECUTE oldest; EXECUTE first";
+    db.expect(all, "2\n1\n00:00:00.001\n00:00:00.001");
     db.configure("layout", "js53");
-    db.expect(all, "1\n00:00:01.024\n00:00:01.024");
+    db.expect(all, "1\n0\n00:00:01.024\n00:00:01.024");
 }
 
 #[test]

@@ -105,6 +105,16 @@ fn a_policy_still_hides_rows_from_an_order_by_time() {
 }
 
 #[test]
+fn a_policy_that_accepts_every_row_is_no_obstacle() {
+    with_history().session().expect(
+        "CREATE ROLE app; GRANT SELECT ON parted TO app; ALTER TABLE parted ENABLE ROW LEVEL SECURITY;
+         CREATE POLICY everything ON parted USING (true); SET ROLE app;
+         SELECT max(snowflake_time(id)) FROM parted",
+        "2024-04-09 23:50:00+00",
+    );
+}
+
+#[test]
 fn no_rewrite_gets_around_a_revoked_execute_privilege() {
     let cluster = with_history();
     cluster.session().run(
