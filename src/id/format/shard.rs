@@ -108,6 +108,12 @@ impl Shard {
         Ok(())
     }
 
+    /// Whether `id` belongs to this shard.
+    #[inline]
+    pub(in crate::id) fn contains(self, id: i64) -> bool {
+        self.sharding.shard_of(id) == self.number
+    }
+
     /// The first of `ids` that is in this shard.
     #[inline]
     pub(in crate::id) fn first_of(self, mut ids: impl Iterator<Item = i64>) -> Option<i64> {
@@ -116,7 +122,7 @@ impl Shard {
         if self.sharding.method == Method::Hash && count.is_power_of_two() {
             ids.find(|&id| partition_hash(id) & (count - 1) == number)
         } else {
-            ids.find(|&id| self.sharding.shard_of(id) == self.number)
+            ids.find(|&id| self.contains(id))
         }
     }
 }

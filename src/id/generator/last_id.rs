@@ -117,7 +117,9 @@ impl Generator {
                 Ok(_) if self.revocations.load(Relaxed) != permit.revocations => {
                     return Attempt::Uncovered;
                 }
-                Ok(_) if next.skip => return Attempt::Searching { now },
+                Ok(_) if shard.is_some_and(|shard| next.is_outside(shard, layout)) => {
+                    return Attempt::Searching { now };
+                }
                 Ok(_) => {
                     self.issued.count();
                     return Attempt::Issued(next.id);

@@ -17,8 +17,16 @@ pub struct Candidate {
     pub id: i64,
     /// The start of its tick.
     pub time: i64,
-    /// The search for a shard stopped here without success. This ID is skipped, not returned.
-    pub skip: bool,
+}
+
+impl Candidate {
+    /// Whether this is only where a step of the search for `shard` has stopped. Such an ID is
+    /// skipped, not returned.
+    #[inline(always)]
+    pub fn is_outside(self, shard: Shard, layout: &Layout) -> bool {
+        // In most layouts a step covers a whole tick, so there is no need to hash the ID again.
+        layout.max_sequence() >= SEARCH_STEP && !shard.contains(self.id)
+    }
 }
 
 /// The most IDs of one tick that one step of the search for a shard tries. A step cannot be
@@ -26,6 +34,8 @@ pub struct Candidate {
 pub const SEARCH_STEP: i32 = 1 << 16;
 
 /// The next ID: the [`successor`], or the first from there on that is in `shard`.
+///
+/// A long search for the shard stops early: see [`Candidate::is_outside`].
 ///
 /// `None` outside the layout's span, and for a shard that [`Shard::check`] refuses.
 #[inline(always)]
@@ -66,14 +76,10 @@ fn search_shard(
         let left_in_tick = layout.max_sequence() - layout.split(id).sequence;
         let ids = (0..left_in_tick.min(SEARCH_STEP - 1) + 1).map(|n| layout.add_sequence(id, n));
         if let Some(id) = shard.first_of(ids) {
-            return Some(Candidate { id, time, skip: false });
+            return Some(Candidate { id, time });
         }
         if left_in_tick >= SEARCH_STEP {
-            return Some(Candidate {
-                id: layout.add_sequence(id, SEARCH_STEP - 1),
-                time,
-                skip: true,
-            });
+            return Some(Candidate { id: layout.add_sequence(id, SEARCH_STEP - 1), time });
         }
         time += layout.unit;
         id = layout.join(Parts { time, worker, sequence: 0 })?;
@@ -88,7 +94,7 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
     if now < layout.epoch {
         None
     } else if now < tick_end && before.worker == worker && before.sequence < layout.max_sequence() {
-        Some(Candidate { id: layout.add_sequence(last, 1), time: before.time, skip: false })
+        Some(Candidate { id: layout.add_sequence(last, 1), time: before.time })
     } else {
         first_of_tick(layout, now.max(tick_end), worker, before.sequence)
     }
@@ -103,7 +109,7 @@ pub fn successor(layout: &Layout, worker: i32, last: i64, now: i64) -> Option<Ca
 fn first_of_tick(layout: &Layout, time: i64, worker: i32, last_sequence: i32) -> Option<Candidate> {
     let sequence = last_sequence.wrapping_add(1) & (layout.max_sequence() >> 2);
     let id = layout.join(Parts { time, worker, sequence })?;
-    Some(Candidate { id, time: layout.split(id).time, skip: false })
+    Some(Candidate { id, time: layout.split(id).time })
 }
 
 /// The error for a clock at which [`successor`] finds no ID.
