@@ -5,6 +5,7 @@
 
 mod adopting;
 mod chart;
+mod connecting;
 mod contenders;
 mod filtering;
 mod generating;
@@ -53,6 +54,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("crowd", stalling::crowd),
     ("disk", stalling::slow_disk),
     ("cold", stalling::cold),
+    ("connect", connecting::new_connections),
     ("timeline", inserting::timeline),
     ("decode", reading::decode),
     ("filter", filtering::filter),

@@ -6,10 +6,12 @@ use std::fs;
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{run, write_for_server};
 
-/// The transactions of a run, once all clients have made their first.
+/// How long the transactions of a run took, from least to most.
 pub struct Latencies {
-    /// The milliseconds that each took, from least to most.
+    /// Those that began once every client had finished its first.
     pub ms: Vec<f64>,
+    /// All of them.
+    pub with_first_ms: Vec<f64>,
     seconds: f64,
 }
 
@@ -37,16 +39,23 @@ impl Latencies {
         fs::remove_file(log).unwrap();
 
         let seconds = all.last().unwrap().1 - warm;
+        let mut with_first_ms: Vec<_> = all.iter().map(|it| it.0).collect();
+        with_first_ms.sort_by(f64::total_cmp);
         let mut ms: Vec<_> =
             all.into_iter().filter(|(ms, end)| end - ms / 1000.0 > warm).map(|it| it.0).collect();
         ms.sort_by(f64::total_cmp);
-        Self { ms, seconds }
+        Self { ms, with_first_ms, seconds }
     }
 }
 
 /// Runs a script for some seconds. Returns transactions a second and the p99 in milliseconds.
 pub fn rate_and_p99(cluster: &Cluster, clients: u32, seconds: u32, script: &str) -> [f64; 2] {
-    let Latencies { ms, seconds } =
+    let Latencies { ms, seconds, .. } =
         Latencies::of(cluster, &format!("-c {clients} -T {seconds}"), script);
-    [ms.len() as f64 / seconds, ms[ms.len() * 99 / 100]]
+    [ms.len() as f64 / seconds, p99(&ms)]
+}
+
+/// The 99th percentile of sorted values.
+pub fn p99(sorted: &[f64]) -> f64 {
+    sorted[sorted.len() * 99 / 100]
 }

@@ -1,4 +1,4 @@
-//! Where the horizon could hold inserts up: many clients, a slow disk, a new connection, a quiet server.
+//! Where flushing the state file could hold inserts up: many clients, a slow disk, a quiet server.
 
 use std::thread;
 
@@ -29,7 +29,8 @@ pub fn crowd(bench: &mut Bench) {
     }
 }
 
-fn row(title: &str, decimals: usize, ours: &Samples, serial: &Samples) {
+/// Prints a row for a table with [`COLUMNS`].
+pub fn row(title: &str, decimals: usize, ours: &Samples, serial: &Samples) {
     println!(
         "| {title} | {} | {} | {} |",
         ours.show(decimals),
@@ -38,7 +39,7 @@ fn row(title: &str, decimals: usize, ours: &Samples, serial: &Samples) {
     );
 }
 
-const COLUMNS: &str = "measure | snowflake_next() | bigserial | ratio";
+pub const COLUMNS: &str = "measure | snowflake_next() | bigserial | ratio";
 
 pub fn slow_disk(Bench { contenders, .. }: &mut Bench) {
     const SECONDS: u32 = 8;
@@ -80,20 +81,15 @@ pub fn slow_disk(Bench { contenders, .. }: &mut Bench) {
     println!("| 1.1 s | rows a second in one long statement | {} |", pair(3, 0));
 }
 
-pub fn cold(Bench { cluster, db, contenders }: &mut Bench) {
+pub fn cold(Bench { db, contenders, .. }: &mut Bench) {
     for (n, contender) in contenders[..2].iter().enumerate() {
         db.run(&format!("CREATE TABLE cold_{n} (id {} PRIMARY KEY)", contender.column));
     }
     let insert = |n: &usize| format!("INSERT INTO cold_{n} DEFAULT VALUES");
-    let first = interleave("first insert", 101, &[0, 1], |n| {
-        db.run(&insert(n));
-        [seconds(&mut cluster.session(), &insert(n)) * 1000.0]
-    });
     let quiet = interleave("quiet server", 9, &[0, 1], |n| {
         sleep(1500);
         [seconds(db, &insert(n)) * 1000.0]
     });
-    table("One insert from cold, in milliseconds", COLUMNS);
-    row("a connection's first", 2, &first[0][0], &first[1][0]);
-    row("on a quiet server, which pays for a flush", 2, &quiet[0][0], &quiet[1][0]);
+    table("One insert on a quiet server, in milliseconds", COLUMNS);
+    row("after 1.5 s without one", 2, &quiet[0][0], &quiet[1][0]);
 }
