@@ -93,7 +93,7 @@ soak: ## kill a loaded server KILLS times, then check every ID
 bench: ## compare with bigserial and others; ONLY=word picks some rows
 	@scripts/sandbox cargo run --locked -p bench -- $(ONLY)
 
-lint: ## rustfmt, clippy, shellcheck, actionlint, mypy, javac and tsc
+lint: ## rustfmt, clippy, shellcheck, actionlint, mypy, javac, tsc, go vet and gofmt
 	@scripts/lint
 
 clean: ## remove build output and the private PostgreSQL copies
