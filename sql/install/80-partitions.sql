@@ -4,13 +4,16 @@
 --
 -- A range of IDs is a numrange here, because its exclusive upper bound can exceed the highest bigint.
 
--- A period starts when the session's wall clock first shows its first moment, or jumps over it. An
--- hour that the clock repeats is two periods.
+-- date_trunc alone is wrong around a change of daylight saving. A period starts when the session's wall
+-- clock first shows the period's first moment, or jumps over that moment. For example, if the clock goes
+-- back from 01:00 to 00:00, the day starts at the first of the two midnights, and lasts 25 hours. Only
+-- an hour that the clock repeats counts as two periods.
 CREATE FUNCTION snowflake_id_internal.period_at(at timestamptz, period text) RETURNS tstzrange
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- List the starts of the nearby periods, and return the range between the two that enclose `at`.
-    -- Each wall-clock start has an earlier and a later reading, which differ when the clock changes.
+    -- Three periods each way leave room for those that a change of the clock skips or repeats. Each
+    -- wall-clock start has an earlier and a later reading, which differ only around such a change.
     RETURN (
         SELECT tstzrange(max(start) FILTER (WHERE start <= at), min(start) FILTER (WHERE start > at))
         FROM generate_series(-3, 3) n,
@@ -27,6 +30,8 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.period_at(timestamptz, text) IS
     'the hour, day, week, month or year around a time, in the session''s time zone';
 
+-- snowflake_min rounds a time down to its tick. A time in the middle of a tick is rounded up here, since
+-- all IDs of that tick decode to an earlier time.
 CREATE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN @extschema@.snowflake_time(@extschema@.snowflake_min(at)) < at
@@ -81,10 +86,12 @@ CREATE FUNCTION snowflake_id_internal.missing_partitions(
     tbl regclass, period text, ahead integer, since timestamptz, expired_below numeric)
     RETURNS numrange[] STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- This many new partitions fit into a lock table of the default size.
+    -- This many new partitions, each with a primary key, fit into a lock table of the default size.
     max_partitions CONSTANT integer := 1200;
     ending timestamptz := now();
     gap numrange;
+    gap_starts_at timestamptz;
+    period_ends_at timestamptz;
     part numrange;
     parts numrange[] := '{}';
 BEGIN
@@ -111,8 +118,9 @@ BEGIN
     LOOP
         -- Step 3: cut each gap where a period ends.
         WHILE NOT isempty(gap) LOOP
-            part := gap * numrange(NULL, snowflake_id_internal.id_from(upper(
-                snowflake_id_internal.period_at(@extschema@.snowflake_time(lower(gap)::bigint), period))));
+            gap_starts_at := @extschema@.snowflake_time(lower(gap)::bigint);
+            period_ends_at := upper(snowflake_id_internal.period_at(gap_starts_at, period));
+            part := gap * numrange(NULL, snowflake_id_internal.id_from(period_ends_at));
             gap := gap - part;
             CONTINUE WHEN upper(part) <= expired_below;
             parts := parts || part;
@@ -120,7 +128,8 @@ BEGIN
                 RAISE program_limit_exceeded USING
                     MESSAGE = format('table %s lacks more than the %s partitions that one call creates',
                                      tbl, max_partitions),
-                    HINT = 'Nothing was changed. Use a longer period, or move since back in steps.';
+                    HINT = 'Nothing was changed. Use a longer period or a lower ahead, or move since '
+                           'back in steps.';
             END IF;
         END LOOP;
     END LOOP;
@@ -164,7 +173,8 @@ BEGIN
         RETURN NEXT format('CREATE TABLE %s.%I PARTITION OF %s FOR VALUES FROM (%L) TO (%s)',
             schema_oid::regnamespace, label, tbl, lower(part),
             CASE WHEN upper(part) > 9223372036854775807 THEN 'MAXVALUE' ELSE format('%L', upper(part)) END);
-        -- Otherwise the table's owner could not drop what a superuser's job created.
+        -- Give the partition to the table's owner, who could not drop it otherwise. PostgreSQL allows that
+        -- only if the owner may create tables in the schema, or the caller is a superuser.
         IF pg_get_userbyid(parent.relowner) <> current_user AND (
             has_schema_privilege(parent.relowner, schema_oid, 'CREATE')
             OR (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
@@ -190,13 +200,14 @@ CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_
         (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
     ) steps(n, statement)
     WHERE upper(ids) <= expired_below AND NOT detaching AND statement IS NOT NULL
-      -- Keys from before a migration decode to the layout's first day, whatever their age.
+      -- Keys from before a migration decode to the layout's first day, whatever their age. So a
+      -- partition that reaches into that day, or starts at MINVALUE, is never dropped.
       AND lower(ids) >= (SELECT snowflake_id_internal.id_from(
           @extschema@.snowflake_time(0::bigint) + interval '24 hours'))
     ORDER BY ids, n
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.drop_partitions_ddl(regclass, numeric) IS
-    'the statements that drop the partitions whose IDs all lie below a number';
+    'the statements that drop the partitions whose IDs lie below a number and after the layout''s first day';
 
 CREATE FUNCTION snowflake_id_internal.require_clear_default(tbl regclass, col name, parts numrange[])
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -210,6 +221,7 @@ BEGIN
     IF wanted IS NULL OR snowflake_id_internal.can_read_as_owner(default_partition) IS NOT TRUE THEN
         RETURN;
     END IF;
+    -- The first condition adds nothing to the second, but can use an index.
     BEGIN
         misplaced_id := snowflake_id_internal.query_as_owner(default_partition, format(
             'SELECT %1$I::bigint FROM %2$s
@@ -238,8 +250,9 @@ DECLARE
     -- No layout starts this long ago, and a timestamp cannot go back much further.
     forever CONSTANT interval := '5000 years';
 BEGIN
-    IF keep >= forever THEN
+    IF keep IS NULL OR keep >= forever THEN
         RETURN '-infinity';
+    -- The sign of an interval such as '1 month -30 days' depends on the date that it is applied to.
     ELSIF keep <= -forever OR now() - keep > now() THEN
         RAISE invalid_parameter_value USING MESSAGE = 'keep cannot be negative';
     END IF;
@@ -251,7 +264,7 @@ EXCEPTION WHEN datetime_field_overflow THEN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.kept_since(interval) IS
-    'now() - keep without overflow, or an error if keep is negative';
+    'now() - keep, or -infinity to keep everything; an error if keep is negative';
 
 -- The SET TimeZone clause makes PostgreSQL undo the function's set_config when the function returns.
 CREATE FUNCTION snowflake_maintain_partitions(
@@ -262,7 +275,7 @@ CREATE FUNCTION snowflake_maintain_partitions(
 DECLARE
     blank CONSTANT text := ' ' || chr(9) || chr(10) || chr(13);
     col name;
-    kept_since timestamptz;
+    oldest_kept timestamptz;
     expired_below numeric;
     parts numrange[];
     statement text;
@@ -286,19 +299,20 @@ BEGIN
     ELSIF ahead < 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'ahead cannot be negative';
     END IF;
-    kept_since := snowflake_id_internal.kept_since(keep);
+    oldest_kept := snowflake_id_internal.kept_since(keep);
     PERFORM snowflake_id_internal.require_own_table(tbl);
     col := snowflake_id_internal.partition_key(tbl);
 
-    -- Step 2: block a second call and other changes to the partitions, but no reader or writer.
+    -- Step 2: block a second call and other changes to the partitions. This lock blocks no reader or
+    -- writer. The DDL of step 4 does, but only if there is a partition to create or drop.
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('maintain partitions');
         EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
     END IF;
 
     -- Step 3: work out which partitions are missing.
-    expired_below := @extschema@.snowflake_min(kept_since);
-    since := greatest(coalesce(since, now()), kept_since, @extschema@.snowflake_time(0::bigint));
+    expired_below := @extschema@.snowflake_min(oldest_kept);
+    since := greatest(coalesce(since, now()), oldest_kept, @extschema@.snowflake_time(0::bigint));
     parts := snowflake_id_internal.missing_partitions(tbl, period, ahead, since, expired_below);
     PERFORM snowflake_id_internal.require_clear_default(tbl, col, parts);
 
