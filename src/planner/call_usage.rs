@@ -33,7 +33,10 @@ impl CallUsage {
         // The search starts from the function, which few objects use, because a table can have
         // thousands of partitions.
         let tables = source.tables();
-        let is_read = |table| catalog::is_or_descends_from(table, &tables);
+        let is_read = |table| {
+            pgrx::check_for_interrupts!();
+            catalog::is_or_descends_from(table, &tables)
+        };
         if catalog::any_table_using(call.expression.funcid(), is_read) {
             return Self::Possible;
         }

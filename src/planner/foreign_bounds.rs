@@ -49,6 +49,7 @@ fn rewrite_quals<'a>(root: Root<'a>, foreign_table: Rel<'a>) {
 
 /// The qual in a form that the FDW can send, or `None` if it needs no change.
 fn for_fdw<'a>(root: Root<'a>, qual: Node<'a>) -> Option<Node<'a>> {
+    pgrx::check_for_interrupts!();
     if let Some(logic) = qual.cast::<pg_sys::BoolExpr>() {
         return rewrite_and_or(logic, |operand| for_fdw(root, operand));
     }

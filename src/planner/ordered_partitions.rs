@@ -67,6 +67,7 @@ fn ordered_append<'a>(
 
     let mut paths = Vec::new();
     for partition in partitions {
+        pgrx::check_for_interrupts!();
         let subpartitions = ordered_append(root, partition, order, criterion);
         let path = subpartitions.or_else(|| partition.cheapest_path(order, criterion))?;
         if path.param_info().is_some() {

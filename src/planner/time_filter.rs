@@ -54,6 +54,7 @@ pub fn rewrite_restrictions(union: &Source<'_>) {
 
 /// The replacement for one condition, or `None` if it stays as it is.
 fn rewrite_condition<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<Node<'a>> {
+    pgrx::check_for_interrupts!();
     let build = condition.builder();
     let new = if let Some(logic) = condition.cast::<pg_sys::BoolExpr>() {
         rewrite_and_or(logic, |operand| rewrite_condition(source, operand))?
