@@ -322,3 +322,13 @@ fn an_id_that_does_not_fit_matches_no_comparison() {
     }
     db.fails("SELECT snowflake_time(id) FROM t", "22023", "out of range");
 }
+
+#[test]
+fn an_id_that_does_not_fit_fails_a_sort_by_time_even_if_it_is_not_returned() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run("CREATE TABLE t AS SELECT unnest('{-1, 5, 6}'::bigint[]) AS id");
+    let newest = "SELECT id FROM t ORDER BY snowflake_time(id) DESC, id DESC LIMIT 1";
+    db.fails(newest, "22023", "out of range");
+    db.expect(&format!("CREATE INDEX ON t (id); SET enable_sort = off; {newest}"), "6");
+}
