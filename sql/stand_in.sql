@@ -9,7 +9,7 @@ DO $stand_in$
 DECLARE
     callers_path CONSTANT text := pg_catalog.current_setting('search_path');
     target_schema CONSTANT text := pg_catalog.quote_ident(pg_catalog.current_schema());
-    create_function text := 'CREATE OR REPLACE FUNCTION ';
+    create_function text := 'CREATE FUNCTION ';
     grantee text;
     api record;
 BEGIN
@@ -23,13 +23,25 @@ BEGIN
     -- A function with a RETURN body resolves its names now. The others set their own search_path.
     SET LOCAL search_path = pg_catalog, pg_temp;
 
+    -- Our functions run with their owner's rights, so they must not call code that another role controls.
+    IF EXISTS (SELECT FROM pg_namespace WHERE nspname = 'snowflake_id_internal'
+               AND pg_get_userbyid(nspowner) <> current_user AND NOT pg_has_role(nspowner, 'pg_database_owner', 'USAGE'))
+    THEN
+        RAISE insufficient_privilege USING MESSAGE = 'schema snowflake_id_internal belongs to another role',
+            HINT = 'Run this file as that role.';
+    END IF;
+    -- Replace functions only in a schema where an earlier run put them. Elsewhere they would be the user's.
+    IF EXISTS (SELECT FROM pg_depend WHERE objid = to_regprocedure(target_schema || '.snowflake_next()')
+               AND refobjid = to_regproc('snowflake_id_internal.next_id'))
+    THEN
+        create_function := 'CREATE OR REPLACE FUNCTION ';
+    END IF;
+
     IF to_regnamespace('snowflake_id_internal') IS NULL THEN
-        -- A first run must not replace a user's function that has the name of one of ours.
-        create_function := 'CREATE FUNCTION ';
         CREATE SCHEMA snowflake_id_internal;
-        -- The state is in sequences, because a rollback does not undo setval. The first two are the
-        -- extension's, so a dump carries them in both directions: the packed layout, or 0 for none,
-        -- and a Unix time in milliseconds that all IDs so far are before.
+        -- The state is in sequences, because a rollback does not undo setval. The extension has `layout`
+        -- and `horizon` too, so a dump carries them in both directions. `layout` is the packed layout, or
+        -- 0 for none. `horizon` is a Unix time in milliseconds that all IDs so far are before.
         CREATE SEQUENCE snowflake_id_internal.layout MINVALUE 0;
         CREATE SEQUENCE snowflake_id_internal.horizon MINVALUE 0;
         CREATE SEQUENCE snowflake_id_internal.worker_id MINVALUE 0;
@@ -153,10 +165,12 @@ BEGIN
 
     -- Generating IDs.
     --
-    -- Sessions take turns under an advisory lock, which would last until the caller's transaction ends.
-    -- So the block that takes the lock ends by raising an error and catching it. That releases the lock
-    -- at once, as a cancel would too, and leaves the sequences as they were set. setval writes its WAL
-    -- before the caller can store the ID, so crash recovery never keeps a row without it.
+    -- Sessions take turns under a transaction-level advisory lock. To release it before the caller's
+    -- transaction ends, the block that takes the lock raises an error and catches it. That rolls back
+    -- the block's subtransaction, which releases the lock but does not undo setval. A cancel does the same.
+    --
+    -- setval writes its WAL before the caller can store the ID. So if crash recovery keeps a row, it also
+    -- keeps the state that the row's ID left.
 
     CREATE OR REPLACE FUNCTION snowflake_id_internal.next_id() RETURNS bigint
         VOLATILE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

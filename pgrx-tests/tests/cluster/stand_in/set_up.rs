@@ -70,7 +70,23 @@ fn it_goes_into_the_first_schema_and_replaces_no_function_of_the_users() {
     db.run("CREATE SCHEMA \"Our IDs\"; SET search_path = \"Our IDs\"");
     db.run(&script());
     db.run("RESET search_path");
+    db.fails(&script(), "42723", "snowflake_next");
     db.expect("SELECT snowflake_next(), \"Our IDs\".snowflake_next() > 1", "1|t");
+}
+
+#[test]
+fn it_refuses_an_internal_schema_that_another_role_made() {
+    let cluster = with_shop(Cluster::blank());
+    cluster.session_with(OWNER).run("GRANT CREATE ON DATABASE shop TO app");
+    cluster.session_with(APP).run("CREATE SCHEMA snowflake_id_internal");
+    let mut admin = cluster.session_with("dbname=shop");
+    admin.fails(&script(), "42501", "belongs to another role");
+
+    // A superuser may run the file again after the database's owner.
+    admin.run("DROP SCHEMA snowflake_id_internal");
+    cluster.session_with(OWNER).run(&script());
+    admin.run(&script());
+    admin.expect(NEXT_WORKER, "0");
 }
 
 #[test]
