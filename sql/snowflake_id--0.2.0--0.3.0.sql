@@ -422,7 +422,8 @@ CREATE FUNCTION snowflake_id_internal.user_code()
            pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)), true
     FROM pg_policy
 
-    -- Defaults that call currval. One that calls nextval only shares the sequence, which is then kept.
+    -- Defaults that call currval. A default that calls nextval is no risk: adoption keeps the sequence
+    -- for it.
     UNION ALL
     SELECT oid, tableoid::regclass, pg_get_expr(adbin, adrelid), true FROM pg_attrdef
     WHERE strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) > 0
@@ -433,6 +434,8 @@ COMMENT ON FUNCTION snowflake_id_internal.user_code() IS
 CREATE FUNCTION snowflake_id_internal.triggers_and_rules()
     RETURNS TABLE (code oid, rel regclass, title text, transition_tables name[])
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `title` goes into the words "when ... fires". That message begins with the name of the function or
+    -- rule, so a rule's title is just "it".
     SELECT tgfoid, tgrelid::regclass, format('trigger %I', tgname), ARRAY[tgoldtable, tgnewtable]
     FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
     UNION ALL
@@ -488,10 +491,14 @@ BEGIN
         END IF;
     END IF;
 
-    -- Step 2: simplify. `count(id)` and `RETURN coalesce(NEW, OLD)` pass no key on. Without CONSTANT, a
-    -- variable's name comes just before its type. `(row).id` is `row.id`.
-    body := regexp_replace(body, '\m(?:count|return\s+coalesce)\s*[(][^()]*[)]', '0', 'g');
+    -- Step 2: simplify the text, so that a token can be judged by its neighbours.
+    -- Remove `count(id)` and `RETURN coalesce(NEW, OLD)`, which copy no key.
+    body := regexp_replace(body, '\mcount\s*[(][^()]*[)]', '0', 'g');
+    body := regexp_replace(body, '\mreturn\s+coalesce\s*[(](?:new|old|[\s,])*[)]', '0', 'g');
+    -- Remove CONSTANT, so that a variable's name comes just before its type.
     body := regexp_replace(body, '\mconstant\M', '', 'g');
+    -- Write `numeric(10, 0)` as `numeric(10)`, and `(row).id` as `row.id`.
+    body := regexp_replace(body, '\m((?:numeric|decimal)\s*[(]\s*[0-9]+)\s*,\s*0\s*[)]', '\1)', 'g');
     body := regexp_replace(body, '[(]([[:alnum:]_$]+)[)][.]', ' \1.', 'g');
     IF body ~ '\m(new|old)[.]' THEN
         body := snowflake_id_internal.pair_inserted_values(body);
@@ -563,6 +570,7 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
                     ELSE 'read' END
         FROM named
         WHERE before IN ('from', 'join', 'into', 'update', 'only', 'using', 'table', ',', '(')
+           -- In dynamic SQL, a table's name may stand in a string of its own.
            OR statement = 0 AND NOT in_declaration
         UNION
         SELECT code, NULL, rel, before, 'row' FROM named WHERE in_declaration
@@ -579,7 +587,8 @@ CREATE FUNCTION snowflake_id_internal.key_uses(
     uses snowflake_id_internal.table_use[])
     RETURNS TABLE (key_table regclass, rel regclass, label name, code oid, statement integer, how text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
-    -- The columns that hold a key. Those of a view are taken to be any that are bigint or keep the name.
+    -- The columns that hold a key. In a view that reads a key, we count every column that is a bigint or
+    -- has the key's name.
     WITH holders AS MATERIALIZED (
         SELECT key_table, rel, label, snowflake_id_internal.as_word(label) AS word FROM (
             SELECT key_table, rel, label FROM unnest(reach)
@@ -890,7 +899,8 @@ CREATE FUNCTION snowflake_id_internal.narrow_writes(
             OR after = '=' AND before IN (';', 'begin', 'then', 'else', 'loop'))
     )
     SELECT code, statement, rel, label, source, in_new FROM written JOIN columns USING (rel, word)
-    -- An INSERT without a list of columns writes to them all, but a DEFAULT in it is for a serial one.
+    -- An INSERT without a list of columns writes to them all. If it has the word DEFAULT, we assume that
+    -- this fills the serial column.
     UNION
     SELECT code, statement, rel, label, NULL, false FROM unnest(uses) JOIN columns USING (rel)
     WHERE kind = 'write all' AND NOT (is_serial AND (code, statement) IN (
@@ -946,17 +956,19 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
         FROM triggers t JOIN calls USING (code) JOIN own_writes w ON w.code = callee
         WHERE label ~* '(id|key|pk|ref)$'
     ),
-    -- The narrow columns of tables with triggers. What is copied from one of them is not the key.
+    -- The narrow columns of tables with triggers. A trigger that copies such a column, as in
+    -- `SET small = NEW.age`, is not copying the key.
     trigger_columns AS MATERIALIZED (
         SELECT attrelid, lower(attname) FROM pg_attribute
         WHERE attrelid IN (SELECT trigger_table::oid FROM triggers)
           AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types())
     ),
     -- The statements that leave nothing in a variable. A key that they use reaches no other statement.
+    -- The head of a loop counts as part of the loop's first statement, and sets the loop's variable.
     self_contained(code, statement) AS MATERIALIZED (
-        SELECT code, statement FROM unnest(tokens)
-        WHERE word IN ('insert', 'update', 'delete', 'perform', 'returning', ':=') GROUP BY code, statement
-        HAVING NOT bool_or(word IN ('returning', ':='))
+        SELECT code, statement FROM unnest(tokens) GROUP BY code, statement
+        HAVING bool_or(word IN ('insert', 'update', 'delete', 'perform') AND before NOT IN ('for', 'key'))
+           AND NOT bool_or(word IN ('returning', ':=', 'loop') OR word = 'into' AND before <> 'insert')
     )
 
     -- Code that touches the key, and has a narrow parameter, variable or result.
@@ -991,7 +1003,8 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
           WHEN source IS NOT NULL THEN
               source <> lower(w.label) AND (k.rel::oid, source) NOT IN (TABLE trigger_columns)
           WHEN w.label = k.label OR w.rel = k.rel THEN true
-          -- With no better clue, take a column to be a copy of the one that has its name.
+          -- The source is unknown. If the trigger's table has a narrow column of the same name, assume
+          -- that this column is the source, and not the key.
           ELSE (k.rel::oid, lower(w.label)) NOT IN (TABLE trigger_columns) END
     GROUP BY key_table, k.code, w.rel, w.label
 $$;
@@ -1334,11 +1347,13 @@ BEGIN
         SELECT string_agg(CASE WHEN adbin IS NULL THEN token ELSE format('CAST(%s AS %s)',
                    pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)) END, '' ORDER BY n)
         -- A partition's rules matter only for the rows that are sent to it.
-        FROM unnest(snowflake_id_internal.tokens(format('CASE WHEN %s THEN %s END',
-                 coalesce(pg_get_partition_constraintdef(rel), 'true'), test)
-             )) WITH ORDINALITY AS t(token, n)
+        FROM snowflake_id_internal.tokens(format('CASE WHEN %s THEN %s END',
+                 coalesce(pg_get_partition_constraintdef(rel), 'true'), test)) words
+        CROSS JOIN unnest(words) WITH ORDINALITY AS t(token, n)
         LEFT JOIN (pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum))
             ON attrelid = rel AND attgenerated <> '' AND quote_ident(attname) = token
+            -- A function, a type or a field of EXTRACT can have the same name as the column.
+            AND (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS NOT TRUE
     ), is_condition
     FROM rules WHERE test IS NOT NULL;
 END
@@ -1375,7 +1390,8 @@ BEGIN
         WHERE attrelid = rel AND attname = ANY (names)
     LOOP
         -- Collect values for this column: some common ones, and the constants in its default and in the
-        -- rule. The rows are the combinations of all columns' values.
+        -- rule. 30000 is a high value that fits even a smallint. The rows are the first 10,000
+        -- combinations of all columns' values.
         choices := NULL;
         FOREACH choice IN ARRAY ARRAY['1', '''today''']
             || CASE WHEN col.attlen IN (2, 4) THEN ARRAY['30000'] END
@@ -1635,7 +1651,8 @@ BEGIN
     END LOOP;
 
     -- Step 2: get the next ID. Generating one proves that the server can generate, and that all later
-    -- IDs are above it. This comes after step 1, since in a dry run the old generator is still in use.
+    -- IDs are above it. In a dry run, other sessions may still be inserting keys that rise with the clock.
+    -- If we got the ID before step 1, such a key could lie above it and look like an obstacle.
     IF dry_run THEN
         SELECT @extschema@.snowflake_max(clock_timestamp() + clock_lead) INTO new_id
         FROM @extschema@.snowflake_status;
@@ -1648,8 +1665,8 @@ BEGIN
                'renumber that row, or call snowflake_advance if it is an ID just ahead of the clock'
         FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
 
-    -- Step 3: try the rules of each table that will hold new IDs. A key that is adopted and wide is
-    -- left out, because it keeps its default, which may give only the IDs of one shard.
+    -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one
+    -- of our defaults. It keeps that default, which may give only the IDs of one shard.
     RETURN QUERY
         SELECT tables.key_table, verdict.* FROM (
             SELECT CASE WHEN NOT together THEN key_table END, rel, array_agg(label) FROM unnest(reach)
@@ -2183,13 +2200,13 @@ CREATE FUNCTION snowflake_id_internal.period_at(at timestamptz, period text) RET
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- List the starts of the nearby periods, and return the range between the two that enclose `at`.
-    -- Three periods each way leave room for those that a change of the clock skips or repeats. Each
-    -- wall-clock start has an earlier and a later reading, which differ only around such a change.
+    -- Three periods each way leave room for those that a change of the clock skips or repeats.
     RETURN (
         SELECT tstzrange(max(start) FILTER (WHERE start <= at), min(start) FILTER (WHERE start > at))
         FROM generate_series(-3, 3) n,
         LATERAL (SELECT date_trunc(period, at::timestamp) + n * ('1 ' || period)::interval) w(wall),
-        -- PostgreSQL reads a repeated time as the later one. The day before has the earlier offset.
+        -- A wall-clock time that occurs twice has two timestamps, and a cast gives the second. `early` is
+        -- the first: it uses the UTC offset that applied a day before. Otherwise the two are equal.
         LATERAL (SELECT (wall - interval '1 day')::timestamptz + interval '24 hours') e(early),
         LATERAL (VALUES
             (early, early::timestamp = wall),
@@ -2340,8 +2357,9 @@ CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_
         (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
     ) steps(n, statement)
     WHERE upper(ids) <= expired_below AND NOT detaching AND statement IS NOT NULL
-      -- Keys from before a migration decode to the layout's first day, whatever their age. So a
-      -- partition that reaches into that day, or starts at MINVALUE, is never dropped.
+      -- Small keys, such as a serial column gave before adoption, decode to the layout's first day,
+      -- whatever their age. So a partition that reaches into that day, or starts at MINVALUE, is never
+      -- dropped.
       AND lower(ids) >= (SELECT snowflake_id_internal.id_from(
           @extschema@.snowflake_time(0::bigint) + interval '24 hours'))
     ORDER BY ids, n

@@ -3,6 +3,13 @@
 -- to bigint every column that will hold the new IDs.
 --
 -- This is the first step. The files up to 76 have the later ones, and 77-adopt.sql puts them together.
+-- They all use these words:
+--   key        the column that gets the new default
+--   narrow     too small for a 64-bit ID
+--   reach      the keys, and the columns that get their values through foreign keys or inheritance
+--   obstacle   a finding that makes adoption refuse
+--   risk       a finding that may break the application afterwards, and is only a warning
+--   label      the name of a column or other object, since `name` is a type
 
 CREATE TYPE snowflake_id_internal.key AS (tbl regclass, col name, kind text, source text);
 COMMENT ON TYPE snowflake_id_internal.key IS 'a column to adopt, what fills it, and its default';

@@ -1,6 +1,6 @@
 
 -- Finding where the functions and views in the database use a key. 73-adopt-risks-code.sql decides
--- which of those uses are risks.
+-- which of those uses are risks. 71-adopt-keys.sql explains the words key, reach, narrow and risk.
 --
 -- PostgreSQL records no dependencies for a function's body, so we read its text. We do not parse it. We
 -- cut it into tokens, and judge each token by its neighbours. Where that leaves doubt we count a use,
@@ -10,7 +10,9 @@
 -- planner cannot estimate, so nested loops are turned off to keep the time linear.
 
 -- `code` is the OID of the function, rule or other object. `statement` and `clause` number the parts of
--- its text: a statement ends at a semicolon, and a clause at a word such as WHERE or AND.
+-- its text: a statement ends at a semicolon, and a clause at a word such as WHERE or AND. Code that may
+-- run dynamic SQL can join strings from anywhere, so all of it counts as statement 0. In other functions,
+-- statement 0 is the list of parameters. A view or policy is one statement.
 CREATE TYPE snowflake_id_internal.code_token AS (
     code oid, statement integer, clause integer, in_declaration boolean, qualifier text, word text,
     before text, after text, after2 text, after3 text);
@@ -54,7 +56,8 @@ CREATE FUNCTION snowflake_id_internal.user_code()
            pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)), true
     FROM pg_policy
 
-    -- Defaults that call currval. One that calls nextval only shares the sequence, which is then kept.
+    -- Defaults that call currval. A default that calls nextval is no risk: adoption keeps the sequence
+    -- for it.
     UNION ALL
     SELECT oid, tableoid::regclass, pg_get_expr(adbin, adrelid), true FROM pg_attrdef
     WHERE strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) > 0
@@ -65,6 +68,8 @@ COMMENT ON FUNCTION snowflake_id_internal.user_code() IS
 CREATE FUNCTION snowflake_id_internal.triggers_and_rules()
     RETURNS TABLE (code oid, rel regclass, title text, transition_tables name[])
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `title` goes into the words "when ... fires". That message begins with the name of the function or
+    -- rule, so a rule's title is just "it".
     SELECT tgfoid, tgrelid::regclass, format('trigger %I', tgname), ARRAY[tgoldtable, tgnewtable]
     FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0
     UNION ALL
@@ -121,10 +126,14 @@ BEGIN
         END IF;
     END IF;
 
-    -- Step 2: simplify. `count(id)` and `RETURN coalesce(NEW, OLD)` pass no key on. Without CONSTANT, a
-    -- variable's name comes just before its type. `(row).id` is `row.id`.
-    body := regexp_replace(body, '\m(?:count|return\s+coalesce)\s*[(][^()]*[)]', '0', 'g');
+    -- Step 2: simplify the text, so that a token can be judged by its neighbours.
+    -- Remove `count(id)` and `RETURN coalesce(NEW, OLD)`, which copy no key.
+    body := regexp_replace(body, '\mcount\s*[(][^()]*[)]', '0', 'g');
+    body := regexp_replace(body, '\mreturn\s+coalesce\s*[(](?:new|old|[\s,])*[)]', '0', 'g');
+    -- Remove CONSTANT, so that a variable's name comes just before its type.
     body := regexp_replace(body, '\mconstant\M', '', 'g');
+    -- Write `numeric(10, 0)` as `numeric(10)`, and `(row).id` as `row.id`.
+    body := regexp_replace(body, '\m((?:numeric|decimal)\s*[(]\s*[0-9]+)\s*,\s*0\s*[)]', '\1)', 'g');
     body := regexp_replace(body, '[(]([[:alnum:]_$]+)[)][.]', ' \1.', 'g');
     IF body ~ '\m(new|old)[.]' THEN
         body := snowflake_id_internal.pair_inserted_values(body);
@@ -201,6 +210,7 @@ CREATE FUNCTION snowflake_id_internal.table_uses(tokens snowflake_id_internal.co
                     ELSE 'read' END
         FROM named
         WHERE before IN ('from', 'join', 'into', 'update', 'only', 'using', 'table', ',', '(')
+           -- In dynamic SQL, a table's name may stand in a string of its own.
            OR statement = 0 AND NOT in_declaration
         UNION
         SELECT code, NULL, rel, before, 'row' FROM named WHERE in_declaration
@@ -213,7 +223,7 @@ COMMENT ON FUNCTION snowflake_id_internal.table_uses(snowflake_id_internal.code_
     'the tables and views that some code uses, and the names that it gives them';
 
 -- `how` says how the column is used:
---   cast             it is cast to a narrow type, or is compared with or set to a value that is
+--   cast             it is cast to a narrow type, or the other side of its `=` has such a cast
 --   star             it is only read as part of `*`
 --   listed           it follows a comma, and so may be a later argument of a function
 --   value            any other use
@@ -222,7 +232,8 @@ CREATE FUNCTION snowflake_id_internal.key_uses(
     uses snowflake_id_internal.table_use[])
     RETURNS TABLE (key_table regclass, rel regclass, label name, code oid, statement integer, how text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
-    -- The columns that hold a key. Those of a view are taken to be any that are bigint or keep the name.
+    -- The columns that hold a key. In a view that reads a key, we count every column that is a bigint or
+    -- has the key's name.
     WITH holders AS MATERIALIZED (
         SELECT key_table, rel, label, snowflake_id_internal.as_word(label) AS word FROM (
             SELECT key_table, rel, label FROM unnest(reach)

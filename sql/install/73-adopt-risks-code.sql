@@ -4,6 +4,7 @@
 -- rows are like those of 73-adopt-obstacles.sql.
 --
 -- The tokens come from 72-adopt-read-code.sql, which also says why nested loops are turned off.
+-- 71-adopt-keys.sql explains the words key, reach, narrow and risk.
 
 CREATE FUNCTION snowflake_id_internal.narrow_variables(tokens snowflake_id_internal.code_token[])
     RETURNS TABLE (code oid, declaration text)
@@ -72,7 +73,8 @@ CREATE FUNCTION snowflake_id_internal.narrow_writes(
             OR after = '=' AND before IN (';', 'begin', 'then', 'else', 'loop'))
     )
     SELECT code, statement, rel, label, source, in_new FROM written JOIN columns USING (rel, word)
-    -- An INSERT without a list of columns writes to them all, but a DEFAULT in it is for a serial one.
+    -- An INSERT without a list of columns writes to them all. If it has the word DEFAULT, we assume that
+    -- this fills the serial column.
     UNION
     SELECT code, statement, rel, label, NULL, false FROM unnest(uses) JOIN columns USING (rel)
     WHERE kind = 'write all' AND NOT (is_serial AND (code, statement) IN (
@@ -128,17 +130,19 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
         FROM triggers t JOIN calls USING (code) JOIN own_writes w ON w.code = callee
         WHERE label ~* '(id|key|pk|ref)$'
     ),
-    -- The narrow columns of tables with triggers. What is copied from one of them is not the key.
+    -- The narrow columns of tables with triggers. A trigger that copies such a column, as in
+    -- `SET small = NEW.age`, is not copying the key.
     trigger_columns AS MATERIALIZED (
         SELECT attrelid, lower(attname) FROM pg_attribute
         WHERE attrelid IN (SELECT trigger_table::oid FROM triggers)
           AND atttypid IN (SELECT snowflake_id_internal.narrow_integer_types())
     ),
     -- The statements that leave nothing in a variable. A key that they use reaches no other statement.
+    -- The head of a loop counts as part of the loop's first statement, and sets the loop's variable.
     self_contained(code, statement) AS MATERIALIZED (
-        SELECT code, statement FROM unnest(tokens)
-        WHERE word IN ('insert', 'update', 'delete', 'perform', 'returning', ':=') GROUP BY code, statement
-        HAVING NOT bool_or(word IN ('returning', ':='))
+        SELECT code, statement FROM unnest(tokens) GROUP BY code, statement
+        HAVING bool_or(word IN ('insert', 'update', 'delete', 'perform') AND before NOT IN ('for', 'key'))
+           AND NOT bool_or(word IN ('returning', ':=', 'loop') OR word = 'into' AND before <> 'insert')
     )
 
     -- Code that touches the key, and has a narrow parameter, variable or result.
@@ -173,7 +177,8 @@ CREATE FUNCTION snowflake_id_internal.narrowing_risks(
           WHEN source IS NOT NULL THEN
               source <> lower(w.label) AND (k.rel::oid, source) NOT IN (TABLE trigger_columns)
           WHEN w.label = k.label OR w.rel = k.rel THEN true
-          -- With no better clue, take a column to be a copy of the one that has its name.
+          -- The source is unknown. If the trigger's table has a narrow column of the same name, assume
+          -- that this column is the source, and not the key.
           ELSE (k.rel::oid, lower(w.label)) NOT IN (TABLE trigger_columns) END
     GROUP BY key_table, k.code, w.rel, w.label
 $$;

@@ -1,11 +1,14 @@
 
 -- Trying whether tables would accept new IDs. The entry point is value_findings, at the end.
 --
--- A *rule* here is anything that an insert evaluates: a check constraint, the partition bounds, an
--- index expression, a generated column or a domain. Each rule is evaluated over some rows twice. The
--- *trial* has new IDs put in, and the *control* has the values that the old generator would give next.
--- A rule that passes only the control is an obstacle. A rule that fails both, such as
--- `slug = 'p' || id`, ties another column to the key and has nothing against new IDs.
+-- A *rule* here has nothing to do with CREATE RULE. It is anything that an insert evaluates: a check
+-- constraint, the partition bounds, an index expression, a generated column or a domain.
+--
+-- Each rule is evaluated over some rows twice. The *trial* has new IDs put in, and the *control* has the
+-- values that the old generator would give next. A rule that passes only the control is against new IDs.
+-- That is an obstacle, or only a risk if some rows still pass; 71-adopt-keys.sql explains both words. A
+-- rule that fails both times, such as `slug = 'p' || id`, ties another column to the key and has nothing
+-- against new IDs.
 --
 -- Rules call functions that the table's owner wrote. So whatever reads a table or evaluates a rule
 -- goes through query_as_owner, which also rolls it back. We write nothing ourselves, so trials work in
@@ -43,8 +46,8 @@ COMMENT ON FUNCTION snowflake_id_internal.may_have_rules(regclass, smallint) IS
     'false if an insert into a table surely evaluates nothing that depends on a column';
 
 -- Call this through query_as_owner: printing a partition's bound evaluates parts of the partition key.
--- `title` starts a sentence that ends in "the new ID". `is_condition` says that the rule refuses a row
--- by being false, and not only by raising an error.
+-- `title` starts a sentence that ends in "the new ID". `is_condition` is true for check constraints and
+-- partition bounds, which refuse a row by being false. The other rules refuse it by raising an error.
 CREATE FUNCTION snowflake_id_internal.row_rules(rel regclass)
     RETURNS TABLE (title text, test text, is_condition boolean)
     STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -91,11 +94,13 @@ BEGIN
         SELECT string_agg(CASE WHEN adbin IS NULL THEN token ELSE format('CAST(%s AS %s)',
                    pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)) END, '' ORDER BY n)
         -- A partition's rules matter only for the rows that are sent to it.
-        FROM unnest(snowflake_id_internal.tokens(format('CASE WHEN %s THEN %s END',
-                 coalesce(pg_get_partition_constraintdef(rel), 'true'), test)
-             )) WITH ORDINALITY AS t(token, n)
+        FROM snowflake_id_internal.tokens(format('CASE WHEN %s THEN %s END',
+                 coalesce(pg_get_partition_constraintdef(rel), 'true'), test)) words
+        CROSS JOIN unnest(words) WITH ORDINALITY AS t(token, n)
         LEFT JOIN (pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum))
             ON attrelid = rel AND attgenerated <> '' AND quote_ident(attname) = token
+            -- A function, a type or a field of EXTRACT can have the same name as the column.
+            AND (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS NOT TRUE
     ), is_condition
     FROM rules WHERE test IS NOT NULL;
 END
@@ -134,7 +139,8 @@ BEGIN
         WHERE attrelid = rel AND attname = ANY (names)
     LOOP
         -- Collect values for this column: some common ones, and the constants in its default and in the
-        -- rule. The rows are the combinations of all columns' values.
+        -- rule. 30000 is a high value that fits even a smallint. The rows are the first 10,000
+        -- combinations of all columns' values.
         choices := NULL;
         FOREACH choice IN ARRAY ARRAY['1', '''today''']
             || CASE WHEN col.attlen IN (2, 4) THEN ARRAY['30000'] END
@@ -404,7 +410,8 @@ BEGIN
     END LOOP;
 
     -- Step 2: get the next ID. Generating one proves that the server can generate, and that all later
-    -- IDs are above it. This comes after step 1, since in a dry run the old generator is still in use.
+    -- IDs are above it. In a dry run, other sessions may still be inserting keys that rise with the clock.
+    -- If we got the ID before step 1, such a key could lie above it and look like an obstacle.
     IF dry_run THEN
         SELECT @extschema@.snowflake_max(clock_timestamp() + clock_lead) INTO new_id
         FROM @extschema@.snowflake_status;
@@ -417,8 +424,8 @@ BEGIN
                'renumber that row, or call snowflake_advance if it is an ID just ahead of the clock'
         FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
 
-    -- Step 3: try the rules of each table that will hold new IDs. A key that is adopted and wide is
-    -- left out, because it keeps its default, which may give only the IDs of one shard.
+    -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one
+    -- of our defaults. It keeps that default, which may give only the IDs of one shard.
     RETURN QUERY
         SELECT tables.key_table, verdict.* FROM (
             SELECT CASE WHEN NOT together THEN key_table END, rel, array_agg(label) FROM unnest(reach)

@@ -6,19 +6,19 @@
 
 -- date_trunc alone is wrong around a change of daylight saving. A period starts when the session's wall
 -- clock first shows the period's first moment, or jumps over that moment. For example, if the clock goes
--- back from 01:00 to 00:00, the day starts at the first of the two midnights, and lasts 25 hours. Only
--- an hour that the clock repeats counts as two periods.
+-- back from 01:00 to 00:00, the day starts at the first of the two midnights, and lasts 25 hours. Hourly
+-- periods are the exception: an hour that the clock repeats is two periods.
 CREATE FUNCTION snowflake_id_internal.period_at(at timestamptz, period text) RETURNS tstzrange
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- List the starts of the nearby periods, and return the range between the two that enclose `at`.
-    -- Three periods each way leave room for those that a change of the clock skips or repeats. Each
-    -- wall-clock start has an earlier and a later reading, which differ only around such a change.
+    -- Three periods each way leave room for those that a change of the clock skips or repeats.
     RETURN (
         SELECT tstzrange(max(start) FILTER (WHERE start <= at), min(start) FILTER (WHERE start > at))
         FROM generate_series(-3, 3) n,
         LATERAL (SELECT date_trunc(period, at::timestamp) + n * ('1 ' || period)::interval) w(wall),
-        -- PostgreSQL reads a repeated time as the later one. The day before has the earlier offset.
+        -- A wall-clock time that occurs twice has two timestamps, and a cast gives the second. `early` is
+        -- the first: it uses the UTC offset that applied a day before. Otherwise the two are equal.
         LATERAL (SELECT (wall - interval '1 day')::timestamptz + interval '24 hours') e(early),
         LATERAL (VALUES
             (early, early::timestamp = wall),
@@ -200,8 +200,9 @@ CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_
         (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
     ) steps(n, statement)
     WHERE upper(ids) <= expired_below AND NOT detaching AND statement IS NOT NULL
-      -- Keys from before a migration decode to the layout's first day, whatever their age. So a
-      -- partition that reaches into that day, or starts at MINVALUE, is never dropped.
+      -- Small keys, such as a serial column gave before adoption, decode to the layout's first day,
+      -- whatever their age. So a partition that reaches into that day, or starts at MINVALUE, is never
+      -- dropped.
       AND lower(ids) >= (SELECT snowflake_id_internal.id_from(
           @extschema@.snowflake_time(0::bigint) + interval '24 hours'))
     ORDER BY ids, n

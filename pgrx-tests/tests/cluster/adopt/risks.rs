@@ -155,6 +155,8 @@ fn a_function_that_holds_the_key_in_something_narrow() {
         (sql("() RETURNS text LANGUAGE sql AS 'SELECT max(id)::int FROM customers'"), "casts"),
         ("CREATE VIEW v AS SELECT id::int FROM customers".into(), "view public.v casts"),
         (declaring("v numeric(9)"), "declares v numeric"),
+        (declaring("v numeric(10, 0)"), "declares v numeric"),
+        (function("f(c customers) RETURNS int", "BEGIN RETURN coalesce(c.id, 0); END"), uses),
         (sql("(customers, p int) RETURNS bool LANGUAGE sql AS 'SELECT ($1).id = p'"), uses),
         (
             sql("(p text) RETURNS void LANGUAGE sql AS 'DELETE FROM customers WHERE id = p::int'"),
@@ -210,6 +212,20 @@ fn a_trigger_that_may_copy_the_key_into_something_narrow() {
         (on("customers", "INSERT INTO audit (big, small) VALUES (1, coalesce(NEW.id, 0))"), copies),
         (on("customers", "INSERT INTO audit (n) VALUES (NEW.id)"), "narrow column public.audit.n"),
         (
+            on(
+                "customers",
+                "SELECT NEW.id INTO v FROM orders FOR UPDATE; UPDATE audit SET small = v",
+            ),
+            copies,
+        ),
+        (
+            on(
+                "customers",
+                "FOR v IN SELECT NEW.id LOOP PERFORM 1; UPDATE audit SET small = v; END LOOP",
+            ),
+            copies,
+        ),
+        (
             "CREATE RULE r AS ON INSERT TO customers DO INSERT INTO audit (small) VALUES (NEW.id)"
                 .into(),
             "rule r on table public.customers may copy",
@@ -236,6 +252,7 @@ fn a_trigger_that_may_copy_the_key_into_something_narrow() {
         (on("customers", "INSERT INTO audit (big, age) VALUES (NEW.id, NEW.age)"), ""),
         (on("customers", "UPDATE audit SET small = small + 1 WHERE big = NEW.id"), ""),
         (on("orders", "INSERT INTO audit (small) VALUES (NEW.id)"), ""),
+        (trigger("customers", "DECLARE n int; BEGIN RETURN coalesce(NEW, OLD); END"), ""),
         (trigger("customers", "DECLARE n int; BEGIN NEW.age := n; RETURN NEW; END"), ""),
         // Triggers like the next three are common in MusicBrainz.
         (on("customers", "IF NEW.id > 0 THEN NEW.age := NULL; END IF"), ""),

@@ -20,6 +20,12 @@ fn a_rule_that_would_fail_every_insert_is_refused_by_name() {
             ", g bigint GENERATED ALWAYS AS (id + k) STORED CONSTRAINT c CHECK (g < 999))",
             "constraint c",
         ),
+        (
+            ", d date DEFAULT '2020-01-01', length int GENERATED ALWAYS AS (k) STORED,
+               text int GENERATED ALWAYS AS (k) STORED, year int GENERATED ALWAYS AS (k) STORED,
+               CONSTRAINT c CHECK (length(id::text) < 9 AND extract(year FROM d) > 0))",
+            "constraint c",
+        ),
         ("); CREATE INDEX i ON t ((id::int))", "index public.i on public.t"),
         ("); CREATE INDEX i ON t (k) WHERE id::int > k", "index public.i"),
         ("); CREATE INDEX i ON t ((id * 1000)) WHERE k = 5", "index public.i"),
