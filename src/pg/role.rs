@@ -28,8 +28,9 @@ pub fn as_superuser<T>(f: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Runs a query as the owner of `table`, undoes its effects, and returns the first value of its
-/// result as text. Fails unless the current role has the owner's rights.
+/// Runs a query as the owner of `table`, rolls it back, and returns the first value of its result as
+/// text. Fails unless the current role has the owner's rights. As with any rollback, the effects of
+/// `nextval` and session-level advisory locks remain.
 ///
 /// A query on a table can call functions that the table's owner wrote, even while it is planned.
 /// They must not run with the rights of a more powerful caller, so we switch to the owner as

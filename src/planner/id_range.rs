@@ -35,12 +35,14 @@ pub fn simplify_within<'a>(root: Option<Root<'a>>, call: Node<'a, FuncExpr>) -> 
     Some(IdRange { id, layout }.during(during)?.simplified(root))
 }
 
-/// How a range that is open at one end rejects the IDs that do not fit the layout.
+/// A condition such as `id <= x` must also reject the IDs that do not fit the layout, here the
+/// negative ones. This says how that second comparison is written.
 #[derive(Clone, Copy)]
 pub enum FitTest {
-    /// With a second bound, which costs nothing for each row.
+    /// As `id > -1`. An index scan takes it as a second bound, so it costs nothing for each row.
     Bound,
-    /// With a comparison inside `IS TRUE`, which the planner does not take for a bound.
+    /// As `(id > -1) IS TRUE`. It is tested for each row, but does not make the planner estimate the
+    /// rows of a range with two ends.
     Filter,
 }
 
@@ -101,9 +103,10 @@ impl<'a> IdRange<'a> {
     /// Like [`IdRange::split`], for an inequality of the row `(time, id)` with `(at, tie_break)`.
     ///
     /// The tie-break matters only among the IDs whose time is `at`. So the split is at the
-    /// tie-break, moved into those IDs if it lies outside them. A null tie-break accepts none of
-    /// them, which is why the inner step ignores nulls. A null `at` accepts no ID at all, which is
-    /// why the outer step does not.
+    /// tie-break, clamped to those IDs. The two ends of the clamp treat nulls differently. A null
+    /// tie-break must reject only the IDs whose time is `at`, so the first end uses `GREATEST` or
+    /// `LEAST`, which ignore nulls. A null `at` must reject every ID, so the second end uses
+    /// `int8smaller` or `int8larger`, which are strict.
     pub fn split_with_tie_break(
         self,
         root: Root<'a>,

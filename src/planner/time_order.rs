@@ -33,7 +33,8 @@ impl<'a> TimeOrder<'a> {
     ///
     /// # Safety
     ///
-    /// The pathkeys of the order by ID are valid only while `f` runs: see [`Root::with_pathkey`].
+    /// `f` must not make an equivalence class, and no path may keep a pathkey of the order by ID after
+    /// `f` returns. [`Root::with_pathkey`] says why.
     pub unsafe fn with<R>(root: Root<'a>, rel: Rel<'a>, f: impl FnOnce(&Self) -> R) -> Option<R> {
         let (position, call) = find_time(root, rel)?;
         let by_time: Vec<_> = root.query_pathkeys().collect();

@@ -132,9 +132,9 @@ impl<'a> Root<'a> {
         relabel: impl Fn(&[PathKey<'a>]) -> Option<Vec<PathKey<'a>>>,
     ) {
         let (root, rel) = (self.pointer.as_ptr(), rel.pointer.as_ptr());
-        // SAFETY: the fields are swapped only for the one call. The plan of an index scan does not
-        // depend on its pathkeys, unless it is ordered by a distance operator, which has no pathkey
-        // for a plain column.
+        // SAFETY: the fields are swapped only for the one call. Changing an index path's pathkeys does
+        // not change the plan that is made from it. The exception is a scan that is ordered by a
+        // distance operator, such as `<->`, but an order by a plain column never gives such a scan.
         unsafe {
             let wanted = new_list(wanted.iter().copied());
             let query_pathkeys = ptr::replace(&raw mut (*root).query_pathkeys, wanted);
