@@ -1209,7 +1209,9 @@ CREATE FUNCTION snowflake_id_internal.implied_references()
         SELECT t.rel AS referenced, c.rel, num, label, rank() OVER (
             PARTITION BY c.rel, num
             ORDER BY length(stem) DESC, is_shortened, t.schema_name <> c.schema_name) AS place
-        FROM by_column c JOIN by_table t USING (stem) WHERE says_id OR NOT is_shortened
+        FROM by_column c JOIN by_table t USING (stem)
+        -- A name that does not say ID must be the whole name of another table.
+        WHERE says_id OR NOT is_shortened AND t.rel <> c.rel
     )
     SELECT referenced, rel, num, label FROM matches WHERE place = 1
     UNION

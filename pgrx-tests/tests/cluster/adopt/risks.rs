@@ -76,8 +76,9 @@ fn a_narrow_column_that_is_named_after_the_table() {
         (table("customers int, customer_count int, order_id int"), ""),
         (table("customer_id int REFERENCES orders"), ""),
         (table("customer_id serial PRIMARY KEY"), ""),
-        // MusicBrainz has a column `vote` like this one, and a table `vote`.
+        // MusicBrainz has a table `vote`, and columns `vote` like these two.
         (table("customer int CHECK (customer IN (0, 1))"), ""),
+        ("ALTER TABLE customers ADD customer int".into(), ""),
         ("CREATE TABLE vip_customers (); CREATE TABLE t (vip_customer_id int)".into(), ""),
         ("CREATE SCHEMA s CREATE TABLE customer () CREATE TABLE t (customer_id int)".into(), ""),
     ]);
