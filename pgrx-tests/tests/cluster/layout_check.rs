@@ -46,10 +46,10 @@ fn no_form_decodes_by_the_wrong_layout_on_a_primary_a_standby_or_in_parallel() {
 
     let mut db = target.session();
     db.run("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off");
-    let error = db.fails("SELECT max(snowflake_time(id)) FROM orders", "55000", BOTH);
+    let error = db.fails("SELECT count(snowflake_time(id)) FROM orders", "55000", BOTH);
     assert_eq!(error.where_(), Some("parallel worker"));
     db.configure("layout", "discord");
-    db.expect("SELECT max(snowflake_time(id)) > now() - interval '1 hour' FROM orders", "t");
+    db.expect("SELECT bool_and(snowflake_time(id) > now() - interval '1 hour') FROM orders", "t");
 }
 
 #[test]

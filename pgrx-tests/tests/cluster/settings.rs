@@ -88,7 +88,7 @@ fn parallel_workers_of_such_a_session_do_not_decode_by_the_default() {
     fill_orders(&mut cluster.session());
     let mut db = cluster.session_with("options='-c snowflake_id.layout=pgedge'");
     db.run("SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off");
-    db.fails("SELECT max(snowflake_time(id)) FROM orders", "22023", "overridden");
+    db.fails("SELECT count(snowflake_time(id)) FROM orders", "22023", "overridden");
 }
 
 #[test]
