@@ -6,5 +6,5 @@ class Migration(migrations.Migration):
     dependencies = [("shop", "0002_alter_order_id")]
     operations = [
         CreateExtension("snowflake_id"),
-        migrations.RunSQL("SELECT snowflake_adopt('shop_order')"),
+        migrations.RunSQL("SELECT snowflake_adopt_tables('{shop_order, shop_product}')"),
     ]

@@ -109,7 +109,7 @@ fn the_site_works_after_the_ready_tables_move_and_after_an_auto_field_does() {
     // A new database, such as the one that Django's tests use, gets the same from the migrations.
     db.run("CREATE DATABASE new");
     run(project.manage("migrate").env("PGDATABASE", "new"));
-    assert_eq!(run(project.use_site().env("PGDATABASE", "new")), "False True\n");
+    assert_eq!(run(project.use_site().env("PGDATABASE", "new")), "True True\n");
 }
 
 #[test]

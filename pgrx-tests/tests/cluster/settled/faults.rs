@@ -7,9 +7,10 @@ use std::thread;
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
 use cluster_tests::session::Session;
-use cluster_tests::{sleep, wait_for};
+use cluster_tests::{ORDERS, sleep, wait_for};
 
 use super::{INSERT, SETTLED, with_orders};
+use crate::YEAR;
 
 /// A writer's transactions. `|` separates statements that must be sent one by one.
 const WRITERS: [&str; 3] = [
@@ -166,4 +167,28 @@ fn a_transaction_that_the_old_primary_prepared_holds_the_bound_back_after_a_prom
     db.run("COMMIT PREPARED 'p'");
     assert!(reader.number(SETTLED) < prepared);
     assert!(db.number(SETTLED) > prepared);
+}
+
+#[test]
+fn a_feed_goes_on_after_the_manuals_recovery_from_a_clock_that_ran_ahead() {
+    let cluster = Cluster::faked("");
+    let (mut poller, mut slow, mut quick) =
+        (cluster.session(), cluster.session(), cluster.session());
+    poller.run(ORDERS);
+    cluster.shift_clock(YEAR);
+    let future = slow.number(INSERT);
+    assert!(poller.number(SETTLED) >= future);
+    cluster.shift_clock(0);
+
+    let mut seen = vec![poller.number("SELECT snowflake_min(now()) - 1")];
+    quick.configure("worker_id", "17");
+    quick.run("SELECT snowflake_reset()");
+
+    slow.run("BEGIN");
+    let ids = [slow.number(INSERT), quick.number(INSERT)];
+    read_page(&mut poller, &mut seen).unwrap();
+    assert_eq!(seen[1..], []);
+    slow.run("COMMIT");
+    read_page(&mut poller, &mut seen).unwrap();
+    assert_eq!(seen[1..], ids);
 }
