@@ -15,6 +15,7 @@ fn a_reset_after_a_year_ahead_frees_open_sessions_durably() {
     let future = open.next_id();
     cluster.shift_clock(0);
     open.refuses("55000", "snowflake_reset()");
+    open.refuses("55000", "a value that no server has used");
     other.refuses("55000", "behind the last ID");
 
     admin.run("BEGIN; SELECT snowflake_reset()");

@@ -186,9 +186,9 @@ impl UsedTime {
             ))
             .hint(format!(
                 "Correct the clock, wait for it, or raise snowflake_id.max_lead to let IDs run \
-                 ahead of it. If the clock is right and {cause}, give the server a new \
-                 snowflake_id.worker_id once, and call snowflake_reset() in each database that has \
-                 this error."
+                 ahead of it. If the clock is right and {cause}, change \
+                 snowflake_id.worker_id once, to a value that no server has used. Then call \
+                 snowflake_reset() in each database that has this error."
             ))
     }
 }
