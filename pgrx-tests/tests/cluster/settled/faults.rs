@@ -171,24 +171,35 @@ fn a_transaction_that_the_old_primary_prepared_holds_the_bound_back_after_a_prom
 
 #[test]
 fn a_feed_goes_on_after_the_manuals_recovery_from_a_clock_that_ran_ahead() {
-    let cluster = Cluster::faked("");
-    let (mut poller, mut slow, mut quick) =
-        (cluster.session(), cluster.session(), cluster.session());
-    poller.run(ORDERS);
-    cluster.shift_clock(YEAR);
-    let future = slow.number(INSERT);
-    assert!(poller.number(SETTLED) >= future);
-    cluster.shift_clock(0);
+    for restarts in [false, true] {
+        let mut cluster = Cluster::faked("");
+        let mut db = cluster.session();
+        db.run(ORDERS);
+        cluster.shift_clock(YEAR);
+        let future = db.number(INSERT);
+        assert!(db.number(SETTLED) >= future);
+        cluster.shift_clock(0);
+        if restarts {
+            cluster.restart(Signal::SIGINT);
+        }
 
-    let mut seen = vec![poller.number("SELECT snowflake_min(now()) - 1")];
-    quick.configure("worker_id", "17");
-    quick.run("SELECT snowflake_reset()");
+        // While inserts are refused, the poller can still read the rows with future IDs.
+        let (mut poller, mut slow, mut quick) =
+            (cluster.session(), cluster.session(), cluster.session());
+        let mut seen = Vec::new();
+        read_page(&mut poller, &mut seen).unwrap();
+        assert_eq!(seen, [future]);
 
-    slow.run("BEGIN");
-    let ids = [slow.number(INSERT), quick.number(INSERT)];
-    read_page(&mut poller, &mut seen).unwrap();
-    assert_eq!(seen[1..], []);
-    slow.run("COMMIT");
-    read_page(&mut poller, &mut seen).unwrap();
-    assert_eq!(seen[1..], ids);
+        seen = vec![poller.number("SELECT snowflake_min(now()) - 1")];
+        quick.configure("worker_id", "17");
+        quick.run("SELECT snowflake_reset()");
+
+        slow.run("BEGIN");
+        let ids = [slow.number(INSERT), quick.number(INSERT)];
+        read_page(&mut poller, &mut seen).unwrap();
+        assert_eq!(seen[1..], []);
+        slow.run("COMMIT");
+        read_page(&mut poller, &mut seen).unwrap();
+        assert_eq!(seen[1..], ids);
+    }
 }
