@@ -62,7 +62,8 @@ fn ordered_append<'a>(
         return None;
     }
     let arrange = |time: &TimeOrder<'a>| root.partitions_in_order(rel, time.needed_for(order)?);
-    // SAFETY: no path is made while the order by ID exists.
+    // SAFETY: no path is made while the order by ID exists. The pathkeys of the partition key use
+    // only the equivalence classes that are already there.
     let partitions = unsafe { TimeOrder::with(root, rel, arrange) }.flatten()?;
 
     let mut paths = Vec::new();

@@ -27,6 +27,7 @@ pub fn add_paths<'a>(root: Root<'a>, rel: Rel<'a>) {
             unsafe { root.add_index_paths(rel, order.by_id(), |actual| order.given_by(actual)) };
         }
     };
-    // SAFETY: the paths that are kept have only the query's own pathkeys.
+    // SAFETY: the paths that are kept have only the query's own pathkeys. Index paths use only the
+    // equivalence classes that are already there.
     unsafe { TimeOrder::with(root, rel, add) };
 }
