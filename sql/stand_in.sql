@@ -28,7 +28,7 @@ BEGIN
                AND pg_get_userbyid(nspowner) <> current_user AND NOT pg_has_role(nspowner, 'pg_database_owner', 'USAGE'))
     THEN
         RAISE insufficient_privilege USING MESSAGE = 'schema snowflake_id_internal belongs to another role',
-            HINT = 'Run this file as that role.';
+            HINT = 'If that role installed the stand-in, run this file as it. Otherwise rename the schema.';
     END IF;
     -- Replace functions only in a schema where an earlier run put them. Elsewhere they would be the user's.
     IF EXISTS (SELECT FROM pg_depend WHERE objid = to_regprocedure(target_schema || '.snowflake_next()')
