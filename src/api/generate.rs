@@ -3,13 +3,20 @@
 use pgrx::prelude::{SetOfIterator, pg_extern};
 
 use crate::id::error::Kind;
+use crate::pg::exports::c_symbol;
 use crate::pg::report::{self, SqlResult};
 use crate::server::{backend, session};
+
+// pgrx's wrapper catches panics and switches memory contexts. That is costly for a call that does
+// little more than read the clock, so the fast path is tried before the wrapper.
+c_symbol!(snowflake_id_next => first backend::try_next(None), then snowflake_next_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_next() -> SqlResult<i64> {
     Ok(backend::next(None)?)
 }
+
+c_symbol!(snowflake_id_batch => snowflake_batch_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_batch(count: i64) -> SetOfIterator<'static, i64> {
@@ -19,6 +26,8 @@ fn snowflake_batch(count: i64) -> SetOfIterator<'static, i64> {
     let generate = |_| backend::next(None).unwrap_or_else(|error| report::raise(error));
     SetOfIterator::new((0..count).map(generate))
 }
+
+c_symbol!(snowflake_id_last => snowflake_last_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_last() -> SqlResult<i64> {

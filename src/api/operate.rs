@@ -1,7 +1,7 @@
 //! The SQL functions that monitor and repair the generator.
 
 use pgrx::datum::Interval;
-use pgrx::{IntoDatum, pg_extern};
+use pgrx::pg_extern;
 
 use crate::id::error::format_time;
 use crate::id::generator::admin;
@@ -10,11 +10,14 @@ use crate::id::generator::host::Host;
 use crate::id::generator::last_id::Generator;
 use crate::id::generator::status::{self, Status};
 use crate::pg::call_site::ResultRow;
+use crate::pg::exports::c_symbol;
 use crate::pg::report::{self, SqlResult};
 use crate::pg::timestamp::Timestamp;
 use crate::pg::xact;
 use crate::server::backend::{self, Backend};
 use crate::server::call_cache::CallCache;
+
+c_symbol!(snowflake_id_status => snowflake_status_wrapper);
 
 /// The row of the view `snowflake_status`. It reports a problem as data, and never raises one.
 #[pg_extern(sql = false)]
@@ -27,19 +30,19 @@ fn snowflake_status(call_site: CallCache) -> ResultRow {
         }
         Err(error) => (Status { problem: Some(error.message), ..Status::default() }, &unused),
     };
-    let timestamp = |ms| Timestamp::from_unix_ms(ms).unwrap_or(Timestamp::INFINITY).0;
+    let timestamp = |ms| Timestamp::from_unix_ms(ms).unwrap_or(Timestamp::INFINITY);
     call_site.row([
-        status.problem.is_none().into_datum(), // healthy
-        status.problem.into_datum(),
-        status.worker.into_datum(),
-        status.layout.map(|layout| layout.to_string()).into_datum(),
-        generator.issued.get().into_datum(),
-        generator.errors.get().into_datum(),
-        generator.clock_waits.get().into_datum(),
-        generator.sequence_waits.get().into_datum(),
-        Interval::from_micros(status.lead.saturating_mul(1000)).into_datum(), // clock_lead
-        status.layout.map(|layout| timestamp(layout.span().end)).into_datum(), // layout_ends_at
-        status.lease_end.map(timestamp).into_datum(),
+        status.problem.is_none().into(), // healthy
+        status.problem.into(),
+        status.worker.into(),
+        status.layout.map(|layout| layout.to_string()).into(),
+        generator.issued.get().into(),
+        generator.errors.get().into(),
+        generator.clock_waits.get().into(),
+        generator.sequence_waits.get().into(),
+        Interval::from_micros(status.lead.saturating_mul(1000)).into(), // clock_lead
+        status.layout.map(|layout| timestamp(layout.span().end)).into(), // layout_ends_at
+        status.lease_end.map(timestamp).into(),
     ])
 }
 
@@ -55,11 +58,15 @@ fn problem_if_promoted() -> Option<String> {
     }
 }
 
+c_symbol!(snowflake_id_advance => snowflake_advance_wrapper);
+
 /// Makes all later IDs higher than `id`.
 #[pg_extern(sql = false)]
 fn snowflake_advance(id: i64) -> SqlResult<()> {
     Ok(backend::change_horizons("snowflake_advance()", |host| admin::advance(host, id))?)
 }
+
+c_symbol!(snowflake_id_reset => snowflake_reset_wrapper);
 
 /// Forgets the layout and all time ahead of the clock, and warns of what could now repeat.
 #[pg_extern(sql = false)]
@@ -79,6 +86,8 @@ fn snowflake_reset() -> SqlResult<()> {
     );
     Ok(())
 }
+
+c_symbol!(snowflake_id_used_until => used_until_wrapper);
 
 /// The horizon that `CREATE EXTENSION` starts with. The database may still hold IDs from before a
 /// `DROP EXTENSION`.

@@ -6,16 +6,21 @@
 use pgrx::datum;
 use pgrx::{Internal, pg_extern};
 
+use crate::pg::exports::c_symbol;
 use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::{TimeRange, Varlena};
 use crate::planner;
 use crate::server::call_cache::CallCache;
 
+c_symbol!(snowflake_id_next_support => next_support_wrapper);
+
 #[pg_extern(sql = false)]
 fn next_support(request: Internal) -> Internal {
     planner::support_next(request)
 }
+
+c_symbol!(snowflake_id_within_support => within_support_wrapper);
 
 #[pg_extern(sql = false)]
 fn within_support(request: Internal) -> Internal {
@@ -27,6 +32,8 @@ fn time_support(request: Internal) -> Internal {
     planner::support_time(request)
 }
 
+c_symbol!(snowflake_id_first_id => first_id_wrapper, 2 arguments => first_id_in_wrapper);
+
 #[pg_extern(sql = false)]
 fn first_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {
     Ok(*cache.configured_layout()?.ids_during(during.0).start())
@@ -36,6 +43,8 @@ fn first_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {
 fn first_id_in(during: TimeRange, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
     Ok(*cache.layout(layout)?.ids_during(during.0).start())
 }
+
+c_symbol!(snowflake_id_last_id => last_id_wrapper, 2 arguments => last_id_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn last_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {

@@ -2,11 +2,14 @@
 
 use pgrx::pg_extern;
 
+use crate::pg::exports::c_symbol;
 use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::{TimeRange, Varlena};
 use crate::server::backend;
 use crate::server::call_cache::CallCache;
+
+c_symbol!(snowflake_id_min => snowflake_min_wrapper, 2 arguments => snowflake_min_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_min(at: Timestamp, cache: CallCache) -> SqlResult<i64> {
@@ -18,6 +21,8 @@ fn snowflake_min_in(at: Timestamp, layout: Varlena<'_>, cache: CallCache) -> Sql
     Ok(*cache.layout(layout)?.ids_at(at.to_unix_ms()).start())
 }
 
+c_symbol!(snowflake_id_max => snowflake_max_wrapper, 2 arguments => snowflake_max_in_wrapper);
+
 #[pg_extern(sql = false)]
 fn snowflake_max(at: Timestamp, cache: CallCache) -> SqlResult<i64> {
     Ok(*cache.configured_layout()?.ids_at(at.to_unix_ms()).end())
@@ -27,6 +32,8 @@ fn snowflake_max(at: Timestamp, cache: CallCache) -> SqlResult<i64> {
 fn snowflake_max_in(at: Timestamp, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i64> {
     Ok(*cache.layout(layout)?.ids_at(at.to_unix_ms()).end())
 }
+
+c_symbol!(snowflake_id_within => snowflake_within_wrapper, 3 arguments => snowflake_within_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_within(id: i64, during: TimeRange, cache: CallCache) -> SqlResult<bool> {

@@ -1,13 +1,16 @@
 //! The SQL functions that split an ID into its fields, and build an ID from fields.
 
-use pgrx::{IntoDatum, pg_extern};
+use pgrx::pg_extern;
 
 use crate::id::format::layout::Parts;
 use crate::pg::call_site::ResultRow;
+use crate::pg::exports::c_symbol;
 use crate::pg::report::SqlResult;
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::Varlena;
 use crate::server::call_cache::CallCache;
+
+c_symbol!(snowflake_id_parse => snowflake_parse_wrapper, 2 arguments => snowflake_parse_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_parse(id: i64, cache: CallCache) -> SqlResult<ResultRow> {
@@ -20,9 +23,11 @@ fn snowflake_parse_in(id: i64, layout: Varlena<'_>, cache: CallCache) -> SqlResu
 }
 
 fn row(Parts { time, worker, sequence }: Parts, cache: CallCache) -> SqlResult<ResultRow> {
-    let time = Timestamp::from_unix_ms(time)?.0;
-    Ok(cache.row([time.into_datum(), worker.into_datum(), sequence.into_datum()]))
+    let time = Timestamp::from_unix_ms(time)?;
+    Ok(cache.row([time.into(), worker.into(), sequence.into()]))
 }
+
+c_symbol!(snowflake_id_time => snowflake_time_wrapper, 2 arguments => snowflake_time_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_time(id: i64, cache: CallCache) -> SqlResult<Timestamp> {
@@ -34,6 +39,8 @@ fn snowflake_time_in(id: i64, layout: Varlena<'_>, cache: CallCache) -> SqlResul
     Ok(Timestamp::from_unix_ms(cache.layout(layout)?.parse(id)?.time)?)
 }
 
+c_symbol!(snowflake_id_worker_id => snowflake_worker_id_wrapper, 2 arguments => snowflake_worker_id_in_wrapper);
+
 #[pg_extern(sql = false)]
 fn snowflake_worker_id(id: i64, cache: CallCache) -> SqlResult<i32> {
     Ok(cache.configured_layout()?.parse(id)?.worker)
@@ -44,6 +51,8 @@ fn snowflake_worker_id_in(id: i64, layout: Varlena<'_>, cache: CallCache) -> Sql
     Ok(cache.layout(layout)?.parse(id)?.worker)
 }
 
+c_symbol!(snowflake_id_sequence => snowflake_sequence_wrapper, 2 arguments => snowflake_sequence_in_wrapper);
+
 #[pg_extern(sql = false)]
 fn snowflake_sequence(id: i64, cache: CallCache) -> SqlResult<i32> {
     Ok(cache.configured_layout()?.parse(id)?.sequence)
@@ -53,6 +62,8 @@ fn snowflake_sequence(id: i64, cache: CallCache) -> SqlResult<i32> {
 fn snowflake_sequence_in(id: i64, layout: Varlena<'_>, cache: CallCache) -> SqlResult<i32> {
     Ok(cache.layout(layout)?.parse(id)?.sequence)
 }
+
+c_symbol!(snowflake_id_make => snowflake_make_wrapper, 4 arguments => snowflake_make_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn snowflake_make(at: Timestamp, worker: i32, sequence: i32, cache: CallCache) -> SqlResult<i64> {

@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
-use pgrx::impl_sql_translatable;
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::{IntoDatum, PgTupleDesc, impl_sql_translatable};
 
 /// An extra argument of a `#[pg_extern]`, which the SQL declaration does not have.
 ///
@@ -44,22 +44,27 @@ impl<'call, T: Default> CallSite<'call, T> {
         &self.extra().value
     }
 
-    /// The result of a function with `OUT` parameters, of which `fields` are the values. They must
-    /// have the types that the SQL declares.
-    pub fn row<const N: usize>(&self, fields: [Option<Datum>; N]) -> ResultRow {
-        let mut nulls = fields.map(|field| field.is_none());
-        let mut values = fields.map(|field| field.unwrap_or(Datum::null()));
+    /// The result of a function with `OUT` parameters, of which `fields` are the values. It is an
+    /// error if they do not have the types that the SQL declares.
+    #[inline]
+    pub fn row<const N: usize>(&self, fields: [Field; N]) -> ResultRow {
+        let mut nulls = fields.each_ref().map(|field| field.value.is_none());
+        let mut values = fields.each_ref().map(|field| field.value.unwrap_or(Datum::null()));
         let cached_type = &self.extra().row_type;
-        // SAFETY: the row type lives in the call site's memory, and has one column for each value.
+        // SAFETY: the row type lives in the call site's memory. The assertion shows that it has one
+        // column of the right type for each value.
         unsafe {
             if cached_type.get().is_null() {
                 let mut row_type = std::ptr::null_mut();
                 let old_context = pg_sys::MemoryContextSwitchTo((*(*self.0).flinfo).fn_mcxt);
                 pg_sys::get_call_result_type(self.0, std::ptr::null_mut(), &mut row_type);
                 pg_sys::MemoryContextSwitchTo(old_context);
-                assert_eq!(row_type.as_ref().map(|it| it.natts as usize), Some(N));
+                assert!(!row_type.is_null(), "the function has OUT parameters");
                 cached_type.set(pg_sys::BlessTupleDesc(row_type));
             }
+            let columns = PgTupleDesc::from_pg_unchecked(cached_type.get());
+            let declared = columns.iter().map(|column| column.atttypid);
+            assert!(declared.eq(fields.iter().map(|field| field.type_oid)));
             let row =
                 pg_sys::heap_form_tuple(cached_type.get(), values.as_mut_ptr(), nulls.as_mut_ptr());
             ResultRow(pg_sys::HeapTupleHeaderGetDatum((*row).t_data))
@@ -84,6 +89,19 @@ impl<'call, T: Default> CallSite<'call, T> {
             }
             &*(*function).fn_extra.cast()
         }
+    }
+}
+
+/// The value of one `OUT` parameter, with its type.
+pub struct Field {
+    value: Option<Datum>,
+    type_oid: Oid,
+}
+
+impl<T: IntoDatum> From<T> for Field {
+    #[inline]
+    fn from(value: T) -> Self {
+        Self { value: value.into_datum(), type_oid: T::type_oid() }
     }
 }
 

@@ -2,12 +2,18 @@
 
 /// Exports a C function that passes its call on to one of pgrx's wrappers.
 ///
-/// - `forward!(symbol => [a])` always calls `a`.
-/// - `forward!(symbol => [a, 2 => b])` calls `b` if the SQL call has 2 arguments, and otherwise `a`.
-/// - `forward!(symbol => first fast, then [a])` evaluates `fast`, an `Option<i64>`, and calls `a`
+/// - `c_symbol!(name => a)` always calls `a`.
+/// - `c_symbol!(name => a, 2 arguments => b)` calls `b` if the SQL call has 2, and otherwise `a`.
+/// - `c_symbol!(name => first fast, then a)` evaluates `fast`, an `Option<i64>`, and calls `a`
 ///   only if that is `None`. `fast` runs outside pgrx's guard, so it must not panic.
-macro_rules! forward {
-    ($symbol:ident => $(first $fast:expr, then)? [$wrapper:path $(, $count:literal => $overload:path)?]) => {
+macro_rules! c_symbol {
+    ($symbol:ident => first $fast:expr, then $wrapper:ident) => {
+        c_symbol!(@export $symbol, $wrapper, fast: $fast;);
+    };
+    ($symbol:ident => $wrapper:ident $(, $count:literal arguments => $overload:ident)?) => {
+        c_symbol!(@export $symbol, $wrapper; $($count => $overload)?);
+    };
+    (@export $symbol:ident, $wrapper:ident $(, fast: $fast:expr)?; $($count:literal => $overload:ident)?) => {
         #[allow(unsafe_code)]
         const _: () = {
             use pgrx::pg_sys::{Datum, FunctionCallInfo, Pg_finfo_record};
@@ -34,4 +40,4 @@ macro_rules! forward {
         };
     };
 }
-pub(crate) use forward;
+pub(crate) use c_symbol;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use pgrx::callconv::{Arg, ArgAbi, BoxRet, FcInfo};
 use pgrx::pg_sys::{self, Datum};
-use pgrx::{impl_sql_translatable, varlena};
+use pgrx::{IntoDatum, impl_sql_translatable, varlena};
 
 use super::timestamp::Timestamp;
 use crate::id::error::{Error, Result};
@@ -74,6 +74,17 @@ unsafe impl BoxRet for Timestamp {
     unsafe fn box_into<'a>(self, call: &mut FcInfo<'a>) -> pgrx::datum::Datum<'a> {
         // SAFETY: as above.
         unsafe { call.return_raw_datum(self.0.into()) }
+    }
+}
+
+impl IntoDatum for Timestamp {
+    #[inline]
+    fn into_datum(self) -> Option<Datum> {
+        Some(self.0.into())
+    }
+
+    fn type_oid() -> pg_sys::Oid {
+        pg_sys::TIMESTAMPTZOID
     }
 }
 
