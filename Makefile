@@ -3,8 +3,8 @@
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
-	test-more-clients test-pgrx test-failover test-citus test-monitoring test-live-upgrade \
-	test-setup test-all simulate soak bench lint clean
+	test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
+	test-all simulate soak bench upgrade-script lint clean
 
 export PG PG_CONFIG DESTDIR
 
@@ -41,8 +41,8 @@ test: ## run every test, on one PostgreSQL version
 
 test-core: ## the tests that need no server: properties, simulation, loom
 	@scripts/need compiler
-	cargo test --locked --release --lib
-	cargo test --locked --release --lib --features loom loom
+	cargo test --locked --profile quick --lib
+	cargo test --locked --profile quick --lib --features loom loom
 
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
@@ -71,27 +71,28 @@ test-monitoring: ## the monitoring examples, with the real programs
 	@scripts/need-monitoring
 	@scripts/sandbox cargo test --locked -p cluster-tests --test monitoring -- $(ONLY)
 
-test-live-upgrade: ## replace each earlier release's library under a loaded server
-	@scripts/test-live-upgrade
-
 test-setup: ## as root: prove in a chroot that no target changes the system
 	@scripts/test-setup
 
 test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
 	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done
 	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
-	@$(MAKE) test-more-clients test-pgrx test-monitoring test-live-upgrade
+	@$(MAKE) test-more-clients test-pgrx test-monitoring
 
 simulate: ## run SCHEDULES simulated schedules, or the one with SEED=n
 	@scripts/need compiler
-	SCHEDULES=$(SCHEDULES) SEED=$(SEED) cargo test --locked --release --lib simulation
+	SCHEDULES=$(SCHEDULES) SEED=$(SEED) cargo test --locked --profile quick --lib simulation
 
 soak: ## kill a loaded server KILLS times, then check every ID
 	@scripts/need tests
 	@scripts/sandbox cargo run --locked -p cluster-tests --bin soak -- $(KILLS) $(SEED)
 
 bench: ## compare with bigserial and others; ONLY=word picks some rows
-	@scripts/sandbox cargo run --locked -p bench -- $(ONLY)
+	@SNOWFLAKE_ID_PROFILE=release scripts/sandbox cargo run --locked -p bench -- $(ONLY)
+
+upgrade-script: ## write the upgrade script of the release in progress
+	@scripts/need compiler
+	@cargo run --locked --quiet -p cluster-tests --bin upgrade-script
 
 lint: ## rustfmt, clippy, shellcheck, actionlint, mypy, javac, tsc, go vet and gofmt
 	@scripts/lint

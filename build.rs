@@ -13,11 +13,10 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-link-arg=-Wl,-undefined,dynamic_lookup");
     }
 
-    let parts = fs::read_dir("sql/install")?.map(|entry| entry.map(|it| it.path()));
-    let mut parts = parts.collect::<io::Result<Vec<_>>>()?;
-    parts.retain(|path| path.extension().is_some_and(|it| it == "sql"));
-    parts.sort();
-    let script = parts.iter().map(fs::read_to_string).collect::<io::Result<String>>()?;
+    let parts = glob::glob("sql/install/**/*.sql").expect("the pattern is valid");
+    let script = parts
+        .map(|part| fs::read_to_string(part.map_err(io::Error::other)?))
+        .collect::<io::Result<String>>()?;
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     fs::write(
         folder.join("script.rs"),

@@ -12,6 +12,8 @@ ask_for() {
 
 VERSION=$(sed -n "s/^default_version = '\(.*\)'/\1/p" snowflake_id.control)
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+# Cargo's profile. scripts/sandbox chooses one that builds faster.
+PROFILE=${SNOWFLAKE_ID_PROFILE:-release}
 
 # The work folder holds unpacked packages and private copies of PostgreSQL. It is outside the checkout,
 # because a server that root starts runs as another user and must read it. It is always a folder that
@@ -56,8 +58,8 @@ has_libclang() { [ -e "${LIBCLANG_PATH:-}" ] || [ -n "$(system_libclang '')" ]; 
 # Prints the major version of a pg_config, such as 15.
 major_of() { "$1" --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/'; }
 
-# Sets PG_CONFIG to a full path, and MAJOR to its major version. If the user named no server and the
-# system has none, a server is downloaded into the work folder.
+# Sets PG_CONFIG to a full path, MAJOR to its major version, and BUILT to the folder for its build.
+# If the user named no server and the system has none, a server is downloaded into the work folder.
 find_postgres() {
     [ -n "${PG_CONFIG:-}" ] || PG_CONFIG=$(scripts/find-postgres "${PG:-}") || exit
     found=$(command -v "$PG_CONFIG") || die "PG_CONFIG names $PG_CONFIG, which is not a program"
@@ -68,6 +70,8 @@ find_postgres() {
     *) die "$PG_CONFIG is PostgreSQL $MAJOR, and snowflake_id needs 14 to 18" ;;
     esac
     export PG_CONFIG
+    BUILT=$TARGET/pg$MAJOR
+    [ "$PROFILE" = release ] || BUILT=$BUILT-$PROFILE
 }
 
 # Exports the variables that cargo needs to build against PG_CONFIG.

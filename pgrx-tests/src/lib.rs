@@ -7,6 +7,7 @@ pub mod disk;
 pub mod process;
 pub mod redis;
 pub mod session;
+pub mod upgrade_script;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -14,6 +15,15 @@ use std::time::{Duration, Instant};
 /// The table from the README.
 pub const ORDERS: &str =
     "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_next(), note text)";
+
+/// The released versions, from the oldest.
+pub const RELEASES: [&str; 3] = ["0.1.0", "0.2.0", "0.3.0"];
+
+/// The version in progress.
+pub fn version() -> String {
+    let control = read("snowflake_id.control");
+    control.split("default_version = '").nth(1).unwrap().split('\'').next().unwrap().into()
+}
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {

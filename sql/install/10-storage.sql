@@ -5,7 +5,7 @@
 -- because they reach standbys and dumps, and a rollback does not undo them. The library reads and
 -- writes them; docs/internals/formats.md describes their values.
 --
--- The build joins the files of this folder in the order of their names.
+-- The build joins the files in and below this folder in the order of their paths.
 
 CREATE SCHEMA snowflake_id_internal;
 COMMENT ON SCHEMA snowflake_id_internal IS 'storage and helpers of snowflake_id; not an interface';

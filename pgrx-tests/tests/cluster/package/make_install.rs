@@ -55,8 +55,8 @@ impl Workspace {
     /// `make` as the developer runs it.
     fn make(&self) -> Command {
         let mut make = command("make", &self.path("checkout"));
-        make.env_remove("CARGO_TARGET_DIR").env("PATH", self.path_with_cargo());
-        make.env("DESTDIR", self.path("root"));
+        make.env_remove("CARGO_TARGET_DIR").env_remove("SNOWFLAKE_ID_PROFILE");
+        make.env("PATH", self.path_with_cargo()).env("DESTDIR", self.path("root"));
         make
     }
 

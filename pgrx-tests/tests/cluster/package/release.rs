@@ -3,14 +3,9 @@
 use std::fs;
 
 use cluster_tests::process::{self, run, try_run};
-use cluster_tests::{read, repository};
+use cluster_tests::{repository, version};
 
 use super::command;
-
-fn version() -> String {
-    let control = read("snowflake_id.control");
-    control.split("default_version = '").nth(1).unwrap().split('\'').next().unwrap().into()
-}
 
 #[test]
 fn only_the_crates_version_is_accepted_as_a_tag() {
