@@ -9,11 +9,14 @@ use std::ops::Deref;
 /// A cell that only the main thread uses.
 pub struct Local<T>(Cell<T>);
 
-// SAFETY: only the process's main thread uses these; other threads only call libpq.
-unsafe impl<T> Sync for Local<T> {}
+// SAFETY: the caller of `new` has promised that only one thread uses the cell.
+unsafe impl<T: Copy + Send> Sync for Local<T> {}
 
 impl<T> Local<T> {
-    pub const fn new(value: T) -> Self {
+    /// # Safety
+    ///
+    /// Only the process's main thread may use the cell.
+    pub const unsafe fn new(value: T) -> Self {
         Self(Cell::new(value))
     }
 }

@@ -18,6 +18,9 @@ impl Timestamp {
     /// `infinity`.
     pub const INFINITY: Self = Self(i64::MAX);
 
+    /// `-infinity`.
+    pub const MINUS_INFINITY: Self = Self(i64::MIN);
+
     /// The timestamp of a time that is not before 1970.
     #[inline]
     pub fn from_unix_ms(ms: i64) -> Result<Self> {

@@ -61,46 +61,29 @@ fn for_fdw<'a>(root: Root<'a>, qual: Node<'a>) -> Option<Node<'a>> {
         return for_fdw(root, test.arg()).or(Some(test.arg()));
     }
 
-    let is_bound = |&operand: &Node| {
-        calls_internal_function(operand) && is_constant(operand) && operand.is_repeatable()
-    };
-    let bounds: Vec<_> = qual.cast::<pg_sys::OpExpr>()?.args().filter(is_bound).collect();
+    let operands = qual.cast::<pg_sys::OpExpr>()?.args();
+    let bounds: Vec<_> = operands.filter(|&operand| is_our_bound(root, operand)).collect();
     if bounds.is_empty() {
         return None;
     }
-    // SAFETY: a bound reads nothing from the query, and its parameter has the same type.
+    // SAFETY: a bound reads only what an InitPlan may read, and its parameter has the same type.
     Some(unsafe {
         qual.with_replacements(|node| bounds.contains(&node).then(|| root.add_init_plan(node)))
     })
 }
 
-fn calls_internal_function(expression: Node<'_>) -> bool {
-    let call = expression.cast::<pg_sys::FuncExpr>();
-    call.is_some_and(|call| is_function_in(INTERNAL_SCHEMA, call.funcid()))
-        || operands(expression).into_iter().flatten().any(calls_internal_function)
-}
-
-/// Whether the expression is built only from constants and the statement's parameters.
-fn is_constant(expression: Node<'_>) -> bool {
-    if let Some(parameter) = expression.cast::<pg_sys::Param>() {
-        return parameter.paramkind() == pg_sys::ParamKind::PARAM_EXTERN;
-    }
-    expression.cast::<pg_sys::Const>().is_some()
-        || expression.cast::<pg_sys::SQLValueFunction>().is_some()
-        || operands(expression).is_some_and(|operands| operands.into_iter().all(is_constant))
-}
-
-/// The operands of a call, an operator or a cast. `None` for any other kind of expression.
-fn operands(expression: Node<'_>) -> Option<Vec<Node<'_>>> {
-    if let Some(call) = expression.cast::<pg_sys::FuncExpr>() {
-        Some(call.args().collect())
-    } else if let Some(operation) = expression.cast::<pg_sys::OpExpr>() {
-        Some(operation.args().collect())
-    } else if let Some(min_max) = expression.cast::<pg_sys::MinMaxExpr>() {
-        Some(min_max.args().collect())
-    } else if let Some(cast) = expression.cast::<pg_sys::RelabelType>() {
-        Some(vec![cast.arg()])
-    } else {
-        expression.cast::<pg_sys::CoerceViaIO>().map(|cast| vec![cast.arg()])
-    }
+/// Whether the expression calls one of our internal functions, and has one value for the statement.
+fn is_our_bound<'a>(root: Root<'a>, expression: Node<'a>) -> bool {
+    let nodes = expression.descendants();
+    let mut calls = nodes.iter().filter_map(|node| node.cast::<pg_sys::FuncExpr>());
+    let mut parameters = nodes.iter().filter_map(|node| node.cast::<pg_sys::Param>());
+    // At the outermost level, the planner's own parameters are the results of `(SELECT …)`. Further
+    // in, they may be columns of an outer query.
+    let parameters_are_fixed = root.parent_root().is_none()
+        || parameters.all(|it| it.paramkind() == pg_sys::ParamKind::PARAM_EXTERN);
+    calls.any(|call| is_function_in(INTERNAL_SCHEMA, call.funcid()))
+        && parameters_are_fixed
+        && expression.is_repeatable()
+        && !expression.reads_columns()
+        && !expression.has_subplans()
 }

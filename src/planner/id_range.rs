@@ -8,12 +8,14 @@
 
 use std::ffi::CStr;
 
+use pgrx::pg_sys::BoolTestType::{IS_NOT_FALSE, IS_TRUE};
 use pgrx::pg_sys::{self, FuncExpr, MinMaxOp};
 
 use super::time_call::TimeCall;
 use crate::pg::catalog::may_execute;
 use crate::pg::node::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
 use crate::pg::node::{Comparison, Node, Root};
+use crate::pg::timestamp::Timestamp;
 use crate::server::INTERNAL_SCHEMA;
 
 /// The range that replaces `snowflake_within(id, during [, layout])` anywhere in a query. It is
@@ -133,14 +135,10 @@ impl<'a> IdRange<'a> {
         };
 
         // The planner would evaluate this long expression several times, which takes longer than
-        // reading a page of rows. If only the setting can change its value, we evaluate it once. The
-        // plan is then discarded when the setting changes: see `assign_layout`.
+        // reading a page of rows.
         let is_constant = |value: Node| value.cast::<pg_sys::Const>().is_some();
-        if at.base_type() == pg_sys::TIMESTAMPTZOID
-            && [at, tie_break].into_iter().chain(self.layout).all(is_constant)
-            && let Some(split) = split.estimate_bigint(root)
-        {
-            return Some(build.bigint(split));
+        if at.base_type() == pg_sys::TIMESTAMPTZOID && is_constant(at) && is_constant(tie_break) {
+            return Some(self.evaluated(root, split));
         }
         Some(split)
     }
@@ -154,23 +152,53 @@ impl<'a> IdRange<'a> {
         fit_test: FitTest,
     ) -> Option<Node<'a>> {
         let build = self.id.builder();
-        let (bound, fits_layout) = if inequality.accepts_less() {
-            let not_negative = build.compare(self.id, Greater, build.bigint(-1));
-            (build.compare(self.id, LessOrEqual, split), not_negative)
+        let (bound, fit) = if inequality.accepts_less() {
+            (build.compare(self.id, LessOrEqual, split), Some(self.is_high_enough(root)?))
         } else {
-            let bound = build.compare(self.id, Greater, split);
-            let highest = self.last_id_until(build.infinity())?;
-            // Most layouts fill a bigint, and need no test for an ID that is too wide. A plan that
-            // relies on this is discarded when the setting changes: see `assign_layout`.
-            if highest.estimate_bigint(root) == Some(i64::MAX) {
-                return Some(bound);
-            }
-            (bound, build.compare(self.id, LessOrEqual, highest))
+            (build.compare(self.id, Greater, split), self.is_low_enough(root)?)
         };
-        match fit_test {
-            FitTest::Bound => Some(build.and([fits_layout, bound])),
-            FitTest::Filter => Some(build.and([build.is_true(fits_layout), bound])),
-        }
+        let fit = fit.map(|fit| match fit_test {
+            FitTest::Bound => fit,
+            FitTest::Filter => build.test(fit, IS_TRUE),
+        });
+        Some(build.and(fit.into_iter().chain([bound])))
+    }
+
+    /// Rejects the IDs that have no time. It accepts a null, as a comparison of rows may.
+    pub fn is_not_refused(self, root: Root<'a>) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        let tests = [self.is_high_enough(root)?].into_iter().chain(self.is_low_enough(root)?);
+        Some(build.test(build.and(tests), IS_NOT_FALSE))
+    }
+
+    /// Rejects the IDs that have no time, and evaluates `condition` only for the others. Without the
+    /// `IS TRUE`, the planner would take the two apart, and might put them in either order.
+    pub fn guarding(self, root: Root<'a>, condition: Node<'a>) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        Some(build.test(build.and([self.is_not_refused(root)?, condition]), IS_TRUE))
+    }
+
+    fn is_high_enough(self, root: Root<'a>) -> Option<Node<'a>> {
+        let build = self.id.builder();
+        let below_all = self.last_id_before(build.timestamp(Timestamp::MINUS_INFINITY))?;
+        Some(build.compare(self.id, Greater, self.evaluated(root, below_all)))
+    }
+
+    /// Most layouts fill a bigint, and need no such test. A plan that relies on this is discarded
+    /// when the setting changes: see `assign_layout`.
+    fn is_low_enough(self, root: Root<'a>) -> Option<Option<Node<'a>>> {
+        let build = self.id.builder();
+        let highest = self.last_id_until(build.timestamp(Timestamp::INFINITY))?;
+        let is_needed = highest.estimate_bigint(root) != Some(i64::MAX);
+        Some(is_needed.then(|| build.compare(self.id, LessOrEqual, highest)))
+    }
+
+    /// The value of a bound that only the layout can change, if the layout is known. The plan is
+    /// discarded when the setting changes: see `assign_layout`.
+    fn evaluated(self, root: Root<'a>, bound: Node<'a>) -> Node<'a> {
+        let is_fixed = self.layout.is_none_or(|layout| layout.cast::<pg_sys::Const>().is_some());
+        let value = is_fixed.then(|| bound.estimate_bigint(root)).flatten();
+        value.map_or(bound, |value| bound.builder().bigint(value))
     }
 
     /// The highest ID whose time is before `at`, or -1.

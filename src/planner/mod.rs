@@ -40,6 +40,7 @@ use self::known_functions::{TIME, WITHIN};
 use self::source::Source;
 use crate::pg::hook::PreviousHook;
 use crate::pg::node::{Node, Rel, Root};
+use crate::server::settings::rewrites_are_enabled;
 
 /// Answers the support function of `snowflake_next` and `snowflake_next_in_shard`.
 pub fn support_next(request: Internal) -> Internal {
@@ -49,15 +50,15 @@ pub fn support_next(request: Internal) -> Internal {
 /// Answers the support function of `snowflake_within`.
 pub fn support_within(request: Internal) -> Internal {
     answer_simplify_request(request, |root, call| {
-        WITHIN.remember(call);
+        WITHIN.remember(root, call);
         id_range::simplify_within(root, call)
     })
 }
 
 /// Answers the support function of `snowflake_time`.
 pub fn support_time(request: Internal) -> Internal {
-    answer_simplify_request(request, |_, call| {
-        TIME.remember(call);
+    answer_simplify_request(request, |root, call| {
+        TIME.remember(root, call);
         None
     })
 }
@@ -71,8 +72,8 @@ fn answer_simplify_request(
     // SAFETY: only the planner calls a support function, and passes it a node that outlives the call.
     let request: Option<Node> = unsafe { Node::from_nullable(pointer) };
     let replacement = match request.and_then(Node::cast::<pg_sys::SupportRequestSimplify>) {
-        Some(request) => simplify(request.root(), request.fcall()),
-        None => None,
+        Some(request) if rewrites_are_enabled() => simplify(request.root(), request.fcall()),
+        _ => None,
     };
     Some(replacement.map_or(Datum::null(), |node| node.as_ptr::<pg_sys::Node>().into())).into()
 }
@@ -95,7 +96,8 @@ static PREVIOUS_CREATE_UPPER_PATHS: PreviousHook<
     ),
 > = PreviousHook::new();
 
-/// Installs the planner's hooks. They do nothing until a support function has seen a call.
+/// Installs the planner's hooks. They act only on a query in which a support function has seen a
+/// call, so `snowflake_id.enable_rewrites` turns them off too.
 pub fn install_hooks() {
     // SAFETY: these are hook variables, and each of our hooks calls the previous one.
     unsafe {
@@ -127,8 +129,12 @@ unsafe extern "C-unwind" fn get_relation_info(
 
 /// Applies the rewrites that concern the table `rel`, which the planner has just opened.
 fn rewrite_query<'a>(root: Root<'a>, rel: Rel<'a>) {
+    if !TIME.is_called_in(root) && !WITHIN.is_called_in(root) {
+        return;
+    }
+    let table = Source::table(root, rel);
+    time_filter::rewrite_policies(&table);
     if rel.reloptkind() == pg_sys::RelOptKind::RELOPT_BASEREL {
-        let table = Source::table(root, rel);
         // This plans copies of the query, whose quals are then rewritten on their own.
         min_max::rewrite_aggregates(&table);
         time_filter::rewrite_join_tree(&table);
@@ -153,8 +159,10 @@ unsafe extern "C-unwind" fn set_rel_pathlist(
         if !(*root).query_pathkeys.is_null() && TIME.is_known() {
             pgrx_extern_c_guard(|| {
                 let (root, rel) = (Node::from_raw(root), Node::from_raw(rel));
-                ordered_scans::add_paths(root, rel);
-                ordered_partitions::add_paths(root, rel);
+                if TIME.is_called_in(root) {
+                    ordered_scans::add_paths(root, rel);
+                    ordered_partitions::add_paths(root, rel);
+                }
             });
         }
         if let Some(previous) = PREVIOUS_SET_REL_PATHLIST.get() {
@@ -174,8 +182,11 @@ unsafe extern "C-unwind" fn create_upper_paths(
     unsafe {
         if stage == UpperRelationKind::UPPERREL_ORDERED && TIME.is_known() {
             pgrx_extern_c_guard(|| {
-                let (input, ordered) = (Node::from_raw(input), Node::from_raw(output));
-                ordered_partitions::add_final_paths(Node::from_raw(root), input, ordered);
+                let root = Node::from_raw(root);
+                if TIME.is_called_in(root) {
+                    let (input, ordered) = (Node::from_raw(input), Node::from_raw(output));
+                    ordered_partitions::add_final_paths(root, input, ordered);
+                }
             });
         }
         if let Some(previous) = PREVIOUS_CREATE_UPPER_PATHS.get() {

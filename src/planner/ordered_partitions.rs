@@ -29,13 +29,15 @@ pub fn add_final_paths<'a>(root: Root<'a>, input: Rel<'a>, ordered: Rel<'a>) {
     }
 }
 
-/// An Append for each order by time that the table has a path for, if its partitions allow one.
+/// An Append for each order by time that a partition has a path for, if its partitions allow one.
 fn ordered_appends<'a>(root: Root<'a>, table: Rel<'a>) -> Vec<Path<'a>> {
     if table.reloptkind() != pg_sys::RelOptKind::RELOPT_BASEREL || !table.is_partitioned() {
         return Vec::new();
     }
     let mut orders: Vec<Vec<PathKey>> = Vec::new();
-    for path in table.pathlist().filter(|path| path.param_info().is_none()) {
+    // The table's own paths must not be read. The final sort has already freed those that lost.
+    let scans = table.partitions().into_iter().flat_map(Rel::pathlist);
+    for path in scans.filter(|path| path.param_info().is_none()) {
         let order: Vec<_> = path.pathkeys().collect();
         if !order.is_empty() && !orders.contains(&order) {
             orders.push(order);

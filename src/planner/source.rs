@@ -19,7 +19,7 @@ impl<'a> Source<'a> {
         Self { root, rel, members: Vec::new() }
     }
 
-    /// The `UNION ALL` whose first member is `member`, if it has quals to hand down.
+    /// The `UNION ALL` whose first table is `member`, if it has quals to hand down.
     ///
     /// No hook runs for the union itself. This is the last moment before its members copy its quals.
     pub fn union_starting_with(root: Root<'a>, member: Rel<'a>) -> Option<Self> {
@@ -28,15 +28,21 @@ impl<'a> Source<'a> {
             return None;
         }
         let members = || root.append_rel_list().filter(|link| link.parent_relid() == union.relid());
-        if members().next()?.child_relid() != member.relid() {
+        let is_table = |relid| root.range_table_entry(relid).subquery().is_none();
+        if members().map(|link| link.child_relid()).find(|&it| is_table(it))? != member.relid() {
             return None;
         }
         Some(Self { root, rel: union, members: members().collect() })
     }
 
     /// Whether this is a `UNION ALL`.
-    pub fn is_union(&self) -> bool {
+    fn is_union(&self) -> bool {
         !self.members.is_empty()
+    }
+
+    /// Whether a condition on this relation may be used to prune partitions.
+    pub fn may_have_partitions(&self) -> bool {
+        self.is_union() || self.rel.is_partitioned()
     }
 
     /// The OID of the table, or of each table in the union.
@@ -92,10 +98,10 @@ impl<'a> Source<'a> {
     fn time_column_of_union(&self, expression: Node<'a>) -> Option<TimeCall<'a>> {
         let column = expression.column().filter(|column| column.belongs_to(self.rel))?;
         let time_position = usize::try_from(column.varattno() - 1).ok()?;
-        let (first, id_position) = time_in_member(self.members[0], time_position)?;
+        let (first, id_position) = self.time_in_member(self.members[0], time_position)?;
 
         for &member in &self.members[1..] {
-            let (call, position) = time_in_member(member, time_position)?;
+            let (call, position) = self.time_in_member(member, time_position)?;
             let same_layout = match (call.layout, first.layout) {
                 (Some(layout), Some(first_layout)) => layout.equals(first_layout),
                 (layout, first_layout) => layout.is_none() && first_layout.is_none(),
@@ -109,17 +115,25 @@ impl<'a> Source<'a> {
         let id = build.column(self.rel, id_position as i16 + 1, first.id.column()?);
         Some(TimeCall { id: build.to_bigint(id)?, ..first })
     }
-}
 
-/// The call of `snowflake_time` that a member of a union outputs at `position`, and the position
-/// at which the member outputs that call's ID.
-fn time_in_member(
-    member: Node<'_, AppendRelInfo>,
-    position: usize,
-) -> Option<(TimeCall<'_>, usize)> {
-    let outputs = member.translated_vars();
-    let call = TimeCall::of(outputs.get(position).copied().flatten()?)?;
-    let id = call.id.column()?.untyped();
-    let id_position = outputs.iter().position(|output| output.is_some_and(|it| it.equals(id)))?;
-    Some((call, id_position))
+    /// The call of `snowflake_time` that a member of the union outputs at `position`, and the
+    /// position at which the member outputs that call's ID.
+    fn time_in_member(
+        &self,
+        member: Node<'a, AppendRelInfo>,
+        position: usize,
+    ) -> Option<(TimeCall<'a>, usize)> {
+        // A member with a `WHERE` is not merged into the query, and keeps its own list of outputs.
+        let outputs = match self.root.range_table_entry(member.child_relid()).subquery() {
+            Some(query) if query.groupingSets().is_empty() => {
+                let count = member.translated_vars().len();
+                query.targetList().take(count).map(|output| Some(output.expr())).collect()
+            }
+            _ => member.translated_vars(),
+        };
+        let call = TimeCall::of(outputs.get(position).copied().flatten()?)?;
+        let id = call.id.column()?.untyped();
+        let id_position = outputs.iter().position(|it| it.is_some_and(|it| it.equals(id)))?;
+        Some((call, id_position))
+    }
 }

@@ -3,6 +3,7 @@
 //! Only quals are rewritten, as `quals` describes. `id_range` builds the ranges, and `call_usage`
 //! says when the original condition must stay.
 
+use pgrx::pg_sys::BoolExprType::NOT_EXPR;
 use pgrx::pg_sys::{self, FuncExpr, NullTest, OpExpr, RowCompareExpr};
 
 use super::call_usage::CallUsage;
@@ -13,6 +14,7 @@ use super::quals::{rewrite_and_or, rewrite_list};
 use super::source::Source;
 use super::time_call::TimeCall;
 use crate::pg::catalog::DATETIME_FAMILY;
+use crate::pg::node::Comparison::Equal;
 use crate::pg::node::{Comparison, List, Node};
 
 /// A longer `IN` list stays a filter. PostgreSQL proves nothing from a longer one either.
@@ -35,42 +37,87 @@ impl<'a> IdCondition<'a> {
 /// Rewrites the conditions on a table in the query's `WHERE` and in every `ON`.
 pub fn rewrite_join_tree(table: &Source<'_>) {
     table.root.parse().for_each_join(&mut |join, quals| {
-        if let Some(quals) = rewrite_list(quals, |qual| rewrite_condition(table, qual)) {
+        if let Some(quals) = rewrite_quals(table, quals) {
             // SAFETY: the planner opens all base relations before it hands out the quals.
-            unsafe { join.replace_quals(quals.into_iter().flat_map(Node::conjuncts)) };
+            unsafe { join.replace_quals(quals) };
         }
     });
+}
+
+/// Rewrites the conditions of a table's row-level security policies.
+pub fn rewrite_policies(table: &Source<'_>) {
+    let entry = table.root.range_table_entry(table.rel.relid());
+    // SAFETY: the conditions accept the same rows, and the table is being opened.
+    unsafe { entry.replace_security_quals(|quals| rewrite_quals(table, quals)) };
 }
 
 /// Rewrites the conditions that a `UNION ALL` is about to hand down to its members.
 pub fn rewrite_restrictions(union: &Source<'_>) {
     for restriction in union.rel.baserestrictinfo() {
-        if let Some(condition) = rewrite_condition(union, restriction.clause()) {
+        if let Some(condition) = rewrite_qual(union, restriction.clause()) {
             // SAFETY: the condition accepts the same rows, and the union is still being opened.
             unsafe { restriction.replace_clause(condition) };
         }
     }
 }
 
+fn rewrite_quals<'a>(source: &Source<'a>, quals: List<'a>) -> Option<Vec<Node<'a>>> {
+    let quals = rewrite_list(quals, |qual| rewrite_qual(source, qual))?;
+    Some(quals.into_iter().flat_map(Node::conjuncts).collect())
+}
+
+/// The replacement for one of the conditions that all rows must meet, or `None` if it stays.
+fn rewrite_qual<'a>(source: &Source<'a>, qual: Node<'a>) -> Option<Node<'a>> {
+    let rewritten = rewrite_condition(source, qual);
+    let parts = rewritten.unwrap_or(qual).conjuncts();
+    let added: Vec<_> =
+        parts.iter().flat_map(|&it| default_partition::comparisons_beside(source, it)).collect();
+    if added.is_empty() {
+        return rewritten;
+    }
+    Some(qual.builder().and(parts.into_iter().chain(added)).simplified(Some(source.root)))
+}
+
 /// The replacement for one condition, or `None` if it stays as it is.
 fn rewrite_condition<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<Node<'a>> {
     pgrx::check_for_interrupts!();
     let build = condition.builder();
-    let new = if let Some(logic) = condition.cast::<pg_sys::BoolExpr>() {
+    let logic = condition.cast::<pg_sys::BoolExpr>();
+    let new = if let Some(logic) = logic.filter(|logic| logic.boolop() != NOT_EXPR) {
         rewrite_and_or(logic, |operand| rewrite_condition(source, operand))?
     } else if let Some(call) = WITHIN.match_call(condition) {
         range_for_within(source, call)?
-    } else if let Some(test) = default_partition::safe_not_null_test(source, condition) {
+    } else if let Some(test) = default_partition::replace_not_null_test(source, condition) {
         test
-    } else {
-        let on_id = condition_on_id(source, condition)?;
-        match CallUsage::of(source, on_id.call) {
+    } else if let Some(on_id) = condition_on_id(source, condition) {
+        let original = match CallUsage::of(source, on_id.call) {
             CallUsage::LeadsIndex => return None,
-            CallUsage::Unused if on_id.is_exact => on_id.condition,
-            _ => build.and([condition, on_id.condition]),
-        }
+            CallUsage::Possible => Some(condition),
+            CallUsage::Unused if on_id.is_exact => None,
+            CallUsage::Unused => IdRange::from(on_id.call).guarding(source.root, condition),
+        };
+        build.and([on_id.condition].into_iter().chain(original))
+    } else {
+        skip_refused_ids(source, condition)?
     };
     Some(new.simplified(Some(source.root)))
+}
+
+/// Makes a comparison of the time that has no range, such as `<>` or `NOT IN`, skip the IDs that
+/// have no time, as a range does.
+fn skip_refused_ids<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<Node<'a>> {
+    let negated = condition.cast::<pg_sys::BoolExpr>().and_then(|not| not.args().next());
+    let operands = negated.unwrap_or(condition).operands();
+    let call = operands.into_iter().find_map(|operand| source.time_of_column(operand))?;
+    // The planner must still recognise a join on equality, and a user's index.
+    let is_join = |it: Node<OpExpr>| {
+        Comparison::of(it.opno(), DATETIME_FAMILY) == Some(Equal)
+            && it.args().all(Node::reads_columns)
+    };
+    if condition.cast().is_some_and(is_join) || CallUsage::of(source, call) != CallUsage::Unused {
+        return None;
+    }
+    IdRange::from(call).guarding(source.root, condition)
 }
 
 /// The range for a `snowflake_within` that its support function had to leave alone.
@@ -115,7 +162,7 @@ fn for_operator<'a>(source: &Source<'a>, operation: Node<'a, OpExpr>) -> Option<
 
     let comparison = Comparison::of(operation.opno(), DATETIME_FAMILY)?;
     // A join on equality has better methods than a range, and a full join has no other method.
-    if comparison == Comparison::Equal && bound.reads_columns() {
+    if comparison == Equal && bound.reads_columns() {
         return None;
     }
     let comparison = if is_commuted { comparison.commuted() } else { comparison };
@@ -169,7 +216,9 @@ fn for_row_comparison<'a>(
         } else {
             (side, [call.id, split])
         };
-        rows.builder().compare_rows(rows, position, side, last_columns)?
+        let build = rows.builder();
+        let comparison = build.compare_rows(rows, position, side, last_columns)?;
+        build.and([comparison, range.is_not_refused(source.root)?])
     };
     Some(IdCondition { call, condition, is_exact })
 }
@@ -184,7 +233,7 @@ fn for_null_test<'a>(source: &Source<'a>, test: Node<'a, NullTest>) -> Option<Id
     {
         return None;
     }
-    Some(IdCondition::exact(call, test.builder().is_null(call.id)))
+    Some(IdCondition::exact(call, test.builder().null_test(call.id, test.nulltesttype())))
 }
 
 /// Handles `time IN (…)`, and any other comparison with `ANY` of a short array.

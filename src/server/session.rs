@@ -4,8 +4,10 @@ use crate::id::generator::last_id::Permit;
 use crate::pg::discard;
 use crate::pg::local::Local;
 
-pub(super) static PERMIT: Local<Option<Permit>> = Local::new(None);
-pub(super) static LAST_ID: Local<Option<i64>> = Local::new(None);
+// SAFETY: only SQL functions and PostgreSQL's callbacks use this, on the main thread.
+pub(super) static PERMIT: Local<Option<Permit>> = unsafe { Local::new(None) };
+// SAFETY: as above.
+pub(super) static LAST_ID: Local<Option<i64>> = unsafe { Local::new(None) };
 
 /// The latest ID that this session generated.
 pub fn last_id() -> Option<i64> {

@@ -11,6 +11,7 @@ use pgrx::pg_sys::{self, BOOLOID, Datum, INT8OID, InvalidOid, Oid};
 
 use super::{Comparison, Node, Rel, Tagged, new_list, new_oid_list};
 use crate::pg::catalog;
+use crate::pg::timestamp::Timestamp;
 
 /// Makes nodes in the current memory context, which lasts for `'a`. See [`Node::builder`].
 #[derive(Clone, Copy)]
@@ -42,10 +43,10 @@ impl<'a> Builder<'a> {
         unsafe { self.constant(BOOLOID, value) }
     }
 
-    /// The `timestamptz` constant `infinity`.
-    pub fn infinity(self) -> Node<'a> {
+    /// A `timestamptz` constant.
+    pub fn timestamp(self, value: Timestamp) -> Node<'a> {
         // SAFETY: this is how PostgreSQL stores that value.
-        unsafe { self.constant(pg_sys::TIMESTAMPTZOID, i64::MAX) }
+        unsafe { self.constant(pg_sys::TIMESTAMPTZOID, value.0) }
     }
 
     /// The column of `rel` with this number, which has the same type as the column `like`.
@@ -171,11 +172,11 @@ impl<'a> Builder<'a> {
         unsafe { self.allocate(expression).untyped() }
     }
 
-    /// `IS NULL` of a value that is not a row.
-    pub fn is_null(self, value: Node<'a>) -> Node<'a> {
+    /// `IS NULL` or `IS NOT NULL` of a value that is not a row.
+    pub fn null_test(self, value: Node<'a>, nulltesttype: pg_sys::NullTestType::Type) -> Node<'a> {
         let test = pg_sys::NullTest {
             arg: self.copy(value).as_ptr(),
-            nulltesttype: pg_sys::NullTestType::IS_NULL,
+            nulltesttype,
             location: -1,
             ..Default::default()
         };
@@ -183,11 +184,11 @@ impl<'a> Builder<'a> {
         unsafe { self.allocate(test).untyped() }
     }
 
-    /// `IS TRUE` of a condition.
-    pub fn is_true(self, condition: Node<'a>) -> Node<'a> {
+    /// `IS TRUE` or a similar test of a condition.
+    pub fn test(self, condition: Node<'a>, booltesttype: pg_sys::BoolTestType::Type) -> Node<'a> {
         let test = pg_sys::BooleanTest {
             arg: condition.as_ptr(),
-            booltesttype: pg_sys::BoolTestType::IS_TRUE,
+            booltesttype,
             location: -1,
             ..Default::default()
         };

@@ -11,7 +11,7 @@ use pgrx::pg_sys::ffi::pg_guard_ffi_boundary;
 use pgrx::pg_sys::panic::pgrx_extern_c_guard;
 use pgrx::pg_sys::{self, PlannerInfo};
 
-use super::{Comparison, Node, Rel, Root, new_list};
+use super::{Comparison, List, Node, Rel, Root, new_list};
 
 // pgrx has no bindings for these.
 unsafe extern "C-unwind" {
@@ -102,7 +102,36 @@ impl<'a> Node<'a, pg_sys::RestrictInfo> {
     }
 }
 
+impl<'a> Node<'a, pg_sys::RangeTblEntry> {
+    /// Lets `rewrite` replace each list of conditions from a policy or a barrier view.
+    ///
+    /// # Safety
+    ///
+    /// The new conditions must accept the same rows, and the relation must still be being opened.
+    pub unsafe fn replace_security_quals(
+        self,
+        rewrite: impl Fn(List<'a>) -> Option<Vec<Node<'a>>>,
+    ) {
+        let lists = self.read().securityQuals;
+        // SAFETY: the planner has turned each element into a list of conditions, which may be empty.
+        unsafe {
+            for n in 0..List::<pg_sys::List>::from_raw(lists).remaining() {
+                let list = &raw mut (*(*lists).elements.add(n)).ptr_value;
+                if let Some(new) = rewrite(List::from_raw((*list).cast())) {
+                    *list = new_list(new).cast();
+                }
+            }
+        }
+    }
+}
+
 impl<'a> Root<'a> {
+    /// Records that the plan depends on a function, even if no call of it is left in the plan.
+    pub fn record_dependency(self, function: pg_sys::Oid) {
+        // SAFETY: this only appends to a list, as PostgreSQL does when it inlines a function.
+        unsafe { pg_sys::record_plan_function_dependency(self.as_ptr(), function) }
+    }
+
     /// Plans `(SELECT value)`, and returns the parameter that stands for its result.
     ///
     /// The subquery becomes an InitPlan of the outermost query level, whose parameters every level
@@ -111,7 +140,8 @@ impl<'a> Root<'a> {
     ///
     /// # Safety
     ///
-    /// `value` must read nothing from the query, and the query must still be making its paths.
+    /// `value` must read nothing from the query but the InitPlans of the outermost level, and those
+    /// only at that level. The query must still be making its paths.
     pub unsafe fn add_init_plan(self, value: Node<'a>) -> Node<'a> {
         let build = self.builder();
         let mut outermost = self;
@@ -133,11 +163,11 @@ impl<'a> Root<'a> {
                 subselect: query.as_ptr(),
                 ..Default::default()
             });
-            let earlier = ptr::replace(&raw mut (*root).init_plans, ptr::null_mut());
             let parameter =
                 pg_guard_ffi_boundary(|| SS_process_sublinks(root, sublink.as_ptr(), false));
-            let added = ptr::replace(&raw mut (*root).init_plans, earlier);
-            (*outermost).init_plans = pg_sys::list_concat((*outermost).init_plans, added);
+            let added = self.init_plans().last().expect("the subquery has become an InitPlan");
+            (*root).init_plans = pg_sys::list_delete_last((*root).init_plans);
+            (*outermost).init_plans = pg_sys::lappend((*outermost).init_plans, added.as_ptr());
             Node::from_raw(parameter)
         }
     }

@@ -87,10 +87,10 @@ nodes! {
     ArrayExpr T_ArrayExpr { elements: List<'a>, multidims: bool }
     BoolExpr T_BoolExpr { boolop: pg_sys::BoolExprType::Type, args: List<'a> }
     BooleanTest T_BooleanTest { arg: Node<'a>, booltesttype: pg_sys::BoolTestType::Type }
-    CoerceViaIO T_CoerceViaIO { arg: Node<'a> }
     Const T_Const { constisnull: bool }
     FuncExpr T_FuncExpr { funcid: Oid, args: List<'a> }
-    MinMaxExpr T_MinMaxExpr { args: List<'a> }
+    List T_List {}
+    MinMaxExpr T_MinMaxExpr {}
     NullTest T_NullTest { arg: Node<'a>, nulltesttype: pg_sys::NullTestType::Type }
     OpExpr T_OpExpr { opno: Oid, args: List<'a> }
     Param T_Param { paramkind: pg_sys::ParamKind::Type }
@@ -103,7 +103,6 @@ nodes! {
         largs: List<'a>,
         rargs: List<'a>,
     }
-    SQLValueFunction T_SQLValueFunction {}
     ScalarArrayOpExpr T_ScalarArrayOpExpr { opno: Oid, useOr: bool, args: List<'a> }
     SubLink T_SubLink {}
     Var T_Var { varattno: i16, varlevelsup: u32 }
@@ -117,6 +116,7 @@ nodes! {
         hasTargetSRFs: bool,
         rtable: List<'a, pg_sys::RangeTblEntry>,
         jointree: Option<Node<'a>>,
+        targetList: List<'a, pg_sys::TargetEntry>,
         groupClause: List<'a>,
         groupingSets: List<'a>,
         distinctClause: List<'a>,
@@ -128,8 +128,7 @@ nodes! {
         relid: Oid,
         inh: bool,
         jointype: pg_sys::JoinType::Type,
-        // A list with null elements, so it is read as one tree.
-        securityQuals: Option<Node<'a>>,
+        subquery: Option<Node<'a, pg_sys::Query>>,
         tablesample: Option<Node<'a>>,
     }
     SortGroupClause T_SortGroupClause { tleSortGroupRef: u32, sortop: Oid }
@@ -145,9 +144,13 @@ nodes! {
     }
     Path T_Path { pathkeys: List<'a, pg_sys::PathKey>, param_info: Option<Node<'a>> }
     PathKey T_PathKey { pk_opfamily: Oid }
+    PlanInvalItem T_PlanInvalItem { hashValue: u32 }
+    PlannerGlobal T_PlannerGlobal { invalItems: List<'a, pg_sys::PlanInvalItem> }
     PlannerInfo T_PlannerInfo {
+        glob: Node<'a, pg_sys::PlannerGlobal>,
         parse: Node<'a, pg_sys::Query>,
         parent_root: Option<Node<'a, pg_sys::PlannerInfo>>,
+        init_plans: List<'a>,
         append_rel_list: List<'a, pg_sys::AppendRelInfo>,
         query_pathkeys: List<'a, pg_sys::PathKey>,
         processed_tlist: List<'a, pg_sys::TargetEntry>,

@@ -4,7 +4,7 @@ use std::ptr;
 
 use pgrx::pg_sys::{self, Oid};
 
-use super::{List, Node, Rel, Root};
+use super::{List, Node, Rel, Root, new_list};
 
 impl<'a> Node<'a> {
     /// Whether two trees have the same contents.
@@ -57,15 +57,36 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Whether the expression reads this column.
-    pub fn reads_column(self, column: Node<'a, pg_sys::Var>) -> bool {
-        let (relid, mut numbers) = (column.read().varno, ptr::null_mut());
-        let number = i32::from(column.varattno()) - pg_sys::FirstLowInvalidHeapAttributeNumber;
-        // SAFETY: `pull_varattnos` only walks the expression.
+    /// The expressions directly below this one.
+    pub fn operands(self) -> Vec<Self> {
+        let mut operands = Vec::new();
+        let collect = |node: Self| {
+            let is_operand = node != self && node.cast::<pg_sys::List>().is_none();
+            is_operand.then_some(node).inspect(|&operand| operands.push(operand))
+        };
+        // SAFETY: a node is replaced only by itself.
+        unsafe { self.with_replacements(collect) };
+        operands
+    }
+
+    /// This expression and all nodes below it.
+    pub fn descendants(self) -> Vec<Self> {
+        let mut nodes = Vec::new();
+        // SAFETY: no node is replaced.
         unsafe {
-            pg_sys::pull_varattnos(self.as_ptr(), relid as _, &mut numbers);
-            pg_sys::bms_is_member(number, numbers)
-        }
+            self.with_replacements(|node| {
+                nodes.push(node);
+                None
+            })
+        };
+        nodes
+    }
+
+    /// Whether PostgreSQL can prove that this condition is true for no row in which `value` is null.
+    pub fn rejects_null_in(self, value: Self) -> bool {
+        let test = self.builder().null_test(value, pg_sys::NullTestType::IS_NOT_NULL);
+        // SAFETY: the function only reads the two lists of conditions.
+        unsafe { pg_sys::predicate_implied_by(new_list([test]), new_list([self]), false) }
     }
 
     /// The conditions that this condition joins with `AND`, or else the condition itself.
@@ -184,6 +205,15 @@ impl<'a> Root<'a> {
         self.parse().rtable().nth(relid as usize - 1).expect("the index is in the range table")
     }
 
+    /// Whether the plan depends on this function, at any level of the query.
+    pub fn depends_on_function(self, function: Oid) -> bool {
+        let (cache, unused) = (pg_sys::SysCacheIdentifier::PROCOID as i32, 0.into());
+        // SAFETY: this cache has one key, which is an OID.
+        let hash =
+            unsafe { pg_sys::GetSysCacheHashValue(cache, function.into(), unused, unused, unused) };
+        self.glob().invalItems().any(|item| item.hashValue() == hash)
+    }
+
     /// The partitioned table, inheritance parent or `UNION ALL` that `rel` is a direct member of.
     pub fn parent_of(self, rel: Rel<'a>) -> Option<Rel<'a>> {
         let root = self.read();
@@ -212,7 +242,17 @@ impl<'a> Root<'a> {
     }
 }
 
-impl Rel<'_> {
+impl<'a> Rel<'a> {
+    /// The partitions that have not been pruned, in the order of their bounds.
+    pub fn partitions(self) -> Vec<Self> {
+        let pg_sys::RelOptInfo { part_rels, nparts, .. } = *self.read();
+        (0..if part_rels.is_null() { 0 } else { nparts as usize })
+            // SAFETY: the array has `nparts` entries, which are null if pruned.
+            .filter_map(|n| unsafe { Rel::from_nullable(*part_rels.add(n)) })
+            .filter(|partition| !partition.is_dummy())
+            .collect()
+    }
+
     /// Whether this is a foreign table.
     pub fn is_foreign(self) -> bool {
         !self.read().fdwroutine.is_null()

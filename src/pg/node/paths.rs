@@ -131,6 +131,7 @@ impl<'a> Root<'a> {
         wanted: &[PathKey<'a>],
         relabel: impl Fn(&[PathKey<'a>]) -> Option<Vec<PathKey<'a>>>,
     ) {
+        let workers_can_sort = self.workers_can_sort(rel);
         let (root, rel) = (self.pointer.as_ptr(), rel.pointer.as_ptr());
         // SAFETY: the fields are swapped only for the one call. Changing an index path's pathkeys does
         // not change the plan that is made from it. The exception is a scan that is ordered by a
@@ -150,14 +151,26 @@ impl<'a> Root<'a> {
                     let order: Vec<_> = path.pathkeys().collect();
                     let Some(order) = relabel(&order) else { continue };
                     (*path.pointer.as_ptr()).pathkeys = new_list(order);
-                    if is_partial {
-                        pg_sys::add_partial_path(rel, path.as_ptr());
-                    } else {
+                    (*path.pointer.as_ptr()).parallel_safe &= workers_can_sort;
+                    if !is_partial {
                         pg_sys::add_path(rel, path.as_ptr());
+                    } else if workers_can_sort {
+                        pg_sys::add_partial_path(rel, path.as_ptr());
                     }
                 }
             }
         }
+    }
+
+    /// Whether a parallel worker may compute the query's sort keys for the rows of `rel`.
+    ///
+    /// The planner assumes that of a path's pathkeys, since its own come from an index or from a
+    /// sort that it has checked. Ours may read a layout that only the leader has.
+    fn workers_can_sort(self, rel: Rel<'a>) -> bool {
+        let mut keys = self.query_pathkeys().flat_map(|key| key.expressions_of(rel));
+        // SAFETY: the function only walks the expression.
+        let is_safe = |key: Node| unsafe { pg_sys::is_parallel_safe(self.as_ptr(), key.as_ptr()) };
+        rel.read().consider_parallel && keys.all(is_safe)
     }
 
     /// The partitions of `rel` that have not been pruned, arranged so that each one's rows come
@@ -189,15 +202,10 @@ impl<'a> Root<'a> {
             };
             keys.starts_with(order) || (!partial && order.starts_with(&keys))
         };
-        let partitions = (0..fields.nparts as usize)
-            // SAFETY: the array has `nparts` entries in the order of the bounds, null if pruned.
-            .filter_map(|n| unsafe { Rel::from_nullable(*fields.part_rels.add(n)) })
-            .filter(|partition| !partition.is_dummy());
-
         if follows_bounds(pg_sys::ScanDirection::ForwardScanDirection) {
-            Some(partitions.collect())
+            Some(rel.partitions())
         } else if follows_bounds(pg_sys::ScanDirection::BackwardScanDirection) {
-            Some(partitions.rev().collect())
+            Some(rel.partitions().into_iter().rev().collect())
         } else {
             None
         }
@@ -219,7 +227,7 @@ impl<'a> Root<'a> {
         let (no_partial_paths, no_outer_rels, workers) = (ptr::null_mut(), ptr::null_mut(), 0);
         // SAFETY: these are the arguments of PostgreSQL's own ordered Append.
         unsafe {
-            Node::from_raw(pg_sys::create_append_path(
+            let append = pg_sys::create_append_path(
                 self.as_ptr(),
                 rel.as_ptr(),
                 paths,
@@ -229,7 +237,9 @@ impl<'a> Root<'a> {
                 workers,
                 false,
                 -1.0,
-            ))
+            );
+            (*append).path.parallel_safe &= self.workers_can_sort(rel);
+            Node::from_raw(append)
         }
     }
 

@@ -36,6 +36,15 @@ pub unsafe extern "C-unwind" fn assign_layout(value: *const c_char, _extra: *mut
     }
 }
 
+/// Discards cached plans, so that a prepared statement follows the setting too.
+#[pg_guard]
+pub extern "C-unwind" fn assign_enable_rewrites(value: bool, _extra: *mut c_void) {
+    if value != super::rewrites_are_enabled() {
+        // SAFETY: this only marks plans as invalid, and needs no transaction.
+        unsafe { pg_sys::ResetPlanCache() };
+    }
+}
+
 /// Refuses a bad layout in `ALTER SYSTEM`, and accepts it everywhere else.
 ///
 /// PostgreSQL answers a refusal from the configuration file by using the default, and IDs of the

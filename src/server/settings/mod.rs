@@ -11,16 +11,16 @@ use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
-use pgrx::GucContext::{Postmaster, Sighup};
+use pgrx::GucContext::{Postmaster, Sighup, Userset};
 use pgrx::{GucFlags, GucRegistry, GucSetting};
 
 use super::session;
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 use crate::id::generator::settings::{Settings, SettingsSnapshot, current_at};
-use crate::pg::clock;
 use crate::pg::guc::{self, ALLOW_IN_PARALLEL};
 use crate::pg::local::Local;
+use crate::pg::{clock, process};
 
 static WORKER_ID: GucSetting<i32> = GucSetting::<i32>::new(-1);
 static LAYOUT: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c"twitter"));
@@ -29,15 +29,17 @@ static MAX_LEAD: GucSetting<i32> = GucSetting::<i32>::new(0);
 static REGISTRY: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
 static REGISTRY_FILE: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(Some(c""));
 static LEASE_TTL: GucSetting<i32> = GucSetting::<i32>::new(60);
+static ENABLE_REWRITES: GucSetting<bool> = GucSetting::<bool>::new(true);
 
 const LAYOUT_NAME: &CStr = c"snowflake_id.layout";
 
 static PRELOADED: OnceCell<bool> = OnceCell::new();
 /// When this process last learned of its settings, on the monotonic clock.
 static CHANGED_AT: Mutex<Duration> = Mutex::new(Duration::ZERO);
-static CHANGE_COUNT: Local<u64> = Local::new(0);
+// SAFETY: settings are assigned and read only on the main thread.
+static CHANGE_COUNT: Local<u64> = unsafe { Local::new(0) };
 
-/// Defines the settings. No role, database or connection can set any of them.
+/// Defines the settings. Only `enable_rewrites` can be set for a role, database or connection.
 pub(super) fn define(preloading: bool) {
     PRELOADED.get_or_init(|| preloading);
     // Defining a restart-only setting in a running server would end the session.
@@ -117,6 +119,25 @@ pub(super) fn define(preloading: bool) {
     let (name, flags) = (c"snowflake_id.registry_file", GucFlags::SUPERUSER_ONLY);
     string(name, description, &REGISTRY_FILE, needs_restart(), flags, None, assign, None);
 
+    // No ID depends on this one, so a value that is lost here need not be noticed.
+    let name = c"snowflake_id.enable_rewrites";
+    if guc::find(name).is_none_or(|setting| setting.is_placeholder) {
+        // SAFETY: the hook is guarded.
+        unsafe {
+            GucRegistry::define_bool_guc_with_hooks(
+                name,
+                c"Lets the planner answer queries by time from the key.",
+                c"",
+                &ENABLE_REWRITES,
+                Userset,
+                ALLOW_IN_PARALLEL,
+                None,
+                Some(hooks::assign_enable_rewrites),
+                None,
+            );
+        }
+    }
+
     placeholder::finish();
     *CHANGED_AT.lock() =
         current_at(clock::monotonic(), guc::configuration_age(), guc::reload_is_pending());
@@ -151,6 +172,11 @@ pub fn layout() -> Result<Layout> {
     })?;
     *PARSED.lock() = Some((change_count(), layout));
     Ok(layout)
+}
+
+/// Whether the planner code may change queries and add paths.
+pub fn rewrites_are_enabled() -> bool {
+    ENABLE_REWRITES.get()
 }
 
 /// Where the registry's URL is.
@@ -202,5 +228,7 @@ pub(super) fn snapshot() -> Result<SettingsSnapshot> {
         worker: WORKER_ID.get(),
         leased,
     };
-    Ok(SettingsSnapshot { settings, at: *CHANGED_AT.lock() })
+    // A parallel worker has a copy of its leader's settings, and cannot tell how old they are.
+    let at = if process::is_parallel_worker() { Duration::ZERO } else { *CHANGED_AT.lock() };
+    Ok(SettingsSnapshot { settings, at })
 }

@@ -42,7 +42,8 @@ use crate::pg::xact::{self, TransactionEnd};
 const SAMPLE_INTERVAL_MS: u64 = 500;
 
 /// This transaction's ID lock, once it has taken one.
-static OWN_LOCK: Local<Option<IdLock>> = Local::new(None);
+// SAFETY: only SQL functions and PostgreSQL's callbacks use this, on the main thread.
+static OWN_LOCK: Local<Option<IdLock>> = unsafe { Local::new(None) };
 
 /// The bounds that this transaction's statements have been given, so that each gets one value.
 static STATEMENT_BOUNDS: Mutex<BTreeMap<StatementKey, i64>> = Mutex::new(BTreeMap::new());

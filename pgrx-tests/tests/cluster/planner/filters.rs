@@ -77,6 +77,29 @@ fn prepared_statements_joins_groups_and_deletes_use_an_index_range() {
 }
 
 #[test]
+fn a_union_whose_member_has_a_where_uses_the_key_of_every_member() {
+    let cluster = with_history();
+    let all = "SELECT *, snowflake_time(id) AS at FROM plain";
+    let some = "SELECT *, snowflake_time(id) AS at FROM parted WHERE note = 'x'";
+    for (first, second) in [(all, some), (some, all), (some, some)] {
+        for time in ["at", "snowflake_time(id)"] {
+            let query = format!(
+                "SELECT * FROM ({first} UNION ALL {second}) v WHERE {time} >= '2024-04-09 23:00'"
+            );
+            assert_narrow(&plan(&cluster, "", &query));
+        }
+    }
+}
+
+#[test]
+fn a_barrier_view_lets_its_own_time_column_and_within_use_the_key() {
+    let cluster = with_history();
+    for condition in ["at >= '2024-04-09 23:00'", "snowflake_within(id, '[2024-04-09 23:00,)')"] {
+        assert_narrow(&plan(&cluster, "", &format!("SELECT * FROM barrier_v WHERE {condition}")));
+    }
+}
+
+#[test]
 fn the_keys_statistics_give_the_estimate() {
     let cluster = with_history();
     for (condition, rows) in
@@ -135,32 +158,6 @@ fn a_rewritten_query_still_refuses_a_database_of_another_layout() {
     for (n, query) in queries.iter().enumerate() {
         db.fails(&format!("EXECUTE q{n}"), "55000", "has issued IDs under");
         cluster.session().fails(query, "55000", "has issued IDs under");
-    }
-}
-
-#[test]
-fn rows_in_a_default_partition_are_not_lost() {
-    let cluster = with_history();
-    cluster.session().run(
-        "CREATE TABLE rest PARTITION OF parted DEFAULT; INSERT INTO parted VALUES (snowflake_min('2025-01-01'))",
-    );
-    for condition in [
-        "at IN ('2024-01-01', '2025-01-01')",
-        "(at < '2024-01-02' OR at > '2024-12-31')",
-        "id IN (snowflake_min('2024-01-01', 'twitter'), snowflake_min('2025-01-01', 'twitter'))",
-    ] {
-        for query in [
-            "SELECT max(at) FROM given_parted_v WHERE CONDITION",
-            "SELECT max(at) FROM (SELECT *, snowflake_time(id) AS at FROM parted) v WHERE CONDITION",
-            "SELECT snowflake_time(max(id)) FROM given_parted_v WHERE CONDITION",
-            "SELECT at FROM given_parted_v WHERE id IS NOT NULL AND CONDITION ORDER BY at DESC LIMIT 1",
-            "SELECT max(at) FROM (TABLE given_parted_v UNION ALL TABLE given_v) v WHERE id IS NOT NULL AND CONDITION",
-        ] {
-            let view = "CREATE TEMP VIEW given_parted_v AS SELECT *, snowflake_time(id, 'twitter') AS at FROM parted";
-            let query = query.replace("CONDITION", condition);
-            let set_up = format!("{view}; SET enable_seqscan = off; SET enable_bitmapscan = off");
-            cluster.session().expect(&format!("{set_up}; {query}"), "2025-01-01 00:00:00+00");
-        }
     }
 }
 

@@ -39,6 +39,9 @@ fn constant_bounds_reach_a_foreign_shard() {
             "snowflake_time(id) >= $1",
             "snowflake_time(id) BETWEEN $1 AND $1 + interval '1 day'",
             "(snowflake_time(id), id) > ($1, 0)",
+            "snowflake_time(id) >= coalesce($1, '-infinity')",
+            "snowflake_time(id) >= CASE WHEN $1 IS NULL THEN now() ELSE $1 END",
+            "snowflake_time(id) >= (SELECT $1)",
         ] {
             let prepare = format!(
                 "SET plan_cache_mode = force_generic_plan; PREPARE q(timestamptz) AS SELECT * FROM {table} WHERE {condition}"

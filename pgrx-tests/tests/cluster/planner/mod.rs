@@ -1,12 +1,21 @@
 //! Filters and orders on `snowflake_time`, as the planner sees them.
 
+mod default_partition;
 mod filters;
 mod foreign;
+mod off_switch;
 mod orders;
+mod paths;
+mod refused_ids;
 mod results;
 mod user_objects;
 
 use cluster_tests::cluster::Cluster;
+
+/// Makes the planner use parallel workers for a small table, and leaves all rows to them.
+const USE_WORKERS: &str = "
+    SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET parallel_leader_participation = off;
+    SET min_parallel_table_scan_size = 0; SET min_parallel_index_scan_size = 0";
 
 /// A row each 10 minutes of the first 100 days of 2024, in plain tables and in ten partitions.
 fn with_history() -> Cluster {

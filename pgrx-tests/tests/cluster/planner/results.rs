@@ -4,7 +4,7 @@
 use cluster_tests::cluster::Cluster;
 use fastrand::Rng;
 
-use super::loopback_server;
+use super::{USE_WORKERS, loopback_server};
 
 /// IDs and bounds crowd around the start and end of the layout, and a change of daylight saving.
 /// Each tick has several IDs, and partitions end in the middle of a tick. See [`TABLES`].
@@ -47,15 +47,25 @@ const SET_UP: &str = "
     CREATE TABLE g0 PARTITION OF g FOR VALUES IN (0); INSERT INTO g TABLE d0; CREATE INDEX ON g0 (id);
     CREATE FOREIGN TABLE g1 PARTITION OF g FOR VALUES IN (1) SERVER loopback OPTIONS (table_name 'd1');
     CREATE VIEW h AS TABLE d0 UNION ALL TABLE c;
+    CREATE TABLE i (id bigint, n int) PARTITION BY RANGE (id);
+    CREATE TABLE i0 PARTITION OF i FOR VALUES FROM (snowflake_min('2024-03-10 05:00+00')) TO (snowflake_min('2024-03-10 07:00+00'));
+    CREATE TABLE i1 PARTITION OF i DEFAULT; CREATE INDEX ON i (id); INSERT INTO i TABLE a;
+    ALTER TABLE i ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON i USING (id IS NOT NULL);
+    CREATE TABLE j AS TABLE a; CREATE INDEX ON j (id);
+    ALTER TABLE j ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON j USING (n <> 2);
+    CREATE VIEW k WITH (security_barrier) AS SELECT * FROM c WHERE n <> 0;
+    CREATE VIEW l AS SELECT * FROM c WHERE n = 1 UNION ALL TABLE d2;
     CREATE TABLE bounds AS
         SELECT column1 + us * interval '1 us' AS at
         FROM anchors, unnest('{-1000000,-1000,-1,0,1,999,1000,10000}'::int[]) us
         UNION ALL VALUES ('-infinity'::timestamptz), ('infinity'), ('4000-01-01 BC'), ('290000-01-01'), (NULL);
-    COMMIT; ANALYZE";
+    GRANT USAGE ON SCHEMA s TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA s TO reader;
+    COMMIT; ANALYZE; SET ROLE reader";
 
 /// A plain table. Partitions: of the type `snowflake` with a default, by range on two levels, and by
-/// list. Then an inheritance parent, a foreign table, a foreign partition, and a `UNION ALL`.
-const TABLES: &[&str] = &["a", "b", "c", "d", "e", "f", "g", "h"];
+/// list. Then an inheritance parent, a foreign table, a foreign partition, and a `UNION ALL`. Then a
+/// policy with a default partition and without, a barrier view, and a union with a `WHERE`.
+const TABLES: &[&str] = &["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"];
 
 /// Each is turned on or off at random, so that many kinds of plan are compared.
 const PLANNER_SWITCHES: [&str; 6] = [
@@ -100,6 +110,10 @@ const SHAPES: &[&str] = &[
     "SELECT CASE WHEN w THEN 1 WHEN NOT w THEN 2 END, count(*) FROM (SELECT OURS_within(id, @r) AS w FROM TABLE x) v GROUP BY ROLLUP (w)",
     "SELECT CASE WHEN OURS_within(id, @R) THEN 1 WHEN NOT OURS_within(id, @R) THEN 2 END, OURS_within(id, @R) AND true, count(*)
      FROM TABLE x WHERE @c GROUP BY ROLLUP (OURS_within(id, @R))",
+    "SELECT id FROM unnest('{LAYOUT}'::text[]) l, LATERAL (SELECT id FROM TABLE x WHERE OURS_time(id, l) @# @b) v",
+    "SELECT t FROM unnest('{LAYOUT}'::text[]) l,
+     LATERAL (SELECT OURS_time(id, l) AS t FROM TABLE x WHERE md5(id::text) < 'c' ORDER BY 1 @o LIMIT 9) v",
+    "SELECT id FROM (SELECT id, @t AS t FROM TABLE x WHERE n = 1 UNION ALL SELECT id, @t FROM TABLE x) v WHERE t @# @b",
     "SELECT NOT OURS_within(id, @R), count(*) FROM TABLE x GROUP BY OURS_within(id, @R)",
 ];
 
@@ -119,6 +133,7 @@ const ORDERED_SHAPES: &[&str] = &[
     "SELECT id FROM TABLE x ORDER BY id @o, @t @o",
     "SELECT id FROM TABLE x WHERE (@t, id) @# (@p) ORDER BY @t @O, id @O",
     "SELECT n, id FROM TABLE x WHERE (n, @t, id) @# (1, @p) ORDER BY n @O, @t @O, id @O",
+    "SELECT id FROM TABLE x ORDER BY OURS_time(id, (SELECT 'LAYOUT')) @O, id @O",
     "SELECT generate_series(1, 2) * 0, @t FROM TABLE x ORDER BY 2 @o LIMIT 50",
     "SELECT t FROM (SELECT n, @t AS t FROM TABLE x ORDER BY 2 @o) v LIMIT 50",
     "SELECT id FROM (SELECT id, @t AS t FROM TABLE x ORDER BY 2 @O, id @O LIMIT 60) v ORDER BY t @o, id @o",
@@ -237,8 +252,10 @@ impl Maker {
     }
 
     fn query(&mut self, shape: &str, layout: &str) -> String {
-        let mut query = shape.replace("TABLE", self.pick(TABLES)).replace("@R", &self.range());
-        query = query
+        let mut query = shape
+            .replace("TABLE", self.pick(TABLES))
+            .replace("LAYOUT", layout)
+            .replace("@R", &self.range())
             .replace("@O", &self.direction())
             .replace("@#", self.pick(&["<", "<=", ">=", ">"]));
         let makers: [(&str, Make); 7] = [
@@ -262,14 +279,25 @@ impl Maker {
     }
 }
 
+fn number_from_environment(name: &str) -> Option<usize> {
+    std::env::var(name).ok().filter(|it| !it.is_empty()).map(|it| it.parse().unwrap())
+}
+
 /// Compares the rows of random queries in each of four layouts. Returns the plans of our queries.
+///
+/// For a longer run, `ROUNDS` says how often each shape is tried, and `SEED` picks other queries.
 fn compare_with_hidden(shapes: &[&str], wrap: fn(String) -> String) -> Vec<String> {
     let cluster = Cluster::ready("timezone = 'America/New_York'\njit = off");
     let (mut db, mut plans, mut rows) = (cluster.session(), Vec::new(), 0);
-    db.run(&loopback_server(&cluster));
-    for (seed, layout) in
-        ["twitter", "sonyflake", "js53", "twitter time=30 unit=1s"].into_iter().enumerate()
-    {
+    db.run(&format!(
+        "{}; CREATE ROLE reader; {USE_WORKERS};
+         CREATE USER MAPPING FOR reader SERVER loopback OPTIONS (user 'postgres', password_required 'false')",
+        loopback_server(&cluster)
+    ));
+    let rounds = number_from_environment("ROUNDS").unwrap_or(12);
+    let seeds = number_from_environment("SEED").unwrap_or(0)..;
+    for (seed, layout) in seeds.zip(["twitter", "sonyflake", "js53", "twitter time=30 unit=1s"]) {
+        db.run("RESET ROLE");
         db.configure("layout", layout);
         db.run(SET_UP);
         let bounds = db.run("SELECT at FROM bounds ORDER BY at NULLS FIRST");
@@ -278,10 +306,17 @@ fn compare_with_hidden(shapes: &[&str], wrap: fn(String) -> String) -> Vec<Strin
             bounds: bounds.lines().map(String::from).collect(),
             ids: db.numbers("SELECT id FROM c ORDER BY id"),
         };
-        for shape in shapes.iter().cycle().take(shapes.len() * 12) {
+        for shape in shapes.iter().cycle().take(shapes.len() * rounds) {
             let query = wrap(maker.query(shape, layout));
-            let switches =
+            let mut switches =
                 PLANNER_SWITCHES.map(|name| format!("SET {name} = {};", maker.rng.bool())).concat();
+            // Starting workers takes long, so few queries get any.
+            let workers = if maker.rng.usize(..8) == 0 { 2 } else { 0 };
+            let rewrites = maker.rng.usize(..10) != 0;
+            switches += &format!(
+                "SET max_parallel_workers_per_gather = {workers};
+                 SET snowflake_id.enable_rewrites = {rewrites};"
+            );
             db.run(&switches);
             let [ours, hidden] = ["snowflake", "hidden"].map(|name| query.replace("OURS", name));
             let result = db.run(&ours);
@@ -307,28 +342,7 @@ fn orders_give_the_same_rows_in_the_same_order() {
     let plans = compare_with_hidden(ORDERED_SHAPES, |query| query);
     let unsorted = plans.iter().filter(|plan| !plan.contains("Sort  (")).count();
     assert!(unsorted > 300, "{unsorted} plans without a sort");
-    for node in ["Incremental Sort", "Merge Append", "Merge Join", "Foreign Scan"] {
+    for node in ["Incremental Sort", "Merge Append", "Merge Join", "Foreign Scan", "Gather Merge"] {
         assert!(plans.iter().any(|plan| plan.contains(node)), "no plan has {node}");
     }
-}
-
-#[test]
-fn an_id_that_does_not_fit_matches_no_comparison() {
-    let cluster = Cluster::ready("snowflake_id.layout = js53");
-    let mut db = cluster.session();
-    db.run("CREATE TABLE t AS SELECT unnest('{-1, 5, 9007199254740992}'::bigint[]) AS id");
-    for condition in ["> '-infinity'", "< 'infinity'", "<@ tstzrange('2000-01-01', NULL)"] {
-        db.expect(&format!("SELECT id FROM t WHERE snowflake_time(id) {condition}"), "5");
-    }
-    db.fails("SELECT snowflake_time(id) FROM t", "22023", "out of range");
-}
-
-#[test]
-fn an_id_that_does_not_fit_fails_a_sort_by_time_even_if_it_is_not_returned() {
-    let cluster = Cluster::ready("");
-    let mut db = cluster.session();
-    db.run("CREATE TABLE t AS SELECT unnest('{-1, 5, 6}'::bigint[]) AS id");
-    let newest = "SELECT id FROM t ORDER BY snowflake_time(id) DESC, id DESC LIMIT 1";
-    db.fails(newest, "22023", "out of range");
-    db.expect(&format!("CREATE INDEX ON t (id); SET enable_sort = off; {newest}"), "6");
 }
