@@ -28,7 +28,7 @@ pub struct Settings {
 pub struct SettingsSnapshot {
     /// The values.
     pub settings: Settings,
-    /// When these values were current, on the monotonic clock. Never zero.
+    /// When these values were current, on the monotonic clock. Zero if the process cannot tell.
     pub at: Duration,
 }
 

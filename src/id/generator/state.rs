@@ -121,7 +121,7 @@ impl State {
             }
             (self.settings, self.settings_at) = (snapshot.settings, at);
         }
-        Ok(self.settings)
+        Ok(if self.settings_at == 0 { snapshot.settings } else { self.settings })
     }
 
     /// The worker ID to generate under: the leased one, or the setting, which is -1 if unset.

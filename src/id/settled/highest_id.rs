@@ -9,7 +9,8 @@ use crate::id::generator::host::Host;
 use crate::id::generator::state::{DatabaseHorizon, State};
 use crate::id::generator::wait;
 
-/// No ID so far is above the result, and every later ID will be.
+/// Every later ID will be above the result. No ID so far is, except for restored IDs that are ahead
+/// of the clock.
 pub fn highest_id(host: &impl Host) -> Result<i64> {
     let unlocked = host.read_database()?;
     let if_sealed = host.with_state(|state| {
@@ -37,11 +38,17 @@ fn last_id_or_floor(
 ) -> Result<i64> {
     let layout = state.sync_settings(host)?.layout;
     state.load_and_check_layout(host, database, &layout)?;
-    let floor_id = layout.last_before(state.database_floor(database).max(state.floor));
-    let last_id = host.generator().last();
-    if floor_id > last_id {
-        // A permit from before a restore or a `setval` would still generate below this floor.
-        host.generator().revoke();
+    let (generator, database_floor) = (host.generator(), state.database_floor(database));
+    let last_id = generator.last();
+    if last_id == 0 {
+        // A permit from before a restore or a `setval` would still generate below the floor. Ending
+        // it costs nothing, since no session is generating.
+        generator.revoke();
+        return Ok(layout.last_before(database_floor.max(state.floor)).max(0));
     }
-    Ok(floor_id.max(last_id))
+    // A database's owner can set its horizon, so that must not disturb other databases. Moving the
+    // last ID up to the current tick ends no permit, and makes nobody wait.
+    let before_this_tick = layout.ids_at(host.now()).start() - 1;
+    generator.raise(layout.last_before(database_floor).min(before_this_tick));
+    Ok(generator.last().max(layout.last_before(state.floor)))
 }

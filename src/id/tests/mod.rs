@@ -9,6 +9,8 @@ mod timing;
 
 mod codes;
 mod fake;
+#[cfg(not(feature = "loom"))]
+mod highest_id;
 mod layouts;
 #[cfg(not(feature = "loom"))]
 mod leases;
