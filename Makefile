@@ -3,7 +3,7 @@
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
-	test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
+	test-checked test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
 	test-all simulate soak bench upgrade-script lint clean
 
 export PG PG_CONFIG DESTDIR
@@ -47,6 +47,10 @@ test-core: ## the tests that need no server: properties, simulation, loom
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
 	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- --test-threads 4 $(ONLY)
+
+test-checked: ## the same tests on a PostgreSQL that is built with assertions; needs Debian
+	@checked=$$(scripts/checked-postgres) && . scripts/common.sh && \
+		CARGO_TARGET_DIR=$$TARGET/checked $(MAKE) --no-print-directory test-cluster PG= PG_CONFIG=$$checked
 
 test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer, and adoption under Django
 	@scripts/need-clients clients
