@@ -79,10 +79,10 @@ impl AdvisoryLock {
         unsafe { pg_sys::LockWaiterCount(&self.tag()) > 0 }
     }
 
-    /// Each advisory lock with this `objsubid`, and whether its holder is a prepared transaction.
+    /// The advisory locks with this `objsubid` that prepared transactions hold.
     ///
     /// This copies the whole lock table, and blocks all other use of the table meanwhile.
-    pub fn scan_lock_table(objsubid: u16) -> Vec<(Self, bool)> {
+    pub fn of_prepared_transactions(objsubid: u16) -> Vec<Self> {
         // SAFETY: the copy has `nelements` locks, and is ours to free.
         unsafe {
             let copy = pg_sys::GetLockStatusData();
@@ -91,12 +91,10 @@ impl AdvisoryLock {
                 let tag = lock.locktag;
                 if tag.locktag_type == LockTagType::LOCKTAG_ADVISORY as u8
                     && tag.locktag_field4 == objsubid
+                    && lock.pid == 0
                 {
                     let key = i64::from(tag.locktag_field2) << 32 | i64::from(tag.locktag_field3);
-                    found.push((
-                        Self { database: tag.locktag_field1, key, objsubid },
-                        lock.pid == 0,
-                    ));
+                    found.push(Self { database: tag.locktag_field1, key, objsubid });
                 }
             }
             pg_sys::pfree((*copy).locks.cast());

@@ -43,15 +43,10 @@ impl LwLock {
         unsafe { pg_sys::LWLockRegisterTranche((*self.0.get()).tranche.into(), name.as_ptr()) }
     }
 
-    /// Runs `f` while holding the lock exclusively. This process may hold the lock already.
+    /// Runs `f` while holding the lock exclusively.
     pub fn with_exclusive<T>(&self, f: impl FnOnce() -> T) -> T {
         // SAFETY: the lock is in shared memory, where its creator has initialized it.
-        unsafe {
-            if pg_sys::LWLockHeldByMe(self.0.get()) {
-                return f();
-            }
-            with_lock(self.0.get(), LWLockMode::LW_EXCLUSIVE, f)
-        }
+        unsafe { with_lock(self.0.get(), LWLockMode::LW_EXCLUSIVE, f) }
     }
 }
 

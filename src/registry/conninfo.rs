@@ -1,7 +1,7 @@
 //! Turns a `postgresql://` URL into libpq's connection parameters.
 //!
-//! libpq does the parsing. The code around it keeps passwords out of error messages, and accepts a
-//! few spellings that libpq refuses but that release 0.1.0 accepted.
+//! libpq does the parsing. The code around it keeps passwords out of error messages, and finds the
+//! system's root certificates.
 
 use std::env;
 
@@ -24,17 +24,15 @@ impl Conninfo {
         let libpq = libpq::load().map_err(|cause| {
             LeaseError::Refused(format!("could not load the server's libpq: {cause}"))
         })?;
-        let rest = encode_stray_characters(rest);
+        let url = format!("postgresql://{rest}");
         // Split the URL where libpq does, into login, hosts with database, and parameters.
         let at = rest.find(['@', '/']).filter(|&at| rest[at..].starts_with('@'));
         let (login, rest) = rest.split_at(at.map_or(0, |at| at + 1));
-        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let place = rest.split('?').next().unwrap_or(rest);
         let login_is_ambiguous = login.contains('?') || place.contains('@');
         let invalid =
             |reason: &str| invalid_url(if login_is_ambiguous { ENCODE_LOGIN } else { reason });
 
-        let url =
-            format!("postgresql://{login}{place}?{}", adapt_old_parameters(query, libpq.major()));
         let mut options =
             libpq.parse(&url).map_err(|message| invalid(before_first_quote(&message)))?;
         let list = |key| options.get(key).map_or("", String::as_str).split(',');
@@ -72,30 +70,6 @@ impl Conninfo {
 fn before_first_quote(message: &str) -> &str {
     let is_word = |c: char| c.is_alphanumeric() || " -/".contains(c);
     message.split(|c| !is_word(c)).next().unwrap_or_default().trim_end()
-}
-
-/// Encodes each space, and each `%` that starts no escape.
-fn encode_stray_characters(text: &str) -> String {
-    let escape_at = |at: usize| {
-        text.get(at + 1..at + 3).is_some_and(|it| it.bytes().all(|b| b.is_ascii_hexdigit()))
-    };
-    let encoded = text.char_indices().map(|(at, c)| match c {
-        ' ' => "%20".into(),
-        '%' if !escape_at(at) => "%25".into(),
-        _ => c.to_string(),
-    });
-    encoded.collect()
-}
-
-/// Renames or drops the parameters of 0.1.0 that this libpq lacks. None affects security.
-fn adapt_old_parameters(query: &str, major: i32) -> String {
-    let pairs = query.split('&').filter_map(|pair| match pair.split_once('=') {
-        Some(("keepalives_retries", count)) => Some(format!("keepalives_count={count}")),
-        Some(("load_balance_hosts", _)) if major < 16 => None,
-        Some(("sslnegotiation", _)) if major < 17 => None,
-        _ => Some(pair.to_owned()),
-    });
-    pairs.collect::<Vec<_>>().join("&")
 }
 
 /// Gives `sslrootcert=system`, and `verify-full` with no root file, the system's roots.

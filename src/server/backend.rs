@@ -91,11 +91,6 @@ impl Host for Backend {
     }
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-        let shared = shared::get();
-        // Backends of 0.1.0 write the file under the state's lock, so beside them we must too.
-        if shared.is_shared_with_0_1_0() {
-            return shared.with_lock(f).map(Some);
-        }
         // No real extension lies outside every database, so nothing else takes this lock.
         let name = u32::from_be_bytes(*b"snow").into();
         ObjectLock::new(InvalidOid, ExtensionRelationId, name).try_with(f).transpose()

@@ -40,7 +40,7 @@ pub fn read() -> Result<DatabaseHorizon> {
 pub fn try_change<T>(f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>) -> Result<Option<T>> {
     as_superuser(|| {
         let sequences = Sequences::open()?;
-        // The lock keeps two sessions from lowering each other's horizon. Every release takes it.
+        // The lock keeps two sessions from lowering each other's horizon.
         let lock = ObjectLock::new(xact::database(), RelationRelationId, sequences.horizon.oid());
         let outcome = lock.try_with(|| {
             let before = sequences.read();

@@ -5,21 +5,10 @@
 //!
 //! The generator and most records are atomics. The rest is touched only under our one LWLock. Code
 //! under that lock does not sleep, flush or raise a PostgreSQL error.
-//!
-//! After a package upgrade, backends with an older library work beside ours until they disconnect.
-//! That is why there are three blocks: each release finds the blocks that it knows, in the shape
-//! that it knows.
-//!
-//! | block | since | contents |
-//! |---|---|---|
-//! | [`GeneratorBlock`] | 0.1.0 | the lock, the last ID and the generator's state |
-//! | [`SettledBlock`] | 0.2.0 | xids and samples for `snowflake_settled()` |
-//! | [`SlotsHeader`] and the slots | 0.3.0 | the published ID locks, for the same function |
 
 use std::cell::UnsafeCell;
 use std::ffi::CStr;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use once_cell::sync::OnceCell;
@@ -34,15 +23,11 @@ use crate::id::settled::slot::Slot;
 use crate::pg::lwlock::LwLock;
 use crate::pg::{proc_array, report, shmem};
 
-/// The version of the blocks' shape. Raise it with any change to an existing block, so that two
-/// libraries in one server cannot misread each other's memory. Then also stop accepting 0.1.0's.
-const SHAPE: u64 = 2;
+/// The version of the blocks' shape. Raise it with any change to what is in them. A library refuses
+/// memory of another shape, so the upgrade then needs a restart.
+const SHAPE: u64 = 3;
 
-/// A block that 0.1.0 has created works too. Our fields only add to its fields, and they find zeros
-/// there, which are valid for them.
-const SHAPE_OF_0_1_0: u64 = 1;
-
-/// The block that every release has.
+/// The first block.
 #[repr(C)]
 struct GeneratorBlock {
     shape: u64,
@@ -53,47 +38,29 @@ struct GeneratorBlock {
 
 impl GeneratorBlock {
     const NAME: &CStr = c"snowflake_id";
-    /// The size is fixed, so that every release can open the block and check its shape.
+    /// The name and the size never change, so that every library opens this block and checks its
+    /// shape. Under another name, two libraries would each run a generator.
     const BYTES: usize = 2048;
 }
 
 const _: () = assert!(size_of::<GeneratorBlock>() <= GeneratorBlock::BYTES);
 const _: () = assert!(align_of::<GeneratorBlock>() <= shmem::ALIGNMENT);
 
-/// The records of `snowflake_settled()` that backends of 0.2.0 use too.
+/// The records of `snowflake_settled()`. The slots for ID locks follow them.
 #[derive(Default)]
 #[repr(C)]
 pub struct SettledBlock {
     /// The recent transactions that generated an ID.
     pub xids: GeneratingXids,
-    /// Only backends of 0.2.0 write this, and they make it nonzero before their first ID. We use it
-    /// only to detect them.
-    sampled_interval_of_0_2_0: AtomicU64,
-    samples: UnsafeCell<SampleHistory>,
-}
-
-impl SettledBlock {
-    const NAME: &CStr = c"snowflake_id ledger";
-
-    /// Whether a backend of 0.2.0 has generated an ID since the server started. Such a backend
-    /// takes ID locks, but does not publish them in a slot.
-    pub fn has_writers_of_0_2_0(&self) -> bool {
-        self.sampled_interval_of_0_2_0.load(Acquire) != 0
-    }
-}
-
-/// The start of the third block. The slots for ID locks follow it.
-#[derive(Default)]
-#[repr(C)]
-pub struct SlotsHeader {
     /// The interval of the monotonic clock in which the last sample was saved.
     pub sampled_interval: AtomicU64,
     /// Whether the locks of transactions that were prepared before a restart are in the slots.
     pub recovered_locks_found: AtomicBool,
+    samples: UnsafeCell<SampleHistory>,
 }
 
-impl SlotsHeader {
-    const NAME: &CStr = c"snowflake_id slots";
+impl SettledBlock {
+    const NAME: &CStr = c"snowflake_id settled";
 
     /// See `settled::id_locks` for the three groups of slots.
     fn slot_count(processes: usize) -> usize {
@@ -105,13 +72,12 @@ impl SlotsHeader {
     }
 }
 
-const _: () = assert!(size_of::<SlotsHeader>().is_multiple_of(align_of::<Slot>()));
+const _: () = assert!(size_of::<SettledBlock>().is_multiple_of(align_of::<Slot>()));
 
 /// This process's references to the blocks.
 pub struct SharedMemory {
     generator_block: &'static GeneratorBlock,
     pub settled: &'static SettledBlock,
-    pub slots_header: &'static SlotsHeader,
     pub slots: &'static [Slot],
 }
 
@@ -149,10 +115,8 @@ pub fn get() -> &'static SharedMemory {
 pub fn create_at_start() {
     // The exact number of processes is not known yet. The slots of the few dozen that are left out,
     // such as autovacuum workers and WAL senders, fit in PostgreSQL's spare room.
-    let bytes = || {
-        let slots_header = SlotsHeader::bytes(proc_array::max_connections_and_workers());
-        GeneratorBlock::BYTES + size_of::<SettledBlock>() + slots_header
-    };
+    let bytes =
+        || GeneratorBlock::BYTES + SettledBlock::bytes(proc_array::max_connections_and_workers());
     shmem::create_at_start(bytes, || {
         if let Err(error) = find_or_create() {
             report::raise(error);
@@ -162,7 +126,7 @@ pub fn create_at_start() {
 
 fn find_or_create() -> Result<SharedMemory> {
     let processes = proc_array::process_count();
-    let slot_count = SlotsHeader::slot_count(processes);
+    let slot_count = SettledBlock::slot_count(processes);
     // SAFETY: each block is large enough and aligned for what is written to it, and stays mapped.
     // Every release starts the first block with `shape`, which never changes once it is set, and
     // which vouches for the types of all the rest.
@@ -175,30 +139,25 @@ fn find_or_create() -> Result<SharedMemory> {
         let generator_block =
             shmem::find_or_create(GeneratorBlock::NAME, GeneratorBlock::BYTES, create)
                 .ok_or_else(no_room)?;
-        if ![SHAPE, SHAPE_OF_0_1_0].contains(&generator_block.cast::<u64>().read()) {
+        if generator_block.cast::<u64>().read() != SHAPE {
             return Err(Kind::NotReady
                 .error("another version of snowflake_id is in use in this server")
                 .hint("Restart the server to finish the upgrade."));
         }
 
-        let create = |block: NonNull<SettledBlock>| block.write(SettledBlock::default());
-        let settled = shmem::find_or_create(SettledBlock::NAME, size_of::<SettledBlock>(), create)
-            .ok_or_else(no_room)?;
-
-        let first_slot = |block: NonNull<SlotsHeader>| block.add(1).cast::<Slot>();
-        let create = |block: NonNull<SlotsHeader>| {
-            block.write(SlotsHeader::default());
+        let first_slot = |block: NonNull<SettledBlock>| block.add(1).cast::<Slot>();
+        let create = |block: NonNull<SettledBlock>| {
+            block.write(SettledBlock::default());
             (0..slot_count).for_each(|n| first_slot(block).add(n).write(Slot::default()));
         };
-        let bytes = SlotsHeader::bytes(processes);
-        let slots_header =
-            shmem::find_or_create(SlotsHeader::NAME, bytes, create).ok_or_else(no_room)?;
+        let bytes = SettledBlock::bytes(processes);
+        let settled =
+            shmem::find_or_create(SettledBlock::NAME, bytes, create).ok_or_else(no_room)?;
 
         Ok(SharedMemory {
             generator_block: generator_block.as_ref(),
             settled: settled.as_ref(),
-            slots_header: slots_header.as_ref(),
-            slots: NonNull::slice_from_raw_parts(first_slot(slots_header), slot_count).as_ref(),
+            slots: NonNull::slice_from_raw_parts(first_slot(settled), slot_count).as_ref(),
         })
     }
 }
@@ -223,12 +182,7 @@ impl SharedMemory {
         &self.generator_block.generator
     }
 
-    /// Whether backends of 0.1.0 may be using the generator too.
-    pub fn is_shared_with_0_1_0(&self) -> bool {
-        self.generator_block.shape == SHAPE_OF_0_1_0
-    }
-
-    /// Runs `f` under the lock, which this process may hold already.
+    /// Runs `f` under the lock, which this process must not hold already.
     pub fn with_lock<T>(&self, f: impl FnOnce() -> T) -> T {
         self.generator_block.lock.with_exclusive(f)
     }

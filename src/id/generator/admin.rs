@@ -1,7 +1,7 @@
 //! A superuser's changes to the horizons: `snowflake_advance()` and `snowflake_reset()`.
 
 use super::host::Host;
-use super::state::{DatabaseHorizon, NO_SEAL};
+use super::state::{DatabaseHorizon, NO_SEAL, Reading};
 use super::state_file::ServerHorizon;
 use super::{horizon, plan, reserve, wait};
 use crate::id::error::{Kind, Result, format_duration, format_time};
@@ -20,10 +20,10 @@ fn with_both_locks<T>(
 pub fn advance(host: &impl Host, id: i64) -> Result<()> {
     with_both_locks(host, |database| {
         let (file, after_id) = host.with_state(|state| {
-            let settings = state.sync_settings(host)?;
+            let Reading { settings, now, .. } = state.refresh(host)?;
             let time = settings.layout.parse(id)?.time;
-            state.load_and_check_layout(host, database, &settings.layout)?;
-            let ahead = time.saturating_sub(host.now());
+            state.check_layout(database, &settings.layout)?;
+            let ahead = time.saturating_sub(now);
             let allowed = settings.max_lead + settings.max_wait;
             if ahead > allowed {
                 return Err(Kind::NotReady

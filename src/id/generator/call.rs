@@ -6,7 +6,8 @@
 
 use std::cell::Cell;
 
-use super::horizon::{self, PermitAnswer};
+use super::decision::PermitAnswer;
+use super::horizon;
 use super::host::Host;
 use super::last_id::{Attempt, Permit};
 use super::wait::Wait;

@@ -1,13 +1,12 @@
-//! Works out what the next ID would be, without generating it or writing anything.
+//! Works out what the next ID would be, as a pure function of the state.
 //!
-//! Every reason to refuse an ID, apart from a failed write, is checked here. Both
-//! [`super::horizon`] and [`super::status`] use this, so the status view agrees with real calls.
+//! Both [`super::horizon`] and [`super::status`] use this and [`State::claim_worker`], so the status
+//! view agrees with real calls.
 
-use super::environment::Environment;
 use super::next_id::{self, Candidate, TooEarly, UsedBy, UsedTime};
 use super::reserve;
 use super::settings::Settings;
-use super::state::{DatabaseHorizon, State};
+use super::state::{DatabaseHorizon, Reading, State};
 use crate::id::error::Result;
 use crate::id::format::shard::Shard;
 
@@ -45,16 +44,15 @@ pub(super) fn highest_floor(state: &State, database: &DatabaseHorizon) -> (i64, 
     highest
 }
 
-/// Plans the next ID. The caller holds the state's lock.
+/// Plans the next ID. The state file must have been loaded.
 pub(super) fn plan(
-    host: &impl Environment,
-    state: &mut State,
+    state: &State,
+    Reading { settings, last_id, now }: Reading,
     database: &DatabaseHorizon,
     shard: Option<Shard>,
 ) -> Result<NextIdPlan> {
-    let settings = state.sync_settings(host)?;
     let layout = &settings.layout;
-    state.load_and_check_layout(host, database, layout)?;
+    state.check_layout(database, layout)?;
     let worker = state.worker(&settings)?;
     if let Some(shard) = shard {
         shard.check(layout, worker)?;
@@ -62,7 +60,6 @@ pub(super) fn plan(
 
     let (floor, used_by) = highest_floor(state, database);
     let floor_id = layout.last_before(floor);
-    let last_id = host.generator().last();
     let last_time = layout.split(last_id).time;
     let used = if floor_id > last_id {
         // The end of a floor may have been only reserved. Waiting for that part is normal after a
@@ -76,20 +73,11 @@ pub(super) fn plan(
         UsedTime { time: last_time, used_by: UsedBy::LastId }
     };
 
-    let now = host.now();
     if !layout.span().contains(&now) {
         return Err(next_id::out_of_span(layout, now));
     }
     used.check(&settings, now)?;
     let next = next_id::next(layout, worker, last_id.max(floor_id), now, shard)
         .ok_or_else(|| next_id::out_of_span(layout, now))?;
-    if settings.leased {
-        let time = next.time.min(now + settings.max_lead);
-        if let Err(error) = state.lease.check_covers(time) {
-            // The lease worker will ask the registry for a lease that reaches this time.
-            state.renewal.wanted = time;
-            return Err(error);
-        }
-    }
     Ok(NextIdPlan { settings, worker, floor_id, next, used, now })
 }

@@ -7,6 +7,7 @@ use std::io;
 use super::environment::Environment;
 use super::layout_check;
 use super::lease_state::{LeaseState, RenewalState};
+use super::plan::NextIdPlan;
 use super::reserve::FlushDuration;
 use super::settings::Settings;
 use super::state_file::{self, ServerHorizon};
@@ -31,6 +32,14 @@ pub struct DatabaseHorizon {
     pub seal: i64,
 }
 
+/// What the next ID depends on, beside the state and the database's horizon.
+#[derive(Clone, Copy)]
+pub(in crate::id) struct Reading {
+    pub settings: Settings,
+    pub last_id: i64,
+    pub now: i64,
+}
+
 /// The server-wide state. It starts afresh whenever shared memory does.
 #[derive(Debug, Default)]
 #[repr(C)]
@@ -49,15 +58,10 @@ pub struct State {
     /// The `errno` of the last write if it failed, else 0.
     pub(in crate::id) write_errno: i32,
     pub(in crate::id) loaded: bool,
-    /// Backends of 0.1.0 may share this memory. Their state has the fields above and then unused
-    /// padding, so none of that may move. New fields go at the end, and must be valid as zeros.
-    _gap: [u64; 6],
     pub(in crate::id) flush: FlushDuration,
     /// The state of the background worker that renews the lease.
     pub renewal: RenewalState,
 }
-
-const _: () = assert!(std::mem::offset_of!(State, _gap) == 528);
 
 impl State {
     /// Reads the state file, once. Callers first check that the server is not in recovery, since a
@@ -92,6 +96,13 @@ impl State {
     /// Whether this run of the server wrote the database's horizon.
     pub(in crate::id) fn has_sealed(&self, database: &DatabaseHorizon) -> bool {
         self.loaded && database.seal == self.seal(database.horizon)
+    }
+
+    /// Whether the database has the file's layout and horizon, under a valid seal.
+    pub(super) fn has_sealed_file_horizon(&self, database: &DatabaseHorizon) -> bool {
+        self.has_sealed(database)
+            && database.horizon >= self.file.horizon
+            && database.layout == self.file.layout
     }
 
     /// The floor that a database's horizon sets: the horizon itself, unless it is sealed.
@@ -140,14 +151,31 @@ impl State {
         Ok(worker)
     }
 
-    /// Loads the state file, and fails if this server or database has IDs of another layout.
-    pub(in crate::id) fn load_and_check_layout(
-        &mut self,
-        host: &impl Environment,
+    /// Brings the state up to date with this process's settings and the state file, and reads the
+    /// last ID and the clock.
+    pub(in crate::id) fn refresh(&mut self, host: &impl Environment) -> Result<Reading> {
+        let settings = self.sync_settings(host)?;
+        self.load(host)?;
+        // The clock comes last. Otherwise another session's newer ID could make it look behind.
+        Ok(Reading { settings, last_id: host.generator().last(), now: host.now() })
+    }
+
+    /// Fails unless the worker ID is ours at the planned time. If the lease ends too early, the
+    /// lease worker learns how far it must reach.
+    pub(super) fn claim_worker(&mut self, plan: &NextIdPlan) -> Result<()> {
+        if !plan.settings.leased {
+            return Ok(());
+        }
+        let time = plan.next.time.min(plan.now + plan.settings.max_lead);
+        self.lease.check_covers(time).inspect_err(|_| self.renewal.wanted = time)
+    }
+
+    /// Fails if this server or database has IDs of another layout.
+    pub(in crate::id) fn check_layout(
+        &self,
         database: &DatabaseHorizon,
         layout: &Layout,
     ) -> Result<()> {
-        self.load(host)?;
         layout_check::check_server(self.file.layout, layout)?;
         layout_check::check_database(database.layout, layout)
     }

@@ -59,7 +59,8 @@ fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
             let last_used = used_until.max(highest_floor(state, &database).0) - 1;
             status.lead = last_used.saturating_sub(host.now()).max(0);
         }
-        plan(host, state, &database, None)?;
+        let reading = state.refresh(host)?;
+        state.claim_worker(&plan(state, reading, &database, None)?)?;
         match state.write_errno {
             0 => Ok(()),
             errno => Err(state_file::io_error("write", &io::Error::from_raw_os_error(errno))),
@@ -70,9 +71,9 @@ fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
 /// What would stop a standby's first ID, if it were promoted now.
 pub fn problem_if_promoted(host: &impl Host) -> Option<String> {
     // This uses a state of its own, since the shared one must not be loaded before recovery ends.
-    let planned = host
-        .read_database()
-        .and_then(|database| plan(host, &mut State::default(), &database, None));
+    let mut state = State::default();
+    let reading = state.refresh(host);
+    let planned = reading.and_then(|reading| plan(&state, reading, &host.read_database()?, None));
     match planned {
         // A standby asks for its lease only once it is promoted.
         Err(error) if error.kind != Kind::LeasePending => Some(error.message),

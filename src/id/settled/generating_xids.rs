@@ -4,7 +4,7 @@
 //! only lowers the result, but a wrong no could make a feed skip rows. So the set is exact for the
 //! latest 16,384 xids, and says yes for any xid that it has forgotten or never knew.
 //!
-//! The set is a ring of bits in shared memory, where backends of 0.2.0 use it too.
+//! The set is a ring of bits in shared memory.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;

@@ -6,7 +6,8 @@
 
 use crate::id::error::Result;
 use crate::id::generator::host::Host;
-use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::settings::Settings;
+use crate::id::generator::state::{DatabaseHorizon, Reading, State};
 use crate::id::generator::wait;
 
 /// Every later ID will be above the result. No ID so far is, except for restored IDs that are ahead
@@ -36,10 +37,9 @@ fn last_id_or_floor(
     state: &mut State,
     database: &DatabaseHorizon,
 ) -> Result<i64> {
-    let layout = state.sync_settings(host)?.layout;
-    state.load_and_check_layout(host, database, &layout)?;
+    let Reading { settings: Settings { layout, .. }, last_id, now } = state.refresh(host)?;
+    state.check_layout(database, &layout)?;
     let (generator, database_floor) = (host.generator(), state.database_floor(database));
-    let last_id = generator.last();
     if last_id == 0 {
         // A permit from before a restore or a `setval` would still generate below the floor. Ending
         // it costs nothing, since no session is generating.
@@ -48,7 +48,7 @@ fn last_id_or_floor(
     }
     // A database's owner can set its horizon, so that must not disturb other databases. Moving the
     // last ID up to the current tick ends no permit, and makes nobody wait.
-    let before_this_tick = layout.ids_at(host.now()).start() - 1;
+    let before_this_tick = layout.ids_at(now).start() - 1;
     generator.raise(layout.last_before(database_floor).min(before_this_tick));
     Ok(generator.last().max(layout.last_before(state.floor)))
 }

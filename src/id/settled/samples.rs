@@ -1,6 +1,6 @@
 //! Earlier values of the settled ID, for a statement whose snapshot is too old for the current one.
 //!
-//! These structures are in shared memory, where backends of 0.2.0 use them too.
+//! These structures are in shared memory.
 
 use super::slot::IdLock;
 

@@ -8,8 +8,9 @@ use loom::thread;
 
 use super::fake::{Fake, START};
 use crate::id::format::shard::Sharding;
+use crate::id::generator::decision::PermitAnswer;
 use crate::id::generator::environment::Environment;
-use crate::id::generator::horizon::{self, PermitAnswer};
+use crate::id::generator::horizon;
 use crate::id::generator::last_id::{Attempt, Permit};
 use crate::id::generator::settings::Settings;
 use crate::id::generator::state_file::ServerHorizon;

@@ -14,9 +14,6 @@
 //! 3. Transactions that were prepared before a restart or a promotion have their locks back, but
 //!    no process has published them. One scan of the lock table fills the last group with them.
 //!
-//! Backends of 0.2.0 publish nothing. Once such a backend has generated an ID, readers copy the lock
-//! table until the next restart.
-//!
 //! [`Slot`]: crate::id::settled::slot::Slot
 
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -46,30 +43,20 @@ pub fn publish_prepared(shared: &SharedMemory, lock: IdLock, xid: u64) {
 
 /// Every ID lock in the server. Only for a primary.
 pub fn list(shared: &SharedMemory) -> Vec<IdLock> {
-    if shared.settled.has_writers_of_0_2_0() {
-        return scan_lock_table().map(|(lock, _)| lock).collect();
-    }
     publish_recovered_locks(shared);
     shared.slots.iter().filter_map(|slot| slot.read(|lock| advisory_lock(lock).is_held())).collect()
-}
-
-/// Each ID lock, and whether a prepared transaction holds it.
-fn scan_lock_table() -> impl Iterator<Item = (IdLock, bool)> {
-    AdvisoryLock::scan_lock_table(OBJSUBID)
-        .into_iter()
-        .map(|(lock, prepared)| (IdLock { database: lock.database, last_id: lock.key }, prepared))
 }
 
 /// Fills the last group of slots, unless another backend has done so.
 fn publish_recovered_locks(shared: &SharedMemory) {
     let (count, done) =
-        (proc_array::max_prepared_transactions(), &shared.slots_header.recovered_locks_found);
+        (proc_array::max_prepared_transactions(), &shared.settled.recovered_locks_found);
     if count == 0 || done.load(Acquire) {
         return;
     }
     // A transaction has at most one ID lock, so all of these fit.
-    let prepared: Vec<_> =
-        scan_lock_table().filter_map(|(lock, prepared)| prepared.then_some(lock)).collect();
+    let prepared = AdvisoryLock::of_prepared_transactions(OBJSUBID).into_iter();
+    let prepared = prepared.map(|lock| IdLock { database: lock.database, last_id: lock.key });
     shared.with_lock(|| {
         if !done.load(Acquire) {
             for (slot, lock) in shared.slots[shared.slots.len() - count..].iter().zip(prepared) {

@@ -76,7 +76,7 @@ fn start_tracking_xids(shared: &SharedMemory) {
 /// The first writer of each interval saves that interval's sample.
 fn save_sample_if_due(shared: &SharedMemory) {
     let interval = clock::monotonic().as_millis() as u64 / SAMPLE_INTERVAL_MS;
-    let sampled = &shared.slots_header.sampled_interval;
+    let sampled = &shared.settled.sampled_interval;
     if sampled.load(Relaxed) >= interval || sampled.fetch_max(interval, Relaxed) >= interval {
         return;
     }
@@ -119,11 +119,6 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
         return Ok(known);
     }
     let shared = shared::attach()?;
-    if shared.is_shared_with_0_1_0() {
-        return Err(Kind::NotReady
-            .error("snowflake_settled() cannot see the IDs that version 0.1.0 draws in this server")
-            .hint("Restart the server to finish the upgrade."));
-    }
     start_tracking_xids(shared);
 
     let database = xact::database().into();
