@@ -4,7 +4,7 @@
 .NOTPARALLEL:
 .PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
 	test-checked test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
-	test-all simulate soak bench upgrade-script lint clean
+	test-all simulate soak bench upgrade-script clippy lint clean
 
 export PG PG_CONFIG DESTDIR
 
@@ -46,7 +46,7 @@ test-core: ## the tests that need no server: properties, simulation, loom
 
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
-	@scripts/sandbox cargo test --locked -p cluster-tests --test cluster -- --test-threads 4 $(ONLY)
+	@scripts/sandbox scripts/cargo-test cluster --test-threads 8 $(ONLY)
 
 test-checked: ## the same tests on a PostgreSQL that is built with assertions; needs Debian
 	@checked=$$(scripts/checked-postgres) && . scripts/common.sh && \
@@ -54,32 +54,33 @@ test-checked: ## the same tests on a PostgreSQL that is built with assertions; n
 
 test-clients: ## the recipes for SQLAlchemy, Django, node-postgres and PgBouncer, and adoption under Django
 	@scripts/need-clients clients
-	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- --skip more:: $(ONLY)
+	@scripts/sandbox scripts/cargo-test clients --skip more:: $(ONLY)
 
 test-more-clients: ## the recipes for all other clients
 	@scripts/need-clients more-clients
-	@scripts/sandbox cargo test --locked -p cluster-tests --test clients -- more::$(ONLY)
+	@scripts/sandbox scripts/cargo-test clients more::$(ONLY)
 
-test-pgrx: ## what cargo pgrx install and cargo pgrx package give
+test-pgrx: ## installing from a git clone, and with cargo pgrx install and cargo pgrx package
 	@scripts/test-pgrx
 
 test-failover: ## automatic failover under load
 	@scripts/need-failover
-	@scripts/sandbox cargo test --locked -p cluster-tests --test failover -- $(ONLY)
+	@scripts/sandbox scripts/cargo-test failover $(ONLY)
 
 test-citus: ## distributed tables; the PG_CONFIG server must have Citus
 	@scripts/need tests
-	@scripts/sandbox cargo test --locked -p cluster-tests --test citus -- $(ONLY)
+	@scripts/sandbox scripts/cargo-test citus $(ONLY)
 
 test-monitoring: ## the monitoring examples, with the real programs
 	@scripts/need-monitoring
-	@scripts/sandbox cargo test --locked -p cluster-tests --test monitoring -- $(ONLY)
+	@scripts/sandbox scripts/cargo-test monitoring $(ONLY)
 
 test-setup: ## as root: prove in a chroot that no target changes the system
 	@scripts/test-setup
 
 test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
-	@for major in $(MAJORS); do $(MAKE) test PG=$$major PG_CONFIG= || exit; done
+	@$(MAKE) test-core
+	@for major in $(MAJORS); do $(MAKE) test-cluster test-clients PG=$$major PG_CONFIG= || exit; done
 	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
 	@$(MAKE) test-more-clients test-pgrx test-monitoring
 
@@ -97,6 +98,9 @@ bench: ## compare with bigserial and others; ONLY=word picks some rows
 upgrade-script: ## write the upgrade script of the release in progress
 	@scripts/need compiler
 	@cargo run --locked --quiet -p cluster-tests --bin upgrade-script
+
+clippy: ## only clippy, for the PG_CONFIG server
+	@scripts/lint clippy
 
 lint: ## rustfmt, clippy, shellcheck, actionlint, mypy, javac, tsc, go vet and gofmt
 	@scripts/lint

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{self, Signal, run, write_for_server};
-use cluster_tests::{time_of, wait_for};
+use cluster_tests::{RELEASES, time_of, wait_for};
 
+use crate::upgrade::create_released;
 use crate::{YEAR, assert_guarded, fill_orders};
 
 const DATABASE: &str = "this database's horizon";
@@ -131,10 +132,17 @@ fn a_far_future_horizon_blocks_only_its_own_database() {
 
 /// `OLD_BIN` names an older version's programs. Without it, the upgrade is to the same version.
 #[test]
-fn pg_upgrade() {
+fn pg_upgrade_of_databases_whether_or_not_their_extension_was_updated() {
     let old_bin =
         std::env::var_os("OLD_BIN").map_or_else(|| process::sandbox("SANDBOX_BIN"), PathBuf::from);
     let mut old = Cluster::blank_of(old_bin.clone()).set_up("");
+    let in_release = |release| format!("dbname=of_{release}");
+    for release in RELEASES {
+        old.session().run(&format!("CREATE DATABASE \"of_{release}\""));
+        let mut db = old.session_with(&in_release(release));
+        create_released(&mut db, release);
+        fill_orders(&mut db);
+    }
     let highest = fill_orders(&mut old.session());
     old.stop(Signal::SIGINT);
 
@@ -147,6 +155,13 @@ fn pg_upgrade() {
     run(upgrade.arg("-b").arg(old_bin).arg("-d").arg(old.data()).arg("-D").arg(new.data()));
     let new = new.started("");
     assert_guarded(&new, &mut new.session(), highest, DATABASE);
+    for release in RELEASES {
+        let mut db = new.session_with(&in_release(release));
+        let insert = "INSERT INTO orders DEFAULT VALUES RETURNING snowflake_worker_id(id)";
+        db.expect("SELECT extversion FROM pg_extension WHERE extname = 'snowflake_id'", release);
+        db.expect(insert, "1");
+        db.expect(&format!("ALTER EXTENSION snowflake_id UPDATE; {insert}"), "1");
+    }
 }
 
 #[test]

@@ -100,19 +100,19 @@ fn assert_installs(install: impl FnOnce(&Path)) {
     );
 }
 
-/// One test, so that the two builds do not run at once.
 #[test]
-fn the_packages_and_a_git_clone() {
+fn the_packages() {
     let (outside, top) = (process::scratch(), repository(""));
-    run(command("make", &top).arg("package").env("DIST", outside.path()));
+    let mut make = command("make", &top);
+    make.env("DEBFULLNAME", "R&D / Packaging").env_remove("DEBEMAIL");
+    run(make.arg("package").env("DIST", outside.path()));
     let built = |ending: &str| -> PathBuf {
         let mut paths = fs::read_dir(outside.path()).unwrap().map(|it| it.unwrap().path());
         paths.find(|path| path.to_string_lossy().ends_with(ending)).unwrap()
     };
-    assert!(
-        run(Command::new("dpkg-deb").arg("--field").arg(built(".deb")).arg("Depends"))
-            .contains("libssl")
-    );
+    let field = |name| run(Command::new("dpkg-deb").arg("--field").arg(built(".deb")).arg(name));
+    assert!(field("Depends").contains("libssl"));
+    assert_eq!(field("Maintainer"), "R&D / Packaging <nobody@example.invalid>\n");
     assert_installs(|root| {
         run(command("dpkg-deb", outside.path()).arg("--extract").arg(built(".deb")).arg("deb"));
         // The package has Debian's folders, and this server may have others.
@@ -144,17 +144,18 @@ fn the_packages_and_a_git_clone() {
         let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in.sql"));
         assert!(packaged.unwrap() == read("sql/stand_in.sql"));
     }
+}
 
+#[test]
+#[ignore = "a release build takes minutes; `make test-pgrx` runs this"]
+fn a_git_clone() {
+    let (outside, top) = (process::scratch(), repository(""));
     let url = format!("file://{}", top.canonicalize().unwrap().display());
     run(command("git", outside.path()).args(["clone", "--quiet", &url, "clone"]));
-    // A copy of our build output saves minutes on the dependencies. In the original, the clone's
-    // library would pass for a build of this checkout.
-    let target = outside.path().join("target");
-    fs::create_dir(&target).unwrap();
-    run(command("cp", &top).arg("-a").arg(build_output().join("release")).arg(&target));
     assert_installs(|root| {
         let mut make = command("make", &outside.path().join("clone"));
-        run(make.arg("install").env("DESTDIR", root).env("CARGO_TARGET_DIR", target));
+        make.env_remove("CARGO_TARGET_DIR").env_remove("SNOWFLAKE_ID_PROFILE");
+        run(make.arg("install").env("DESTDIR", root));
     });
 }
 

@@ -69,6 +69,10 @@ fn assert_updates_from(release: &str) {
     );
     let highest = db.next_id();
 
+    cluster.session().run("CREATE DATABASE restored");
+    cluster.psql(&["-d", "restored"], &cluster.dump(&[]));
+    cluster.session_with("dbname=restored").expect(USE_ALL, "\nt");
+
     cluster.session().run("ALTER EXTENSION snowflake_id UPDATE");
     db.expect(USE_ALL, "\nt");
     db.run("CREATE TABLE b (id serial PRIMARY KEY); SELECT snowflake_adopt('b'); TABLE mine");

@@ -11,7 +11,6 @@ use std::time::UNIX_EPOCH;
 
 use cluster_tests::process::{self, run, try_run};
 use cluster_tests::repository;
-use nix::unistd::Uid;
 use tempfile::TempDir;
 
 use super::{below, command, major_version};
@@ -129,13 +128,16 @@ fn without_cargo_it_refuses_a_build_that_is_missing_or_stale() {
         run(command("sh", &workspace.path("checkout")).args(["-c", change]));
         workspace.assert_refuses(&mut workspace.sudo_make_install());
     }
+}
 
-    // Root may have a cargo of its own, whose output the checkout's owner could not remove.
-    if Uid::effective().is_root() {
-        process::hand_over(&workspace.path("checkout"));
-        workspace
-            .assert_refuses(workspace.sudo_make_install().env("PATH", workspace.path_with_cargo()));
-    }
+/// Root may have a cargo of its own, whose output the checkout's owner could not remove.
+#[test]
+fn root_does_not_build_in_another_users_checkout() {
+    let workspace = Workspace::new();
+    // Only root could give the checkout away, so a fake `stat` names another owner.
+    workspace.write_program("bin/stat", "#!/bin/sh\necho 54321\n");
+    workspace
+        .assert_refuses(workspace.sudo_make_install().env("PATH", workspace.path_with_cargo()));
 }
 
 #[test]

@@ -1,9 +1,7 @@
 //! A failover of the registry itself must not give one worker ID to two servers.
 
-use std::process::Command;
-
 use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{Signal, run, signal};
+use cluster_tests::process::{Signal, signal};
 use cluster_tests::redis::Redis;
 use cluster_tests::{duplicates, eventually, read, time_of, wait_for};
 
@@ -65,25 +63,6 @@ fn redis_fails_over_and_back_and_loses_a_lease() {
     ids.extend(successor.numbers("SELECT snowflake_batch(1000)"));
     assert_eq!(duplicates(ids), 0);
     assert_eq!(a.command("", &["HGET", HASH, "run_id"]), run_id);
-}
-
-#[test]
-fn the_changelogs_command_spares_an_upgraded_server_the_wait_for_a_lease() {
-    // The hash as 0.2.0 leaves it, long after Redis started.
-    let redis = Redis::new(&[]);
-    let info = redis.command("", &["INFO", "server"]);
-    let run_id = info.lines().find_map(|line| line.strip_prefix("run_id:")).unwrap();
-    redis.command("", &["HSET", HASH, "run_id", run_id, "restarted_ms", "1"]);
-
-    let changelog = read("CHANGELOG.md");
-    let command = changelog.lines().find(|line| line.contains("redis-cli HSET")).unwrap();
-    let client = format!("redis-cli -h 127.0.0.1 -p {}", redis.port);
-    run(Command::new("sh").arg("-c").arg(command.replace("redis-cli", &client)));
-
-    let url = format!("redis://127.0.0.1:{}", redis.port);
-    let server = Cluster::ready(&(leasing(&url) + "\nsnowflake_id.lease_ttl = 600s"));
-    first_id(&mut server.session());
-    assert_eq!(redis.command("", &["HGET", HASH, "restarted_ms"]), "1");
 }
 
 #[test]

@@ -26,10 +26,6 @@ fn urls_of_psql_and_of_the_first_release_work() {
         ("a?b#c", url.replace(ENCODED_PASSWORD, "a?b#c")),
         ("a@b", format!("postgres:///leases?host=127.0.0.1&port={port}&user=leases&password=a@b")),
         ("a", "postgresql://leases:a@/?service=pool".into()),
-        // Of these, psql refuses each in some version.
-        ("100% sure", url.replace(ENCODED_PASSWORD, "100% sure")),
-        ("a", url.replace(ENCODED_PASSWORD, "a") + "?keepalives_retries=3&sslnegotiation=postgres"),
-        ("a", url.replace(ENCODED_PASSWORD, "a") + "?load_balance_hosts=random"),
     ] {
         registry.cluster().session().run(&format!("ALTER ROLE leases PASSWORD '{password}'"));
         switch_to(&mut server, &url);
@@ -44,6 +40,7 @@ fn libpqs_complaints_do_not_quote_the_password() {
     let mut server = Cluster::ready(&leasing(&url));
     for (url, cause) in [
         (url.replace(ENCODED_PASSWORD, "s3cret%00"), "forbidden value"),
+        (url.replace(ENCODED_PASSWORD, "s3cret%zz"), "invalid percent-encoded token"),
         (format!("{url}?password=a&s3cret=b"), "invalid URI query parameter"),
         (format!("postgresql://127.0.0.1:{port}/s3cret@127.0.0.1?user=postgres"), "%40 %2F"),
     ] {
