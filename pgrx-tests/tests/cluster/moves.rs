@@ -168,6 +168,8 @@ fn pg_upgrade_of_databases_whether_or_not_their_extension_was_updated() {
 fn the_horizon_follows_drop_and_create_extension_in_open_sessions() {
     const HORIZON: &str = "SELECT last_value FROM snowflake_id_internal.horizon";
     const AGAIN: &str = "DROP EXTENSION snowflake_id CASCADE; CREATE EXTENSION snowflake_id";
+    // Each of these IDs uses up a quarter of a tick, so together they move the horizon.
+    const USE_A_RESERVE: &str = "SELECT snowflake_next_in_shard(0, 1024) FROM generate_series(1, 6000)";
     // Under a lead, IDs stay in one tick, so only invalidation sends a session to the new sequences.
     let cluster = Cluster::faked("snowflake_id.max_lead = '1h'");
     let (mut open, mut admin) = (cluster.session(), cluster.session());
@@ -176,7 +178,7 @@ fn the_horizon_follows_drop_and_create_extension_in_open_sessions() {
 
     for script in [
         AGAIN.to_string(),
-        format!("BEGIN; {AGAIN}; SELECT snowflake_batch(5000000) OFFSET 5000000; ROLLBACK"),
+        format!("BEGIN; {AGAIN}; {USE_A_RESERVE}; ROLLBACK"),
     ] {
         admin.run(&script);
         assert!(admin.number(HORIZON) > time_of(highest), "rows from before are not covered");

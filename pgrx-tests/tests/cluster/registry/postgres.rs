@@ -14,7 +14,7 @@ use super::{
 };
 
 #[test]
-fn urls_of_psql_and_of_the_first_release_work() {
+fn urls_that_psql_takes_work() {
     let registry = Registry::postgres();
     let (url, port) = (registry.url(), registry.cluster().port);
     let mut server = Cluster::blank();
