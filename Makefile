@@ -46,7 +46,7 @@ test-core: ## the tests that need no server: properties, simulation, loom
 
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
-	@scripts/sandbox scripts/cargo-test cluster --test-threads 8 $(ONLY)
+	@scripts/sandbox scripts/cargo-test cluster --test-threads 12 $(ONLY)
 
 test-checked: ## the same tests on a PostgreSQL that is built with assertions; needs Debian
 	@checked=$$(scripts/checked-postgres) && . scripts/common.sh && \
@@ -65,7 +65,7 @@ test-pgrx: ## installing from a git clone, and with cargo pgrx install and cargo
 
 test-failover: ## automatic failover under load
 	@scripts/need-failover
-	@scripts/sandbox scripts/cargo-test failover $(ONLY)
+	@scripts/sandbox scripts/cargo-test failover --test-threads 1 $(ONLY)
 
 test-citus: ## distributed tables; the PG_CONFIG server must have Citus
 	@scripts/need tests

@@ -3,4 +3,11 @@
 \echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
 
 
+CREATE FUNCTION snowflake_keep_worker_id() RETURNS void
+    VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_keep_worker_id_wrapper';
+
+COMMENT ON FUNCTION snowflake_keep_worker_id() IS 'let a copied or restored server use its source''s worker ID';
+
+REVOKE ALL ON FUNCTION snowflake_keep_worker_id() FROM PUBLIC;
+
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_id_internal TO PUBLIC;

@@ -1,15 +1,14 @@
--- On both writers, after writer_publish.sql on both and before the first insert:
+-- On both writers, after writer_publish.sql on both:
 --   psql -v peer='host=... dbname=...' -f writer_subscribe.sql
+\set ON_ERROR_STOP on
 
-SELECT current_setting('server_version_num')::int >= 160000 AS has_origin \gset
-\if :has_origin
-CREATE SUBSCRIPTION peer CONNECTION :'peer' PUBLICATION orders WITH (copy_data = false, origin = none);
+\set peer_worker_id `psql -XAt -c 'SELECT worker_id FROM snowflake_status' -d :'peer'`
+SELECT coalesce(worker_id <> nullif(:'peer_worker_id', '')::int, false) AS differ FROM snowflake_status \gset
+\if :differ
 \else
--- Before PostgreSQL 16 the peer sends our own rows back. Their IDs tell them apart.
-SELECT worker_id FROM snowflake_status \gset
-CREATE FUNCTION skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-CREATE TRIGGER skip_echo BEFORE INSERT ON orders FOR EACH ROW
-    WHEN (snowflake_worker_id(NEW.id) = :worker_id) EXECUTE FUNCTION skip_row();
-ALTER TABLE orders ENABLE REPLICA TRIGGER skip_echo;
-CREATE SUBSCRIPTION peer CONNECTION :'peer' PUBLICATION orders WITH (copy_data = false);
+DO $$ BEGIN RAISE 'the peer must be reachable, and each writer needs a worker ID of its own'; END $$;
 \endif
+
+-- PostgreSQL would warn that the first copy may include our own rows. The publication leaves them out.
+SET client_min_messages = error;
+CREATE SUBSCRIPTION peer CONNECTION :'peer' PUBLICATION orders WITH (origin = none);

@@ -73,6 +73,21 @@ impl Cluster {
         Self::blank().set_up(settings)
     }
 
+    /// One [`Cluster::ready`] for all tests that change nothing outside their own session.
+    pub fn shared() -> &'static Self {
+        static SHARED: OnceLock<Cluster> = OnceLock::new();
+        extern "C" fn stop() {
+            if let Some(cluster) = SHARED.get() {
+                cluster.signal_all(Signal::SIGQUIT);
+            }
+        }
+        SHARED.get_or_init(|| {
+            // SAFETY: the handler is an ordinary function. A static is never dropped.
+            unsafe { nix::libc::atexit(stop) };
+            Self::ready("")
+        })
+    }
+
     /// Like [`Cluster::ready`], on a clock that [`Cluster::set_clock`] can move.
     pub fn faked(settings: &str) -> Self {
         Self::blank().with_fake_clock().set_up(settings)

@@ -1,5 +1,5 @@
 
--- The status view for monitoring, and the two functions with which an administrator repairs the
+-- The status view for monitoring, and the functions with which an administrator repairs the
 -- generator. The code is in src/api/operate.rs.
 
 CREATE FUNCTION snowflake_id_internal.status(
@@ -28,3 +28,8 @@ CREATE FUNCTION snowflake_reset() RETURNS void
     VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_id_reset';
 COMMENT ON FUNCTION snowflake_reset() IS 'forget reserved time and layout; IDs may then repeat';
 REVOKE ALL ON FUNCTION snowflake_reset() FROM PUBLIC;
+
+CREATE FUNCTION snowflake_keep_worker_id() RETURNS void
+    VOLATILE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_keep_worker_id_wrapper';
+COMMENT ON FUNCTION snowflake_keep_worker_id() IS 'let a copied or restored server use its source''s worker ID';
+REVOKE ALL ON FUNCTION snowflake_keep_worker_id() FROM PUBLIC;

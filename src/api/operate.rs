@@ -87,6 +87,12 @@ fn snowflake_reset() -> SqlResult<()> {
     Ok(())
 }
 
+/// Declares that this server's worker ID is its own, even if the server is a copy.
+#[pg_extern(sql = false)]
+fn snowflake_keep_worker_id() -> SqlResult<()> {
+    Ok(backend::change_horizons("snowflake_keep_worker_id()", admin::keep_worker_id)?)
+}
+
 c_symbol!(snowflake_id_used_until => used_until_wrapper);
 
 /// The horizon that `CREATE EXTENSION` starts with. The database may still hold IDs from before a

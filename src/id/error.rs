@@ -12,6 +12,8 @@ pub enum Kind {
     NotReady,
     /// No lease covers the ID yet, but the registry has not failed or refused. A call may wait.
     LeasePending,
+    /// The server is a copy, and has its source's worker ID.
+    Copied,
     /// A read-only transaction or a standby.
     ReadOnly,
     /// The clock is outside the layout's span.

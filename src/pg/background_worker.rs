@@ -1,10 +1,9 @@
-//! Runs a closure as a background worker, and lets it start threads safely.
+//! Runs a closure as a background worker.
 //!
 //! The library can register one worker. The postmaster keeps the closure, and each worker process
 //! inherits it through `fork`.
 
 use std::ffi::{CStr, c_int};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -59,23 +58,6 @@ extern "C-unwind" fn snowflake_id_worker_main(_argument: pg_sys::Datum) {
 pub fn is_stopping() -> bool {
     // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.
     unsafe { (&raw const pg_sys::ShutdownRequestPending).read_volatile() != 0 }
-}
-
-/// Starts a thread that takes no signals, since their handlers belong on the main thread.
-///
-/// `f` must not call PostgreSQL, or anything in `pg` except the methods in [`libpq`].
-pub fn spawn<T: Send + 'static>(
-    f: impl FnOnce() -> T + Send + 'static,
-) -> std::io::Result<JoinHandle<T>> {
-    // SAFETY: both signal sets are initialised before they are read. A thread inherits the mask.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let thread = std::thread::Builder::new().spawn(f);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        thread
-    }
 }
 
 /// This server's `host:port`.

@@ -54,6 +54,15 @@ pub fn find(name: &CStr) -> Option<GucInfo> {
     })
 }
 
+/// The current value, whether or not the current role may see it.
+pub fn value(name: &CStr) -> Option<String> {
+    // SAFETY: the result is a C string or null, and is copied at once.
+    unsafe {
+        let value = pg_sys::GetConfigOption(name.as_ptr(), true, false);
+        (!value.is_null()).then(|| CStr::from_ptr(value).to_string_lossy().into_owned())
+    }
+}
+
 /// The value that `RESET` would restore.
 pub fn reset_value(name: &CStr) -> Option<CString> {
     // SAFETY: the result is a C string or null, and is copied at once.

@@ -18,6 +18,7 @@ pub mod lwlock;
 pub mod node;
 pub mod proc_array;
 pub mod process;
+pub mod recovery;
 pub mod report;
 pub mod role;
 pub mod sequence;

@@ -1,5 +1,6 @@
-//! This process: sleeping, its wait event, interrupts, and whether it is preloading libraries.
+//! This process: sleeping, its wait event, interrupts, threads, and whether it is preloading libraries.
 
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use pgrx::pg_sys;
@@ -49,5 +50,22 @@ pub fn without_interrupts(f: impl FnOnce()) {
         pg_sys::InterruptHoldoffCount += 1;
         f();
         pg_sys::InterruptHoldoffCount -= 1;
+    }
+}
+
+/// Starts a thread that takes no signals, since their handlers belong on the main thread.
+///
+/// `f` must not call PostgreSQL, or anything in `pg` except the methods in [`super::libpq`].
+pub fn spawn_thread<T: Send + 'static>(
+    f: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<JoinHandle<T>> {
+    // SAFETY: both signal sets are initialised before they are read. A thread inherits the mask.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = std::thread::Builder::new().spawn(f);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        thread
     }
 }

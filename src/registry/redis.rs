@@ -20,8 +20,15 @@ const KEY: &str = "snowflake_id:leases";
 const DETECT_RESTART: &str = "
     local time = redis.call('TIME')
     local now = string.format('%.0f', time[1] * 1000 + math.floor(time[2] / 1000))
-    local run = string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
-    local history = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+    local function info(section, field)
+        local text = redis.pcall('INFO', section)
+        return type(text) == 'string' and string.match(text, field .. ':(%x+)')
+    end
+    local run, history = info('server', 'run_id'), info('replication', 'master_replid')
+    if not (run and history) then
+        return redis.error_reply('ERR a registry must allow INFO in a script, which Redis Cloud '
+            .. 'and Redis Software do not: allow it, or use a PostgreSQL registry')
+    end
     if redis.call('HGET', KEYS[1], 'run_id') ~= run
         or redis.call('HGET', KEYS[1], 'master_replid') ~= history then
         redis.call('HSET', KEYS[1], 'run_id', run, 'master_replid', history, 'restarted_ms', now)

@@ -15,7 +15,7 @@ use super::store::{StoreConnection, unavailable};
 use crate::id::error::format_duration;
 use crate::id::generator::environment::Environment;
 use crate::id::lease::registry::{LeaseError, Record, Registry, RegistryContents};
-use crate::pg::background_worker;
+use crate::pg::{background_worker, process};
 use crate::server::backend::Backend;
 
 /// With this many requests stuck, the worker exits to get rid of their threads and sockets.
@@ -55,7 +55,7 @@ impl RequestThreads {
         let result = f(&mut registry);
         if let Some(connection) = registry.connection {
             // Closing a connection can block too.
-            self.abandoned.extend(background_worker::spawn(move || drop(connection)));
+            self.abandoned.extend(process::spawn_thread(move || drop(connection)));
         }
         result
     }
@@ -74,7 +74,7 @@ impl RequestThreads {
     ) -> Result<T, LeaseError> {
         let answer = Arc::new(Mutex::new(None));
         let thread_answer = answer.clone();
-        let thread = background_worker::spawn(move || {
+        let thread = process::spawn_thread(move || {
             let result = f();
             *thread_answer.lock() = Some(result);
         });

@@ -9,18 +9,20 @@ use std::time::Duration;
 use pgrx::pg_sys::{ExtensionRelationId, InvalidOid};
 
 use super::session::{LAST_ID, PERMIT};
-use super::{horizon_sequences, settings, settled, shared, state_file_io};
-use crate::id::error::{Kind, Result};
+use super::{horizon_sequences, origin, settings, settled, shared, state_file_io};
+use crate::id::error::{Error, Kind, Result};
 use crate::id::format::shard::Shard;
 use crate::id::generator::call;
+use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::{Attempt, Generator};
 use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::state_file::{BirthTime, ServerHorizon};
 use crate::id::settled::highest_id::highest_id;
 use crate::pg::lock::ObjectLock;
-use crate::pg::{clock, proc_array, process, role, xact};
+use crate::pg::{catalog, clock, proc_array, process, role, xact};
 
 /// The current process, which is a backend or the background worker for the lease.
 pub struct Backend;
@@ -61,15 +63,19 @@ impl Environment for Backend {
         shared::get().generator()
     }
 
-    fn read_file(&self) -> io::Result<Vec<u8>> {
+    fn timeline(&self) -> Timeline {
+        origin::timeline()
+    }
+
+    fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {
         state_file_io::read()
     }
 
-    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+    fn write_file(&self, contents: &ServerHorizon) -> io::Result<()> {
         process::with_wait_event(|| state_file_io::write(contents))
     }
 
-    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
+    fn write_file_lazily(&self, contents: &ServerHorizon) -> io::Result<()> {
         state_file_io::write_lazily(contents)
     }
 }
@@ -94,6 +100,10 @@ impl Host for Backend {
         // No real extension lies outside every database, so nothing else takes this lock.
         let name = u32::from_be_bytes(*b"snow").into();
         ObjectLock::new(InvalidOid, ExtensionRelationId, name).try_with(f).transpose()
+    }
+
+    fn ask_old_primary(&self) -> Option<i32> {
+        origin::ask_old_primary()
     }
 
     fn before_generating(&self) {
@@ -136,6 +146,16 @@ fn next_slowly(shard: Option<Shard>) -> Result<i64> {
         .and_then(|()| call::next_id(&Backend, &PERMIT, shard))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
+        .map_err(hint_at_update)
+}
+
+/// The hint for a copy names a function that the database lacks until its extension is updated.
+fn hint_at_update(error: Error) -> Error {
+    if error.kind != Kind::Copied || catalog::has_function_named(c"snowflake_keep_worker_id") {
+        return error;
+    }
+    let hint = error.hint.clone().unwrap_or_default();
+    error.hint(format!("{hint} That function needs ALTER EXTENSION snowflake_id UPDATE first."))
 }
 
 /// The result of `snowflake_settled()`.

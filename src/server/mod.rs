@@ -6,6 +6,7 @@
 pub mod backend;
 pub mod call_cache;
 mod horizon_sequences;
+mod origin;
 pub mod session;
 pub mod settings;
 mod settled;

@@ -214,7 +214,7 @@ fn comments_and_hints_name_pages_and_headings_that_exist() {
 #[test]
 fn the_reference_names_every_function_setting_and_status_column() {
     let reference = read("docs/reference.md");
-    let names = Cluster::ready("").session().run(
+    let names = Cluster::shared().session().run(
         "LOAD 'snowflake_id';
          SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace
          UNION SELECT attname FROM pg_attribute WHERE attrelid = 'snowflake_status'::regclass

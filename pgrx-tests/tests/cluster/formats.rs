@@ -32,6 +32,21 @@ fn state_file_1() {
     assert_opens(&cluster, "this server's horizon");
 }
 
+/// The sample's owner had worker ID 7, and this file was not born with it.
+#[test]
+fn state_file_2() {
+    let cluster = Cluster::blank().with_fake_clock();
+    let sample = fs::read(repository("pgrx-tests/golden/state-2.bin")).unwrap();
+    write_for_server(&cluster.state_file(), sample);
+    let cluster = cluster.set_up("snowflake_id.worker_id = 7\nsnowflake_id.max_lead = '1h'");
+    let mut db = cluster.session();
+    db.configure("layout", "sonyflake");
+    cluster.set_clock(1_893_455_000_000);
+    db.refuses("55000", "a copy of one with worker ID 7");
+    db.run("SELECT snowflake_keep_worker_id()");
+    db.expect("SELECT snowflake_time(snowflake_next())", "2030-01-01 00:00:00+00");
+}
+
 #[test]
 fn dumped_horizon_1() {
     let cluster = Cluster::faked("");

@@ -59,7 +59,7 @@ fn the_interface_is_as_listed() {
 
 #[test]
 fn every_object_has_a_comment() {
-    Cluster::ready("").session().expect(
+    Cluster::shared().session().expect(
         &format!(
             "SELECT count(*) > 30, string_agg(pg_describe_object(classid, objid, 0), ', ')
                  FILTER (WHERE obj_description(objid, classid::regclass::name) IS NULL)
@@ -71,7 +71,7 @@ fn every_object_has_a_comment() {
 
 #[test]
 fn the_version_is_the_same_everywhere() {
-    let version = Cluster::ready("")
+    let version = Cluster::shared()
         .session()
         .run("SELECT extversion FROM pg_extension WHERE extname = 'snowflake_id'");
     assert!(read("Cargo.toml").contains(&format!("\nversion = \"{version}\"")));

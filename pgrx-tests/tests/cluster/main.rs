@@ -24,6 +24,7 @@ mod recipes;
 mod registry;
 mod reload;
 mod sequences;
+mod server_copies;
 mod settings;
 mod settled;
 mod sharding;

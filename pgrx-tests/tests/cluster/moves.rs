@@ -25,7 +25,7 @@ fn restored(dump: &str, settings: &str) -> Cluster {
 
 #[test]
 fn a_standby_reads_only_and_is_safe_once_promoted() {
-    let primary = Cluster::faked("");
+    let mut primary = Cluster::faked("");
     let first = fill_orders(&mut primary.session());
     let mut standby = primary.backup(&["--write-recovery-conf"]).with_fake_clock();
     standby.start();
@@ -41,6 +41,7 @@ fn a_standby_reads_only_and_is_safe_once_promoted() {
 
     let highest = insert_later(&primary, first);
     wait_for("replication", || db.number("SELECT max(id) FROM orders") == highest);
+    primary.stop(Signal::SIGINT);
     db.expect("SELECT pg_promote()", "t");
     assert_guarded(&standby, &mut db, highest, DATABASE);
 }
@@ -70,6 +71,7 @@ fn point_in_time_recovery() {
     let mut db = recovered.session();
     wait_for("recovery", || db.run("SELECT pg_is_in_recovery()") == "f");
     assert_eq!(db.number("SELECT max(id) FROM orders"), highest);
+    db.run("SELECT snowflake_keep_worker_id()");
     assert_guarded(&recovered, &mut db, highest, DATABASE);
 }
 
@@ -169,17 +171,15 @@ fn the_horizon_follows_drop_and_create_extension_in_open_sessions() {
     const HORIZON: &str = "SELECT last_value FROM snowflake_id_internal.horizon";
     const AGAIN: &str = "DROP EXTENSION snowflake_id CASCADE; CREATE EXTENSION snowflake_id";
     // Each of these IDs uses up a quarter of a tick, so together they move the horizon.
-    const USE_A_RESERVE: &str = "SELECT snowflake_next_in_shard(0, 1024) FROM generate_series(1, 6000)";
+    const USE_A_RESERVE: &str =
+        "SELECT snowflake_next_in_shard(0, 1024) FROM generate_series(1, 6000)";
     // Under a lead, IDs stay in one tick, so only invalidation sends a session to the new sequences.
     let cluster = Cluster::faked("snowflake_id.max_lead = '1h'");
     let (mut open, mut admin) = (cluster.session(), cluster.session());
     let mut highest = fill_orders(&mut open);
     cluster.set_clock(time_of(highest) - 600_000);
 
-    for script in [
-        AGAIN.to_string(),
-        format!("BEGIN; {AGAIN}; {USE_A_RESERVE}; ROLLBACK"),
-    ] {
+    for script in [AGAIN.to_string(), format!("BEGIN; {AGAIN}; {USE_A_RESERVE}; ROLLBACK")] {
         admin.run(&script);
         assert!(admin.number(HORIZON) > time_of(highest), "rows from before are not covered");
         for session in [&mut admin, &mut open] {

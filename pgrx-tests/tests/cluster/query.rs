@@ -65,7 +65,7 @@ fn a_time_range_is_an_index_range_on_one_partition() {
 
 #[test]
 fn a_volatile_argument_is_evaluated_once() {
-    let cluster = Cluster::ready("");
+    let cluster = Cluster::shared();
     let mut db = cluster.session();
     db.expect(
         "SELECT snowflake_within(snowflake_next(), tstzrange(now() - interval '1 s', NULL))",
@@ -76,7 +76,7 @@ fn a_volatile_argument_is_evaluated_once() {
 
 #[test]
 fn min_and_max_bound_a_tick_and_clamp_outside_the_span() {
-    let cluster = Cluster::ready("");
+    let cluster = Cluster::shared();
     let mut db = cluster.session();
     for (time, bounds) in [
         ("'2022-06-28 16:07:40.1059+00'", "1541815603604488192|1541815603608682495"),

@@ -39,7 +39,7 @@ fn published_ids_parse_and_make_back() {
 
 #[test]
 fn known_codes_are_written_and_read() {
-    let cluster = reader();
+    let cluster = Cluster::shared();
     let mut db = cluster.session();
     let key = r"'\x2b7e151628aed2a6abf7158809cf4f3c'";
     for [n, base62, base32, masked] in rows("codes.csv") {
@@ -59,7 +59,7 @@ fn known_codes_are_written_and_read() {
 
 #[test]
 fn a_layout_may_change_from_row_to_row() {
-    let cluster = reader();
+    let cluster = Cluster::shared();
     cluster.session().expect(
         "SELECT snowflake_time(0, layout)::date
          FROM unnest('{twitter,discord,discord,pgedge,NULL,twitter}'::text[]) layout",

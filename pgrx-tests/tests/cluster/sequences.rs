@@ -25,16 +25,29 @@ fn no_sequence_looks_more_than_half_used() {
 
 #[test]
 fn the_hint_undoes_a_script_that_adds_to_every_sequence() {
-    for (layout, used) in [("twitter", true), ("js53", true), ("twitter", false)] {
-        let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
-        let before = if used { cluster.session().next_id() } else { 0 };
-        cluster.session().run(
-            "SELECT setval(format('%I.%I', schemaname, sequencename), coalesce(last_value, 0) + 1000)
-             FROM pg_sequences",
-        );
-        let mut db = cluster.session();
-        let error = db.refuses("55000", "If a script has moved every sequence");
-        db.run(error.hint().unwrap().rsplit_once(": ").unwrap().1);
-        assert!(db.next_id() > before);
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    for (layout, used) in [("twitter", true), ("js53", true), ("mastodon", true), ("js53", false)] {
+        for added in [1000, 1_000_000, 1_000_000_000] {
+            db.configure("layout", layout);
+            db.configure("worker_id", "0");
+            db.run("SELECT snowflake_reset()");
+            let before = if used { db.next_id() } else { 0 };
+            let horizon = db.run("SELECT last_value FROM snowflake_id_internal.horizon");
+            db.run(&format!(
+                "SELECT setval(format('%I.%I', schemaname, sequencename), coalesce(last_value, 0) + {added})
+                 FROM pg_sequences"
+            ));
+            let mut db = cluster.session();
+            let error = db.refuses("55000", "If a script has moved every sequence");
+            let repair = error.hint().unwrap().rsplit_once(": ").unwrap().1;
+            db.run(&format!("{repair} {repair}"));
+            db.expect(
+                &format!("SELECT last_value >= {horizon} FROM snowflake_id_internal.horizon"),
+                "t",
+            );
+            db.configure("max_lead", "2s");
+            assert!(db.next_id() > before);
+        }
     }
 }

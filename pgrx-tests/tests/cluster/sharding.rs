@@ -3,7 +3,8 @@
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
-use cluster_tests::{duplicates, wait_for};
+use cluster_tests::session::Session;
+use cluster_tests::{duplicates, read, wait_for};
 
 /// Runs a coordinator's file, with the addresses of its shards.
 fn coordinate(file: &str, shards: &[Cluster]) -> Cluster {
@@ -82,35 +83,68 @@ fn hash_partitions_over_postgres_fdw() {
 }
 
 #[test]
-fn two_writers_joined_by_logical_replication() {
-    let writers = [1, 2]
-        .map(|n| Cluster::ready(&format!("wal_level = logical\nsnowflake_id.worker_id = {n}")));
-    for writer in &writers {
-        writer.example("sharding/writer_publish.sql", &[]);
+fn two_writers_replicate_every_change_from_16_on_and_are_refused_before() {
+    let writers = [(); 2].map(|()| Cluster::ready("wal_level = logical"));
+    let [mut a, mut b] = writers.each_ref().map(Cluster::session);
+    let run = |writer: &Cluster, file, options: &[&str]| {
+        writer.try_psql(options, &read(&format!("examples/sharding/writer_{file}.sql")))
+    };
+    if a.number("SHOW server_version_num") < 160_000 {
+        assert!(run(&writers[0], "publish", &[]).unwrap_err().contains("16 or newer"));
+        return a.expect("SELECT to_regclass('orders')", "");
     }
-    for (writer, peer) in writers.iter().zip(writers.iter().rev()) {
-        let peer =
-            format!("-vpeer=host=127.0.0.1 port={} user=postgres dbname=postgres", peer.port);
-        writer.example("sharding/writer_subscribe.sql", &[&peer]);
-    }
+    let subscribe = |n: usize| {
+        let peer = format!("-vpeer=host=127.0.0.1 port={} user=postgres", writers[1 - n].port);
+        run(&writers[n], "subscribe", &[&peer])
+    };
+    writers.iter().for_each(|writer| _ = run(writer, "publish", &[]).unwrap());
+    assert!(subscribe(0).unwrap_err().contains("a worker ID of its own"));
+    b.configure("worker_id", "2");
 
-    // The second round arrives only if no echo of the first has stopped replication.
-    for round in 1..=2 {
+    const ROWS: &str = "SELECT count(*), md5(string_agg(o::text, '' ORDER BY id)) FROM orders o";
+    let write_on_both = |statement: &str, rows: usize| {
         thread::scope(|scope| {
             for mut db in writers.each_ref().map(Cluster::session) {
-                scope.spawn(move || {
-                    (0..100).for_each(|_| {
-                        _ = db.run("INSERT INTO orders SELECT FROM generate_series(1, 50)")
-                    })
-                });
+                scope.spawn(move || db.run(statement));
             }
         });
-        let expected = format!("1|{0}\n2|{0}", round * 5000);
-        for mut db in writers.each_ref().map(Cluster::session) {
-            let counts =
-                "SELECT snowflake_worker_id(id), count(*) FROM orders GROUP BY 1 ORDER BY 1";
-            wait_for("replication", || db.run(counts) == expected);
+        move |a: &mut Session, b: &mut Session| {
+            wait_for("replication", || {
+                a.run(ROWS).starts_with(&format!("{rows}|")) && a.run(ROWS) == b.run(ROWS)
+            });
         }
+    };
+    // Rows from before the subscriptions arrive too.
+    let insert = "INSERT INTO orders (note) SELECT n FROM generate_series(1, 500) n";
+    let wait_until_equal = write_on_both(insert, 1000);
+    (0..2).for_each(|n| _ = subscribe(n).unwrap());
+    wait_until_equal(&mut a, &mut b);
+
+    // The servers swap their worker IDs, and each is still the home of its old rows.
+    for (db, worker) in [(0, "3"), (1, "1"), (0, "2")] {
+        writers[db].session().configure("worker_id", worker);
     }
-    assert!(writers.iter().all(|writer| !writer.log().contains("ERROR")));
+    write_on_both(insert, 2000)(&mut a, &mut b);
+    write_on_both("UPDATE orders SET note = note || '!' WHERE home = this_server()", 2000)(
+        &mut a, &mut b,
+    );
+    write_on_both("DELETE FROM orders WHERE home = this_server() AND note = '7!'", 1996)(
+        &mut a, &mut b,
+    );
+    for change in [
+        "UPDATE orders SET note = 'x' WHERE home <> this_server()",
+        "UPDATE orders SET home = this_server()",
+        "UPDATE orders SET home = gen_random_uuid() WHERE home = this_server()",
+        "INSERT INTO orders (home) VALUES (gen_random_uuid())",
+        "DELETE FROM orders",
+        "TRUNCATE orders",
+    ] {
+        a.fails(change, "P0001", "only a row's home server");
+    }
+
+    let manual = read("docs/sharding.md");
+    let feed = manual.lines().find(|line| line.contains("home = this_server()")).unwrap();
+    let feed = feed.replace(":last", "0").replace("LIMIT 100", "");
+    assert_eq!([&mut a, &mut b].map(|db| db.run(&feed).lines().count()), [998, 998]);
+    assert!(writers.iter().all(|writer| !writer.log().contains("duplicate key")));
 }

@@ -41,7 +41,7 @@ fn hash_is_where_postgresql_routes_any_key() {
 
 #[test]
 fn ids_land_in_their_shard_and_rise_among_plain_ones() {
-    let cluster = Cluster::ready("");
+    let cluster = Cluster::shared();
     let call = [(16, "hash"), (3, "hash"), (1024, "hash"), (16, "modulo"), (1000, "modulo")].map(|(shards, method)| {
         let mut db = cluster.session();
         thread::spawn(move || {

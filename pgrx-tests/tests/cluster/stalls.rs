@@ -118,6 +118,7 @@ fn lock_timeout_fires_for_ddl_and_never_for_a_flush() {
 fn a_long_reserve_is_waited_out_after_a_restart_and_a_promotion() {
     let mut primary = Cluster::blank().with_faulty_disk().set_up("snowflake_id.max_wait = 0");
     let mut standby = primary.backup(&["--write-recovery-conf"]);
+    standby.configure("snowflake_id.worker_id = 2");
     standby.start();
     primary.delay_flushes(STATE_FILE, 1100);
     let mut db = primary.session();

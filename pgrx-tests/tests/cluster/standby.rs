@@ -56,7 +56,7 @@ fn rewind(old: &Cluster, new: &Cluster) {
 #[test]
 fn pg_rewind_brings_the_sources_state_file_and_worker_id() {
     let mut old = Cluster::faked("wal_keep_size = 1GB");
-    let new = diverge(&mut old);
+    let mut new = diverge(&mut old);
     let highest = fill_orders(&mut new.session());
     let own = fs::read(old.state_file()).unwrap();
     rewind(&old, &new);
@@ -66,6 +66,7 @@ fn pg_rewind_brings_the_sources_state_file_and_worker_id() {
     old.start();
     let mut db = old.session();
     db.expect("SELECT worker_id, to_regclass('lost') FROM snowflake_status", "2|");
+    new.stop(Signal::SIGINT);
     db.run("SELECT pg_promote()");
     assert_guarded(&old, &mut db, highest, "");
 }

@@ -16,9 +16,9 @@ fn a_damaged_or_newer_file_is_refused_and_kept() {
     let before = cluster.session().next_id();
     let file = cluster.state_file();
     let good = fs::read(&file).unwrap();
-    let (mut altered, mut newer) = (good.clone(), good[..28].to_vec());
+    let (mut altered, mut newer) = (good.clone(), good[..44].to_vec());
     altered[22] ^= 1;
-    newer[8] = 2;
+    newer[8] = 3;
     newer.extend(crc32fast::hash(&newer).to_le_bytes());
 
     cluster.restart(Signal::SIGINT);
@@ -27,7 +27,7 @@ fn a_damaged_or_newer_file_is_refused_and_kept() {
         (&[][..], "0 bytes"),
         (&good[..20], "20 bytes"),
         (&altered, "checksum"),
-        (&newer, "newer format version 2"),
+        (&newer, "newer format version 3"),
     ] {
         write_for_server(&file, bytes);
         let error = db.refuses("XX001", cause);

@@ -22,18 +22,29 @@ fn etcd(folder: &Path, port: u16) -> Daemon {
 }
 
 #[test]
-fn a_switchover_a_dead_leader_and_its_return() {
+fn with_a_registry() {
     let mut registry = Cluster::blank();
     registry.start();
     registry.psql(&[], "CREATE ROLE leases LOGIN; CREATE DATABASE leases OWNER leases;");
     let url = format!("postgresql://leases@127.0.0.1:{}/leases?connect_timeout=2", registry.port);
+    switch_over_kill_the_leader_and_return(Some(&url), |load| {
+        load.through("registry restart", || registry.restart(Signal::SIGQUIT));
+    });
+}
+
+#[test]
+fn with_one_worker_id_for_all_nodes() {
+    switch_over_kill_the_leader_and_return(None, |_| {});
+}
+
+fn switch_over_kill_the_leader_and_return(registry: Option<&str>, then: impl FnOnce(&Load)) {
     let (folder, etcd_port) = (process::scratch(), free_port());
     let _etcd = etcd(folder.path(), etcd_port);
 
-    let first = Node::new("node1", etcd_port, &url);
+    let first = Node::new("node1", etcd_port, registry);
     first.wait_until_leading();
     first.ask(&format!("CREATE EXTENSION snowflake_id; {ORDERS}")).unwrap();
-    let mut second = Node::new("node2", etcd_port, &url);
+    let mut second = Node::new("node2", etcd_port, registry);
     second.wait_until_following();
     let ready = second.ask("SELECT problem_if_promoted IS NULL FROM snowflake_status");
     assert_eq!(ready.unwrap(), "t");
@@ -56,7 +67,7 @@ fn a_switchover_a_dead_leader_and_its_return() {
     assert!(second.log().contains("pg_rewind exit code=0"));
 
     load.through("switchover to the rewound node", || first.switch_over_to(&second));
-    load.through("registry restart", || registry.restart(Signal::SIGQUIT));
+    then(&load);
     let healthy = || second.ask("SELECT healthy FROM snowflake_status").unwrap() == "t";
     wait_for("a healthy leader", healthy);
 

@@ -34,10 +34,13 @@ fn adapted(example: &str, replacements: &[(&str, String)]) -> String {
 }
 
 impl Node {
-    /// Starts a node that uses this etcd and this registry.
-    pub fn new(name: &'static str, etcd: u16, registry: &str) -> Self {
+    /// Starts a node that uses this etcd and this registry. With none, it has worker ID 1.
+    pub fn new(name: &'static str, etcd: u16, registry: Option<&str>) -> Self {
         let (home, port, pooler_port) = (process::scratch(), free_port(), free_port());
         let path = |name| home.path().join(name).display().to_string();
+        // All nodes share this setting, so here the path is relative to the data directory.
+        let setting =
+            if registry.is_some() { "registry_file: ../registry" } else { "worker_id: 1" };
         let patroni = [
             ("node1", name.into()),
             ("10.0.0.1:8008", format!("127.0.0.1:{}", free_port())),
@@ -46,8 +49,7 @@ impl Node {
             ("10.0.0.0/24", "127.0.0.1/32".into()),
             ("/usr/lib/postgresql/15/bin", sandbox("SANDBOX_BIN").display().to_string()),
             ("/var/lib/postgresql/shop", path("data")),
-            // All nodes share this setting, so here it is relative to the data directory.
-            ("/etc/snowflake_id/registry", "../registry".into()),
+            ("registry_file: /etc/snowflake_id/registry", setting.into()),
         ];
         let pooler = [
             ("10.0.0.1", "127.0.0.1".into()),
@@ -59,7 +61,7 @@ impl Node {
             ("patroni.yml", adapted("patroni.yml", &patroni)),
             ("pgbouncer.ini", adapted("pgbouncer.ini", &pooler)),
             ("users", "\"postgres\" \"CHANGE-ME\"\n".into()),
-            ("registry", format!("{registry}\n")),
+            ("registry", registry.unwrap_or_default().into()),
         ] {
             write_for_server(&home.path().join(name), contents);
         }

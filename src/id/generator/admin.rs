@@ -1,4 +1,5 @@
-//! A superuser's changes to the horizons: `snowflake_advance()` and `snowflake_reset()`.
+//! A superuser's changes to the horizons: `snowflake_advance()`, `snowflake_reset()` and
+//! `snowflake_keep_worker_id()`.
 
 use super::host::Host;
 use super::state::{DatabaseHorizon, NO_SEAL, Reading};
@@ -38,7 +39,7 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
 
             let after_id = reserve::first_unmarked(time + 1);
             let horizon = after_id.max(state.file.horizon).max(state.used_until(host)?);
-            Ok((ServerHorizon { layout: settings.layout.pack(), horizon }, after_id))
+            Ok((ServerHorizon { layout: settings.layout.pack(), horizon, ..state.file }, after_id))
         })?;
         horizon::save(host, file, |state| {
             host.generator().raise(id);
@@ -55,7 +56,7 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
 /// Returns the end of the time that was forgotten, or `None` if the state file was unreadable.
 pub fn reset(host: &impl Host) -> Result<Option<i64>> {
     with_both_locks(host, |database| {
-        let forgotten = host.with_state(|state| {
+        let (forgotten, owner) = host.with_state(|state| {
             // A reset is a way out of an invalid setting or a damaged file, so neither may stop it.
             // Publishing our settings keeps a statement that is still running under the old ones
             // from storing the old layout again.
@@ -64,15 +65,27 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
             let used_until = state.used_until(host).ok();
             // The file is about to cover less time, so no permit may rely on it until it is written.
             state.file.horizon = 0;
-            Ok(used_until.map(|until| until.max(plan::highest_floor(state, database).0)))
+            let forgotten = used_until.map(|it| it.max(plan::highest_floor(state, database).0));
+            Ok((forgotten, state.file.owner))
         })?;
         let horizon = host.now().max(0) + 1;
-        horizon::save(host, ServerHorizon { layout: 0, horizon }, |state| {
+        horizon::save(host, ServerHorizon { layout: 0, horizon, owner }, |state| {
             host.generator().clear();
             state.start_from_file(host);
             state.lease.clear_floor(horizon);
         })?;
         *database = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
         Ok(forgotten)
+    })
+}
+
+/// Makes this server the owner of its state file, durably, so that it may use its worker ID.
+pub fn keep_worker_id(host: &impl Host) -> Result<()> {
+    with_both_locks(host, |_| {
+        let file = host.with_state(|state| {
+            let settings = state.refresh(host)?.settings;
+            Ok(ServerHorizon { owner: state.own_name(&settings), ..state.file })
+        })?;
+        horizon::save(host, file, |_| {})
     })
 }

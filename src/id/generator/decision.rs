@@ -50,9 +50,10 @@ pub(super) fn decide(
         return Decision { database, answer, flush: None };
     }
     let (old, layout, next) = (state.file, plan.settings.layout.pack(), plan.next.time);
-    // The file's horizon counts only once the file has the layout too, so that the first ID after a
-    // reset stores the layout.
-    let file_horizon = if old.layout == layout { old.horizon } else { 0 };
+    // The file's horizon counts only once the file has our layout and names us as its owner. So the
+    // first ID after a reset, a promotion or a change of worker ID stores them.
+    let owner = state.own_name(&plan.settings);
+    let file_horizon = if (old.layout, old.owner) == (layout, owner) { old.horizon } else { 0 };
 
     // The planned ID is above the database's floor. So if the file covers that ID, copying the
     // file's horizon cannot lower a floor.
@@ -82,7 +83,7 @@ pub(super) fn decide(
         } else {
             state.flush.generous_horizon(time)
         };
-        Flush { old, new: ServerHorizon { layout, horizon: horizon.max(old.horizon) }, time }
+        Flush { old, new: ServerHorizon { layout, horizon: horizon.max(old.horizon), owner }, time }
     });
     Decision { database, answer, flush }
 }

@@ -6,8 +6,10 @@
 use std::io;
 use std::time::Duration;
 
+use super::copies::Timeline;
 use super::last_id::Generator;
 use super::settings::SettingsSnapshot;
+use super::state_file::{BirthTime, ServerHorizon};
 use crate::id::error::Result;
 
 /// One process's clocks, settings and state file.
@@ -40,12 +42,15 @@ pub trait Environment {
     /// The server's one generator.
     fn generator(&self) -> &Generator;
 
-    /// The state file's contents.
-    fn read_file(&self) -> io::Result<Vec<u8>>;
+    /// The timeline of a primary, or the default on a standby.
+    fn timeline(&self) -> Timeline;
+
+    /// The state file's contents, and when it was created.
+    fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)>;
 
     /// Replaces the state file's contents durably. After a failure, the file has either version.
-    fn write_file(&self, contents: &[u8]) -> io::Result<()>;
+    fn write_file(&self, contents: &ServerHorizon) -> io::Result<()>;
 
     /// Replaces the contents without a flush. After a loss of power, the file has either version.
-    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()>;
+    fn write_file_lazily(&self, contents: &ServerHorizon) -> io::Result<()>;
 }

@@ -24,6 +24,7 @@
 //! generating within the margin. A floor is applied to the server's last ID only once the clock
 //! allows it, so a database whose horizon is far ahead does not hold up other databases.
 
+use super::copies;
 use super::decision::{Decision, Flush, PermitAnswer, decide};
 use super::host::Host;
 use super::plan::plan;
@@ -34,6 +35,9 @@ use crate::id::format::shard::Shard;
 
 /// Asks for a permit that covers the next ID, and moves the horizons if that ID is near them.
 pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAnswer> {
+    if copies::gather_evidence(host)?.is_none() {
+        return Ok(PermitAnswer::Busy);
+    }
     let mut has_flushed = false;
     loop {
         let Some(Decision { answer, flush, .. }) = decide_for_database(host, shard)? else {
@@ -101,7 +105,7 @@ fn move_file_horizon(host: &impl Host, Flush { old, new, time }: Flush) -> Resul
     let lowered = host.with_state(|state| Ok(state.file))?;
     if lowered != new {
         // If this write fails, the next restart only waits a little longer.
-        let _ = host.write_file_lazily(&lowered.encode());
+        let _ = host.write_file_lazily(&lowered);
     }
     Ok(())
 }
@@ -116,7 +120,7 @@ pub(super) fn save(
     after_flush: impl FnOnce(&mut State),
 ) -> Result<()> {
     let start = host.monotonic();
-    let written = host.write_file(&contents.encode());
+    let written = host.write_file(&contents);
     let took_ms = (host.monotonic() - start).as_millis() as i64;
     host.with_state(|state| {
         if let Err(error) = &written {

@@ -28,6 +28,11 @@ pub trait Host: Environment {
     /// Runs `f` as the only writer of the state file.
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>>;
 
+    /// The worker ID of the server that this one was promoted from, if that still answers as a
+    /// primary. This takes at most [`super::copies::ANSWER_TIME`], and cannot be cancelled: if it
+    /// could, a short `statement_timeout` would keep every call from ever getting an answer.
+    fn ask_old_primary(&self) -> Option<i32>;
+
     /// Asks the background worker that renews the lease to look at it now.
     fn wake_lease_worker(&self) {}
 

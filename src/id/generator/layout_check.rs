@@ -30,20 +30,27 @@ fn check(owner: &str, stored: i64, layout: &Layout) -> Result<()> {
     )))
 }
 
-/// Some migration scripts add a number to every sequence, including the one that holds the layout.
-/// That garbles the widths, which are in the low bits, and leaves the epoch as it was.
+/// Cut-over tools add one number to every sequence, including ours. That garbles the layout, but
+/// moves its epoch by less than a day. The garbled layout also shows how far to put the horizon back.
 fn hint_at_moved_sequence(error: Error, stored: i64, layout: &Layout) -> Error {
+    const A_DAY_OF_EPOCH: i64 = 86_400_000 << 19;
+    let packed = layout.pack();
+    // A database that has generated no ID had 0.
+    let added = if stored > packed { stored - packed } else { stored };
+    // In case the horizon was not moved, it goes back no further than the clock.
     let repair = format!(
         "If a script has moved every sequence, and this database's IDs are \"{layout}\", put ours \
-         back: SELECT setval('snowflake_id_internal.layout', {});",
-        layout.pack()
+         back: SELECT setval('snowflake_id_internal.horizon', greatest(h.last_value - {added}, \
+         least(h.last_value, (extract(epoch FROM clock_timestamp()) * 1000)::bigint))), \
+         setval('snowflake_id_internal.layout', {packed}) FROM snowflake_id_internal.horizon h, \
+         snowflake_id_internal.layout l WHERE l.last_value = {stored};"
     );
-    match Layout::unpack(stored) {
-        None => error.hint(repair),
-        Some(before) if before.epoch == layout.epoch => {
-            let both = format!("{} {repair}", error.hint.as_deref().unwrap_or_default());
-            error.hint(both)
-        }
-        Some(_) => error,
+    if Layout::unpack(stored).is_none() {
+        error.hint(repair)
+    } else if added < A_DAY_OF_EPOCH {
+        let both = format!("{} {repair}", error.hint.as_deref().unwrap_or_default());
+        error.hint(both)
+    } else {
+        error
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod admin;
 pub mod call;
+pub mod copies;
 pub mod decision;
 pub mod environment;
 pub mod horizon;

@@ -4,6 +4,7 @@
 
 use std::io;
 
+use super::copies::{OldPrimary, Timeline};
 use super::environment::Environment;
 use super::layout_check;
 use super::lease_state::{LeaseState, RenewalState};
@@ -59,6 +60,9 @@ pub struct State {
     pub(in crate::id) write_errno: i32,
     pub(in crate::id) loaded: bool,
     pub(in crate::id) flush: FlushDuration,
+    /// The server's timeline, once `loaded`.
+    pub(super) timeline: Timeline,
+    pub(super) old_primary: OldPrimary,
     /// The state of the background worker that renews the lease.
     pub renewal: RenewalState,
 }
@@ -69,7 +73,7 @@ impl State {
     pub(in crate::id) fn load(&mut self, host: &impl Environment) -> Result<()> {
         if !self.loaded {
             self.file = match host.read_file() {
-                Ok(bytes) => ServerHorizon::decode(&bytes)?,
+                Ok((bytes, birth)) => ServerHorizon::decode(&bytes, birth)?,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => ServerHorizon::default(),
                 Err(error) => return Err(state_file::io_error("read", &error)),
             };
@@ -81,6 +85,7 @@ impl State {
     /// Makes the file's horizon the floor, and invalidates all seals.
     pub(in crate::id) fn start_from_file(&mut self, host: &impl Environment) {
         self.floor = self.file.horizon;
+        self.timeline = host.timeline();
         self.seal_key = SEAL_PREFIX | (host.random() as u64 >> 3) as i64;
         self.loaded = true;
     }
@@ -164,7 +169,7 @@ impl State {
     /// lease worker learns how far it must reach.
     pub(super) fn claim_worker(&mut self, plan: &NextIdPlan) -> Result<()> {
         if !plan.settings.leased {
-            return Ok(());
+            return self.check_not_copied(plan.worker);
         }
         let time = plan.next.time.min(plan.now + plan.settings.max_lead);
         self.lease.check_covers(time).inspect_err(|_| self.renewal.wanted = time)

@@ -4,6 +4,7 @@
 
 use std::io;
 
+use super::copies::Owner;
 use crate::id::error::{Error, Kind, Result};
 use crate::id::format::layout::Layout;
 
@@ -11,10 +12,20 @@ use crate::id::format::layout::Layout;
 pub const NAME: &str = "snowflake_id.state";
 
 const MAGIC: &[u8; 8] = b"SNOWFLID";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The size is far below a disk sector, so that an overwrite in place is all or nothing.
-pub const SIZE: usize = 32;
+pub const SIZE: usize = 48;
+
+/// Format 1 ends after the horizon, and has no owner.
+const SIZE_OF_FORMAT_1: usize = 32;
+
+/// When the file system created a file, in Unix nanoseconds, or 0 if it does not say. Renaming or
+/// overwriting a file keeps this time, and no program that copies a file can set it.
+pub type BirthTime = i64;
+
+/// Stored in place of the birth time, once the file is known to be a copy.
+const BORN_ELSEWHERE: BirthTime = -1;
 
 /// What the file holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,22 +35,33 @@ pub struct ServerHorizon {
     pub layout: i64,
     /// The time of every ID that this server generated is before this.
     pub horizon: i64,
+    /// The server that these belong to.
+    pub owner: Owner,
 }
 
 impl ServerHorizon {
-    /// The bytes of the file.
-    pub fn encode(&self) -> Vec<u8> {
-        let (layout, horizon) = (self.layout.to_le_bytes(), self.horizon.to_le_bytes());
-        let mut bytes = [MAGIC, &VERSION.to_le_bytes()[..], &layout, &horizon].concat();
+    /// The bytes for a file with this birth time.
+    pub fn encode(&self, birth: BirthTime) -> Vec<u8> {
+        let birth = if self.owner.is_elsewhere { BORN_ELSEWHERE } else { birth };
+        let mut bytes = [
+            MAGIC,
+            &VERSION.to_le_bytes()[..],
+            &self.layout.to_le_bytes(),
+            &self.horizon.to_le_bytes(),
+            &self.owner.worker.to_le_bytes(),
+            &self.owner.timeline.to_le_bytes(),
+            &birth.to_le_bytes(),
+        ]
+        .concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
     }
 
-    /// Reads the bytes of the file.
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
+    /// Reads the bytes of a file with this birth time.
+    pub fn decode(bytes: &[u8], birth: BirthTime) -> Result<Self> {
         fn field<const N: usize>(bytes: &[u8], at: usize) -> Result<[u8; N]> {
             let field = bytes.get(at..).and_then(<[u8]>::first_chunk).copied();
-            field.ok_or_else(|| damaged(&format!("It has {} bytes, not {SIZE}.", bytes.len())))
+            field.ok_or_else(|| damaged(&format!("It has only {} bytes.", bytes.len())))
         }
 
         if field(bytes, 0)? != *MAGIC {
@@ -54,19 +76,31 @@ impl ServerHorizon {
                     "Install the snowflake_id release that wrote it. {WITHOUT_FILE_HINT}"
                 )));
         }
-        let checksum = u32::from_le_bytes(field(bytes, SIZE - 4)?);
-        if bytes.len() > SIZE {
-            return Err(damaged(&format!("It has more than {SIZE} bytes.")));
+        let size = if version == 1 { SIZE_OF_FORMAT_1 } else { SIZE };
+        let checksum = u32::from_le_bytes(field(bytes, size - 4)?);
+        if bytes.len() > size {
+            return Err(damaged(&format!("It has more than {size} bytes.")));
         }
-        if checksum != crc32fast::hash(&bytes[..SIZE - 4]) {
+        if checksum != crc32fast::hash(&bytes[..size - 4]) {
             return Err(damaged("Its checksum does not match."));
         }
         let layout = i64::from_le_bytes(field(bytes, 12)?);
         let horizon = i64::from_le_bytes(field(bytes, 20)?);
-        if version != VERSION || horizon < 0 || (layout != 0 && Layout::unpack(layout).is_none()) {
+        if version == 0 || horizon < 0 || (layout != 0 && Layout::unpack(layout).is_none()) {
             return Err(damaged("It holds an impossible value."));
         }
-        Ok(Self { layout, horizon })
+        if version == 1 {
+            return Ok(Self { layout, horizon, owner: Owner::default() });
+        }
+        let stored_birth = i64::from_le_bytes(field(bytes, 36)?);
+        let both_are_known = stored_birth != 0 && birth != 0;
+        let owner = Owner {
+            worker: i32::from_le_bytes(field(bytes, 28)?),
+            timeline: u32::from_le_bytes(field(bytes, 32)?),
+            is_elsewhere: stored_birth == BORN_ELSEWHERE
+                || (both_are_known && stored_birth != birth),
+        };
+        Ok(Self { layout, horizon, owner })
     }
 }
 

@@ -1,11 +1,13 @@
-//! What the view `snowflake_status` shows. Nothing here writes to disk or waits.
+//! What the view `snowflake_status` shows.
+//!
+//! It generates nothing, and waits only where a call would to find out whether the server is a copy.
 
 use std::io;
 
 use super::host::Host;
 use super::plan::{highest_floor, plan};
 use super::state::State;
-use super::state_file;
+use super::{copies, state_file, wait};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
 
@@ -53,12 +55,14 @@ fn read_settings_and_lease(host: &impl Host, status: &mut Status) -> Result<Opti
 
 /// Fills in the lead, and fails as the next call for an ID would.
 fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
+    let evidence = wait::retry_while_locked(host, || copies::gather_evidence(host));
     let database = host.read_database()?;
     host.with_state(|state| {
         if let Ok(used_until) = state.used_until(host) {
             let last_used = used_until.max(highest_floor(state, &database).0) - 1;
             status.lead = last_used.saturating_sub(host.now()).max(0);
         }
+        evidence?;
         let reading = state.refresh(host)?;
         state.claim_worker(&plan(state, reading, &database, None)?)?;
         match state.write_errno {

@@ -11,11 +11,13 @@ use loom::sync::Mutex;
 use std::sync::Mutex;
 
 use crate::id::error::Result;
+use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::Generator;
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::state_file::{BirthTime, ServerHorizon};
 
 pub const START: i64 = 1_800_000_000_000;
 
@@ -40,6 +42,10 @@ pub struct Fake {
 impl Fake {
     pub fn new(settings: Settings) -> Self {
         Self { settings, clock_us: AtomicI64::new(START * 1000), ..Self::default() }
+    }
+
+    pub fn stored_file(&self) -> ServerHorizon {
+        ServerHorizon::decode(&self.read_file().unwrap().0, 0).unwrap()
     }
 }
 
@@ -80,19 +86,23 @@ impl Environment for Fake {
         &self.generator
     }
 
-    fn read_file(&self) -> io::Result<Vec<u8>> {
-        self.file.lock().unwrap().clone().ok_or(io::ErrorKind::NotFound.into())
+    fn timeline(&self) -> Timeline {
+        Timeline { id: 1, ..Timeline::default() }
     }
 
-    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+    fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {
+        Ok((self.file.lock().unwrap().clone().ok_or(io::ErrorKind::NotFound)?, 0))
+    }
+
+    fn write_file(&self, contents: &ServerHorizon) -> io::Result<()> {
         self.clock_us.fetch_add(self.write_takes_us, Relaxed);
         self.slept_us.fetch_add(self.write_takes_us, Relaxed);
         self.flushes.fetch_add(1, Relaxed);
         self.write_file_lazily(contents)
     }
 
-    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
-        *self.file.lock().unwrap() = Some(contents.to_vec());
+    fn write_file_lazily(&self, contents: &ServerHorizon) -> io::Result<()> {
+        *self.file.lock().unwrap() = Some(contents.encode(0));
         Ok(())
     }
 }
@@ -117,6 +127,10 @@ impl Host for Fake {
         *self.stored.lock().unwrap() = DatabaseHorizon { seal, ..new };
         self.stored.lock().unwrap().seal = new.seal;
         Ok(Some(result))
+    }
+
+    fn ask_old_primary(&self) -> Option<i32> {
+        None
     }
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {

@@ -13,7 +13,6 @@ use crate::id::generator::environment::Environment;
 use crate::id::generator::horizon;
 use crate::id::generator::last_id::{Attempt, Permit};
 use crate::id::generator::settings::Settings;
-use crate::id::generator::state_file::ServerHorizon;
 use crate::id::generator::{admin, call};
 use crate::id::settled::slot::{IdLock, Slot};
 
@@ -64,7 +63,7 @@ fn bounded(model: impl Fn() + Send + Sync + 'static) {
 fn call(host: Arc<Fake>) -> thread::JoinHandle<i64> {
     thread::spawn(move || {
         let id = call::next_id(&*host, &Cell::new(None), None).unwrap();
-        let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
+        let file = host.stored_file();
         let time = host.settings.layout.split(id).time;
         assert!(time < file.horizon && time < host.stored.lock().unwrap().horizon);
         id
@@ -95,7 +94,7 @@ fn a_call_during_a_reset_leaves_the_horizons_covering_the_next() {
         };
         admin::reset(&*host).unwrap();
         let during = during.join().unwrap();
-        let file = ServerHorizon::decode(&host.read_file().unwrap()).unwrap();
+        let file = host.stored_file();
         assert!(host.settings.layout.split(during).time < file.horizon);
         assert!(call(host).join().unwrap() > during);
     });

@@ -12,7 +12,6 @@ use crate::id::generator::environment::Environment;
 use crate::id::generator::horizon;
 use crate::id::generator::next_id::SEARCH_STEP;
 use crate::id::generator::settings::Settings;
-use crate::id::generator::state_file::ServerHorizon;
 
 fn server(max_wait: i64, max_lead: i64) -> Fake {
     Fake::new(Settings { max_wait, max_lead, worker: 1, ..Settings::default() })
@@ -135,7 +134,7 @@ fn with_a_correct_clock_any_reserve_is_waited_out_after_a_restart_or_a_move() {
 fn a_quick_flush_does_not_take_back_what_a_slow_one_reserved() {
     let mut host = with_slow_disk(9000);
     call_after_step(&host, 0).unwrap();
-    let horizon = |host: &Fake| ServerHorizon::decode(&host.read_file().unwrap()).unwrap().horizon;
+    let horizon = |host: &Fake| host.stored_file().horizon;
     let (reserved, flushes) = (horizon(&host), host.flushes.load(Relaxed));
     host.write_takes_us = 0;
     call_after_step(&host, reserved - host.now() - 17_000).unwrap();

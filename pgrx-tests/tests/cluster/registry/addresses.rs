@@ -1,8 +1,9 @@
 //! The registry's URL: mistakes and secrets.
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::redis::Redis;
 
-use super::{ENCODED_PASSWORD, Registry, first_id, on_both, switch_to, wait_for_problem};
+use super::{ENCODED_PASSWORD, Registry, first_id, leasing, on_both, switch_to, wait_for_problem};
 
 on_both!(a_bad_url_or_password_names_its_cause_and_not_the_password);
 
@@ -52,4 +53,11 @@ fn a_registry_without_preloading_is_refused() {
     registry.stop();
     let server = Cluster::ready(&format!("snowflake_id.registry = '{}'", registry.url()));
     server.session().refuses("55000", "shared_preload_libraries");
+}
+
+#[test]
+fn a_redis_that_allows_no_info_in_a_script_is_told_so() {
+    let redis = Redis::new(&["--rename-command", "INFO", ""]);
+    let server = Cluster::ready(&leasing(&format!("redis://127.0.0.1:{}", redis.port)));
+    wait_for_problem(&mut server.session(), "must allow INFO in a script, which Redis Cloud");
 }

@@ -7,6 +7,7 @@ mod handover;
 mod outages;
 mod pool;
 mod postgres;
+mod reserving;
 mod tls;
 mod waiting;
 

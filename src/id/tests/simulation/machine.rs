@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use super::world::World;
 use crate::id::error::{Error, Kind, Result};
+use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::{Generator, Permit};
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
+use crate::id::generator::state_file::{BirthTime, ServerHorizon};
 use crate::id::lease::claim::LeaseClient;
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
@@ -58,6 +60,12 @@ pub struct SharedMemory {
 pub struct Server {
     /// The state file as last flushed, and as each later write left it. Losing power keeps any one.
     pub file: RefCell<Vec<Option<Vec<u8>>>>,
+    pub birth: Cell<BirthTime>,
+    pub timeline: Cell<Timeline>,
+    /// The worker ID that the server which this one was promoted from answers with.
+    pub old_primary: Cell<Option<i32>>,
+    /// It has the worker ID of a server that goes on using it.
+    pub has_inherited_worker: Cell<bool>,
     pub flush_us: Cell<i64>,
     pub clock_offset_us: Cell<i64>,
     pub settings: Cell<Settings>,
@@ -145,21 +153,20 @@ impl Environment for ActiveCall<'_> {
         &self.session.memory.generator
     }
 
-    fn read_file(&self) -> io::Result<Vec<u8>> {
+    fn timeline(&self) -> Timeline {
+        self.session.server.timeline.get()
+    }
+
+    fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {
         if self.world.fault(20) {
             return Err(io::ErrorKind::Other.into());
         }
-        self.session
-            .server
-            .file
-            .borrow()
-            .last()
-            .cloned()
-            .flatten()
-            .ok_or(io::ErrorKind::NotFound.into())
+        let server = &self.session.server;
+        let bytes = server.file.borrow().last().cloned().flatten();
+        Ok((bytes.ok_or(io::ErrorKind::NotFound)?, server.birth.get()))
     }
 
-    fn write_file(&self, contents: &[u8]) -> io::Result<()> {
+    fn write_file(&self, contents: &ServerHorizon) -> io::Result<()> {
         self.write_file_lazily(contents)?;
         for _ in 0..2 {
             self.world.pass_time(self.session.server.flush_us.get() / 2);
@@ -173,11 +180,12 @@ impl Environment for ActiveCall<'_> {
         Ok(())
     }
 
-    fn write_file_lazily(&self, contents: &[u8]) -> io::Result<()> {
+    fn write_file_lazily(&self, contents: &ServerHorizon) -> io::Result<()> {
         if self.yield_to_others().is_err() || self.world.fault(15) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        self.session.server.file.borrow_mut().push(Some(contents.to_vec()));
+        let server = &self.session.server;
+        server.file.borrow_mut().push(Some(contents.encode(server.birth.get())));
         Ok(())
     }
 }
@@ -191,6 +199,11 @@ impl Host for ActiveCall<'_> {
     fn read_database(&self) -> Result<DatabaseHorizon> {
         let read = || self.yield_to_others().map(|()| self.session.database.now().stored);
         Ok(DatabaseHorizon { layout: read()?.layout, horizon: read()?.horizon, seal: read()?.seal })
+    }
+
+    fn ask_old_primary(&self) -> Option<i32> {
+        self.world.interleave_events();
+        self.session.server.old_primary.get()
     }
 
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>> {

@@ -10,6 +10,7 @@ use super::machine::{ActiveCall, Database, DatabaseVersion, Server, Session, Sha
 use super::registry::Store;
 use crate::id::error::Result;
 use crate::id::format::shard::Sharding;
+use crate::id::generator::copies::{Timeline, TimelineStart};
 use crate::id::generator::host::Host;
 use crate::id::generator::settings::{Settings, current_at};
 use crate::id::generator::state_file::ServerHorizon;
@@ -59,6 +60,7 @@ impl World {
         let leads = [(); 2].map(|()| world.one_of([0, 0, 50, 20_000]));
         for n in 0..2 {
             let server = Rc::new(Server { file: vec![None].into(), ..Server::default() });
+            world.move_to_new_directory(&server, Some(TimelineStart::NewCluster));
             let max_wait = world.one_of([0, 2000]);
             let max_lead = leads[if world.registry_loses_data { 0 } else { n }];
             server.settings.set(Settings {
@@ -148,6 +150,7 @@ impl World {
             76..78 => self.advance(&session, scale_us),
             78..80 => self.restore(n, slot % 2),
             80 => self.clone_other(n),
+            86 => self.fail_over(n),
             81..83 => self.registry.borrow_mut().deliver_late(self.time_ms()),
             83..86 => self.lease(n, false),
             _ => self.lease(n, true),
@@ -176,6 +179,7 @@ impl World {
             if self.leased { self.one_of([0, 0, 1, -1]) } else { 4095 - self.next_fresh() };
         server.settings.set(Settings { worker, ..server.settings.get() });
         server.reloads.borrow_mut().push((worker, self.next_moment()));
+        server.has_inherited_worker.set(false);
     }
 
     /// A moment that is later than every one before.
@@ -265,10 +269,45 @@ impl World {
         copy.file.replace(vec![file.filter(|_| self.fault(2))]);
         self.set_clock(&copy, self.pick(-5_000_000..1_000_000));
         copy.settings.set(original.settings.get());
-        if !self.leased {
+        copy.timeline.set(original.timeline.get());
+        let start =
+            self.one_of([None, Some(TimelineStart::Promotion), Some(TimelineStart::Recovery)]);
+        self.move_to_new_directory(&copy, start);
+
+        // An operator gives a new worker ID only to the copies that the manual says cannot be told.
+        let worker = original.settings.get().worker;
+        let file = copy.file.borrow()[0].as_deref().map(|it| ServerHorizon::decode(it, 0).unwrap());
+        let owner = file.unwrap_or_default().owner;
+        if start == Some(TimelineStart::Promotion) {
+            copy.old_primary.set(Some(worker));
+        }
+        if copy.old_primary.get().is_some()
+            || (owner.worker, owner.timeline) == (worker, original.timeline.get().id)
+        {
+            copy.reloads.borrow_mut().push((worker, self.next_moment()));
+            copy.has_inherited_worker.set(true);
+        } else if !self.leased {
             self.change_worker(&copy);
         }
         self.start_server(n, copy, [self.any_moment(1 - n, 0), self.any_moment(1 - n, 1)], true);
+    }
+
+    /// Replaces server `n` with a promoted standby that has all of its data, and its worker ID.
+    fn fail_over(&self, n: usize) {
+        let server = self.session(n, 0).server.clone();
+        if !server.has_inherited_worker.get() {
+            server.old_primary.set(None);
+            self.move_to_new_directory(&server, Some(TimelineStart::Promotion));
+            self.start_server(n, server, [0, 1].map(|it| self.session(n, it).database.now()), true);
+        }
+    }
+
+    /// Gives the state file a new birth time, and the server a new timeline if something starts one.
+    fn move_to_new_directory(&self, server: &Server, start: Option<TimelineStart>) {
+        server.birth.set(self.next_moment().as_nanos() as i64);
+        if let Some(start) = start {
+            server.timeline.set(Timeline { id: server.timeline.get().id + 1, start });
+        }
     }
 
     /// Runs a call in an idle session. Its result counts only if the server is still up.
@@ -301,7 +340,7 @@ impl World {
         let time = layout.split(id).time;
         assert!(time < session.database.now().stored.horizon, "the database does not cover {id}");
         for version in session.server.file.borrow().iter() {
-            let stored = ServerHorizon::decode(version.as_deref().unwrap()).unwrap();
+            let stored = ServerHorizon::decode(version.as_deref().unwrap(), 0).unwrap();
             assert!(time < stored.horizon, "a loss of power could leave {id} uncovered");
         }
         if !self.leased {
@@ -342,11 +381,16 @@ impl World {
         });
     }
 
-    /// Once the faults stop and time has passed, every session gets an ID without an operator.
+    /// Once the faults stop and time has passed, every session gets an ID. Only a copy needs an
+    /// operator for that.
     fn check_recovery(&self) {
         self.faults_are_off.set(true);
         for n in 0..2 {
-            self.session(n, 0).server.flush_us.set(0);
+            let server = self.session(n, 0).server.clone();
+            server.flush_us.set(0);
+            if server.has_inherited_worker.get() && !self.leased {
+                self.change_worker(&server);
+            }
             // The first renewal may only start the wait for a competitor, or for a registry that restarted.
             for _ in 0..2 {
                 self.pass_time(3_600_000_000);

@@ -6,6 +6,8 @@
 //! function, but those only read constant tables. The two other shared names, `lo_read` and
 //! `lo_write`, are never called from here.
 
+mod deadline;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
@@ -85,6 +87,13 @@ functions! {
     PQconninfoParse(Text, *mut Text) -> *mut ConninfoOption;
     PQconninfoFree(*mut ConninfoOption);
     PQconnectdbParams(*const Text, *const Text, c_int) -> PGconn;
+    PQconnectStartParams(*const Text, *const Text, c_int) -> PGconn;
+    PQconnectPoll(PGconn) -> c_int;
+    PQsocket(PGconn) -> c_int;
+    PQsendQuery(PGconn, Text) -> c_int;
+    PQconsumeInput(PGconn) -> c_int;
+    PQisBusy(PGconn) -> c_int;
+    PQgetResult(PGconn) -> PGresult;
     PQstatus(PGconn) -> c_int;
     PQerrorMessage(PGconn) -> Text;
     PQsetNoticeReceiver(PGconn, unsafe extern "C" fn(*mut c_void, PGresult), *mut c_void) -> *mut c_void;
@@ -191,23 +200,33 @@ impl Libpq {
 
     /// Connects, and blocks until that has worked or failed.
     pub fn connect(&'static self, options: &Options) -> Result<Connection, String> {
+        let connection = self.start(self.PQconnectdbParams, options);
+        // SAFETY: these functions take the null that stands for a lack of memory. The connection
+        // keeps its warnings until it is closed.
+        unsafe {
+            if (self.PQstatus)(connection.raw) != CONNECTION_OK {
+                return Err(connection.failure().message);
+            }
+            let warnings = Arc::as_ptr(&connection.warnings).cast_mut().cast();
+            (self.PQsetNoticeReceiver)(connection.raw, receive_notice, warnings);
+        }
+        Ok(connection)
+    }
+
+    /// Calls `PQconnectdbParams` or `PQconnectStartParams`.
+    fn start(
+        &'static self,
+        connect: unsafe extern "C" fn(*const Text, *const Text, c_int) -> PGconn,
+        options: &Options,
+    ) -> Connection {
         let (keys, values): (Vec<_>, Vec<_>) =
             options.iter().map(|(key, value)| (c_string(key), c_string(value))).unzip();
         let [keys, values] = [&keys, &values]
             .map(|texts| texts.iter().map(|it| it.as_ptr()).chain([null()]).collect::<Vec<_>>());
-        // SAFETY: both arrays end in null, and their strings outlive the call. These functions
-        // take the null that stands for a lack of memory.
-        unsafe {
-            let raw = (self.PQconnectdbParams)(keys.as_ptr(), values.as_ptr(), 0);
-            let warnings = Arc::new(Warnings { libpq: self, latest: Mutex::new(None) });
-            let connection = Connection { libpq: self, raw, warnings };
-            if (self.PQstatus)(raw) != CONNECTION_OK {
-                return Err(connection.failure().message);
-            }
-            let warnings = Arc::as_ptr(&connection.warnings).cast_mut().cast();
-            (self.PQsetNoticeReceiver)(raw, receive_notice, warnings);
-            Ok(connection)
-        }
+        // SAFETY: both arrays end in null, and their strings outlive the call.
+        let raw = unsafe { connect(keys.as_ptr(), values.as_ptr(), 0) };
+        let warnings = Arc::new(Warnings { libpq: self, latest: Mutex::new(None) });
+        Connection { libpq: self, raw, warnings }
     }
 }
 
@@ -245,12 +264,21 @@ unsafe impl Send for Connection {}
 impl Connection {
     /// Sends statements as one message, and returns the rows of the last.
     pub fn run(&mut self, sql: &str) -> Result<Rows, Failure> {
-        let (pq, sql) = (self.libpq, c_string(sql));
         *self.warnings.latest.lock() = None;
-        // SAFETY: the connection is open. A null result counts as an error with no fields. Cells
-        // are read within the result's bounds, and all is copied before it is freed.
+        // SAFETY: the connection is open, and the result is ours.
+        unsafe { self.take_rows((self.libpq.PQexec)(self.raw, c_string(sql).as_ptr())) }
+    }
+
+    /// Copies a result, and frees it.
+    ///
+    /// # Safety
+    ///
+    /// `result` must be null, or a result that has not been freed.
+    unsafe fn take_rows(&self, result: PGresult) -> Result<Rows, Failure> {
+        let pq = self.libpq;
+        // SAFETY: a null result counts as an error with no fields. Cells are read within the
+        // result's bounds, and all is copied before it is freed.
         unsafe {
-            let result = (pq.PQexec)(self.raw, sql.as_ptr());
             let field = |code| copy((pq.PQresultErrorField)(result, code));
             let cell = |row, column| match (pq.PQgetisnull)(result, row, column) {
                 0 => copy((pq.PQgetvalue)(result, row, column)),
