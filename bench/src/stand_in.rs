@@ -20,12 +20,16 @@ pub fn cost(Bench { cluster, db, .. }: &mut Bench) {
     let mut sessions =
         [cluster.create_database("with_extension"), cluster.session_with("dbname=with_stand_in")];
     sessions[1].run(&read("sql/stand_in.sql"));
+    sessions[1].run("SELECT snowflake_id_internal.configure(worker_id => 2)");
     for session in &mut sessions {
         session.run(&format!("{ORDERS}; SELECT snowflake_next()"));
     }
 
     let results = interleave("stand-in", 9, &CASES, |(_, sql)| {
-        let sql = sql.replace("ROWS", &format!("generate_series(1, {ROWS}) n"));
+        let sql = sql.replace(
+            "ROWS",
+            &format!("generate_series(1::bigint << 60, (1::bigint << 60) + {ROWS} - 1) n"),
+        );
         sessions.each_mut().map(|session| seconds(session, &sql) * 1e6 / f64::from(ROWS))
     });
     table("The SQL stand-in", "for each row | extension, µs | stand-in, µs | relative");

@@ -10,7 +10,7 @@ use cluster_tests::process::{run, sandbox, try_run};
 use cluster_tests::{ORDERS, read, repository};
 
 use crate::pgbouncer::PgBouncer;
-use crate::servers::{STAND_IN, with_feed_guard, with_stand_in, without_extension};
+use crate::servers::{stand_in_migration, with_feed_guard, with_stand_in, without_extension};
 use crate::{CHECKED, CHECKS, check_node_postgres, check_python, client};
 
 /// A path in the folder that `scripts/need-clients` fills.
@@ -125,7 +125,7 @@ fn hibernate_with_flyway() {
     let check = |cluster: &Cluster, case: &str| {
         copy_example(cluster, "hibernate", "CheckHibernate.java", "CheckHibernate.java");
         if case == "basic" {
-            fs::copy(repository(STAND_IN), cluster.home().join(FIRST_MIGRATION)).unwrap();
+            fs::write(cluster.home().join(FIRST_MIGRATION), stand_in_migration()).unwrap();
         }
         // The check counts statements in the server's log.
         cluster.session().run("ALTER DATABASE postgres SET log_statement = 'all'");
@@ -182,7 +182,7 @@ fn prisma() {
     let check = |cluster: &Cluster, case: &str| {
         copy_node_example(cluster, "prisma");
         if case == "basic" {
-            fs::copy(repository(STAND_IN), cluster.home().join(FIRST_MIGRATION)).unwrap();
+            fs::write(cluster.home().join(FIRST_MIGRATION), stand_in_migration()).unwrap();
         }
         // `generate` does not use the schema engine, but downloads it unless a path is given.
         let mut generate = node_tool(cluster, "prisma generate");

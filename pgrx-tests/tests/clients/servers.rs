@@ -5,7 +5,11 @@ use cluster_tests::{ORDERS, read};
 
 use crate::CHECKS;
 
-pub const STAND_IN: &str = "sql/stand_in.sql";
+/// The stand-in, followed by the choice of a worker ID.
+pub fn stand_in_migration() -> String {
+    read("sql/stand_in.sql")
+        + "DO $$ BEGIN PERFORM snowflake_id_internal.configure(worker_id => 1); END $$;\n"
+}
 
 /// Runs a recipe on a server that refuses any row whose key came from an earlier transaction.
 pub fn with_feed_guard(cluster: Cluster, recipe: impl FnOnce(&Cluster)) {
@@ -27,7 +31,7 @@ pub fn without_extension(recipe: impl FnOnce(&Cluster)) {
 /// Runs a recipe in a database that has the stand-in.
 pub fn with_stand_in(recipe: impl FnOnce(&Cluster)) {
     without_extension(|cluster| {
-        cluster.session().run(&read(STAND_IN));
+        cluster.session().run(&stand_in_migration());
         recipe(cluster);
     });
 }

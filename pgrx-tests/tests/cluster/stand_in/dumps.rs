@@ -21,7 +21,8 @@ const SCHEMA: &str = "
 const CONTENTS: &str = "
     SELECT md5(string_agg(recent::text, '' ORDER BY id)), count(*), sum(snowflake_of_mine(id)) FROM recent;
     SELECT md5(string_agg(orders::text, '' ORDER BY id)) FROM orders;
-    SELECT pg_get_indexdef('by_time'::regclass), pg_get_viewdef('recent')";
+    SELECT pg_get_indexdef('by_time'::regclass), pg_get_viewdef('recent');
+    SELECT proacl FROM pg_proc WHERE proname = 'snowflake_of_mine'";
 
 /// Runs the commands below a heading as the databases' owner.
 fn follow_manual(heading: &str, old: &Cluster, new: &Cluster) {
@@ -45,9 +46,14 @@ fn assert_moves(heading: &str, old: &Cluster, new: &Cluster) -> Session {
     let mut before = old.session_with(OWNER);
     let highest = fill_orders(&mut before);
     before.run(SCHEMA);
+    let grants = "GRANT SELECT ON ALL TABLES IN SCHEMA public TO app; GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO app";
+    old.session_with("dbname=shop").run(grants);
     follow_manual(heading, old, new);
     let mut after = new.session_with(OWNER);
     after.expect(CONTENTS, &before.run(CONTENTS));
+    if heading == TO_STAND_IN {
+        after.run(&configure("worker_id => 0"));
+    }
 
     let insert = "INSERT INTO orders DEFAULT VALUES RETURNING id";
     let time = format!("SELECT (extract(epoch FROM snowflake_time({highest})) * 1000)::bigint");

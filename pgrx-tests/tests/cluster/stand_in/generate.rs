@@ -45,7 +45,7 @@ fn a_full_tick_gives_way_to_the_next() {
     let waiting = thread::spawn(move || other.next_id());
     let mut ids = [db.next_id(), waiting.join().unwrap()];
     ids.sort();
-    assert_eq!(ids, [first + 255, first + (1 << 12)]);
+    assert_eq!(ids, [first | 255, (first & !255) + (1 << 12)]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod dumps;
 mod generate;
+mod safe_defaults;
 mod same_results;
 mod set_up;
 
@@ -28,11 +29,12 @@ fn with_shop(mut cluster: Cluster) -> Cluster {
     cluster
 }
 
-/// Like [`with_shop`], and the owner runs the stand-in. Returns the owner's session too.
+/// Like [`with_shop`], and the owner runs the stand-in and sets worker ID 0. Returns the owner's session too.
 fn with_stand_in(cluster: Cluster) -> (Cluster, Session) {
     let cluster = with_shop(cluster);
     let mut db = cluster.session_with(OWNER);
     db.run(&script());
+    db.run(&configure("worker_id => 0"));
     (cluster, db)
 }
 

@@ -24,6 +24,7 @@ impl Pair {
         extension.run("CREATE DATABASE other");
         let mut stand_in = cluster.session_with("dbname=other");
         stand_in.run(&script());
+        stand_in.run(&configure("worker_id => 0"));
         Self { _cluster: cluster, extension, stand_in }
     }
 
@@ -46,9 +47,10 @@ impl Pair {
                 1 => rng.i64(..) >> rng.u8(..63),
                 _ => rng.i64(0..=highest),
             };
-            let near = self
-                .extension
-                .run(&format!("SELECT snowflake_time({}{layout})", id.clamp(0, highest)));
+            let near = self.extension.run(&format!(
+                "SELECT (snowflake_parse({}{layout})).generated_at",
+                id.clamp(0, highest)
+            ));
             let [at, other] = [(); 2].map(|()| random_time(rng, &near));
             let [worker, sequence] = [(); 2]
                 .map(|()| (rng.i32(0..1 << 17) >> rng.u8(..20)) - i32::from(rng.u8(..20) == 0));

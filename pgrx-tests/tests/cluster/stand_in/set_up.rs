@@ -21,6 +21,7 @@ fn a_migration_tool_can_run_it_and_a_second_run_keeps_its_state() {
     db.expect("SELECT snowflake_time(0)", "2010-11-04 01:42:54.657+00");
 
     db.run(&from_manual("Set the layout and the worker ID"));
+    db.run(&configure("layout => 'discord'"));
     fill_orders(&mut db);
     let dump = || {
         let dump = cluster.dump(&["--dbname", "shop"]);
@@ -51,7 +52,7 @@ fn one_migration_serves_servers_with_and_without_the_extension() {
     // This view hides the catalog's, as if the server lacked the extension's files.
     other.run("CREATE TEMP VIEW pg_available_extensions AS SELECT 'plpgsql' AS name");
     other.run(&migration);
-    other.expect(NEXT_WORKER, "0");
+    other.run(&configure("worker_id => 0"));
     other.run("DROP VIEW pg_temp.pg_available_extensions");
     other.run(&migration);
     other.expect(NEXT_WORKER, "0");
@@ -69,24 +70,10 @@ fn it_goes_into_the_first_schema_and_replaces_no_function_of_the_users() {
 
     db.run("CREATE SCHEMA \"Our IDs\"; SET search_path = \"Our IDs\"");
     db.run(&script());
+    db.run(&configure("worker_id => 0"));
     db.run("RESET search_path");
     db.fails(&script(), "42723", "snowflake_next");
     db.expect("SELECT snowflake_next(), \"Our IDs\".snowflake_next() > 1", "1|t");
-}
-
-#[test]
-fn it_refuses_an_internal_schema_that_another_role_made() {
-    let cluster = with_shop(Cluster::blank());
-    cluster.session_with(OWNER).run("GRANT CREATE ON DATABASE shop TO app");
-    cluster.session_with(APP).run("CREATE SCHEMA snowflake_id_internal");
-    let mut admin = cluster.session_with("dbname=shop");
-    admin.fails(&script(), "42501", "belongs to another role");
-
-    // A superuser may run the file again after the database's owner.
-    admin.run("DROP SCHEMA snowflake_id_internal");
-    cluster.session_with(OWNER).run(&script());
-    admin.run(&script());
-    admin.expect(NEXT_WORKER, "0");
 }
 
 #[test]
@@ -98,6 +85,7 @@ fn any_role_generates_and_only_the_owner_can_lower_ids() {
          ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO app, PUBLIC",
     );
     db.run(&script());
+    db.run(&configure("worker_id => 0"));
     db.run(&format!("{ORDERS}; GRANT INSERT ON orders TO app; CREATE SCHEMA own"));
     db.run("GRANT ALL ON SCHEMA own TO app");
 
@@ -105,7 +93,7 @@ fn any_role_generates_and_only_the_owner_can_lower_ids() {
     app.run("INSERT INTO orders DEFAULT VALUES");
     app.fails(&configure("'twitter', 0, reset => true"), "42501", "permission denied");
     app.fails(&configure("NULL, 1"), "42501", "permission denied");
-    for name in ["layout", "horizon", "worker_id", "last_generated"] {
+    for name in ["layout", "horizon", "worker_id", "last_generated", "moved_by"] {
         for call in ["setval('NAME', 0)", "nextval('NAME')"] {
             let call = call.replace("NAME", &format!("snowflake_id_internal.{name}"));
             app.fails(&format!("SELECT {call}"), "42501", "permission denied");
@@ -147,6 +135,9 @@ fn settings_are_checked_and_the_layout_changes_only_on_purpose() {
     db.fails("SELECT snowflake_next()", "55000", "worker ID 8192");
     db.run("SELECT setval('snowflake_id_internal.layout', 1)");
     db.fails("SELECT snowflake_time(1)", "55000", "unreadable");
+    db.refuses("55000", "unreadable");
+    db.run(&configure("'instagram', 0"));
+    assert!(db.next_id() > ids[399]);
 }
 
 #[test]
@@ -154,8 +145,6 @@ fn the_manuals_sql_runs_and_its_filter_uses_the_index() {
     let (_cluster, mut db) = with_stand_in(Cluster::blank());
     let page = read("docs/stand-in.md");
     let blocks = page.split("```sql\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    // The page's first ID comes before its change of layout, which a reader would make first.
-    db.run(&configure("'discord', 0"));
     assert_eq!(blocks.map(|sql| db.run(sql)).last().unwrap(), "1");
 
     db.run(
