@@ -61,13 +61,17 @@ fn join_files(folder: &Path) -> String {
     paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
 }
 
-/// Splits a script at each line that starts with a command. Our function bodies are indented.
+/// Splits a script at each line that starts with a command, outside the bodies of functions.
 fn statements(script: &str) -> Vec<String> {
     const COMMANDS: [&str; 8] =
         ["ALTER", "COMMENT", "CREATE", "DO", "DROP", "GRANT", "REVOKE", "SELECT"];
     let mut statements: Vec<String> = Vec::new();
-    for line in script.lines().filter(|line| !line.starts_with("--") && !line.starts_with('\\')) {
-        if COMMANDS.contains(&line.split(' ').next().unwrap()) {
+    for line in script.lines() {
+        let is_in_body = statements.last().is_some_and(|it| it.matches("$$").count() % 2 == 1);
+        if !is_in_body && (line.starts_with("--") || line.starts_with('\\')) {
+            continue;
+        }
+        if !is_in_body && COMMANDS.contains(&line.split(' ').next().unwrap()) {
             statements.push(line.replacen("CREATE OR REPLACE", "CREATE", 1));
         } else if let Some(statement) = statements.last_mut() {
             *statement += &format!("\n{line}");

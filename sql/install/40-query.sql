@@ -79,7 +79,13 @@ CREATE FUNCTION snowflake_id_internal.moment(timestamp) RETURNS timestamptz
 COMMENT ON FUNCTION snowflake_id_internal.moment(timestamp) IS
     'the time that a timestamp without time zone is compared as';
 
+CREATE FUNCTION snowflake_id_internal.settled_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'settled_support_wrapper';
+COMMENT ON FUNCTION snowflake_id_internal.settled_support(internal) IS
+    'planner support for snowflake_settled()';
+
 -- Restricted, so that the one value of a statement comes from the leader.
 CREATE FUNCTION snowflake_settled() RETURNS bigint
-    STABLE STRICT PARALLEL RESTRICTED LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_settled_wrapper';
+    STABLE STRICT PARALLEL RESTRICTED SUPPORT snowflake_id_internal.settled_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_settled_wrapper';
 COMMENT ON FUNCTION snowflake_settled() IS 'an ID up to which no further row can appear';

@@ -34,7 +34,7 @@ COMMENT ON FUNCTION snowflake_id_internal.period_at(timestamptz, text) IS
 -- all IDs of that tick decode to an earlier time.
 CREATE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE WHEN @extschema@.snowflake_time(@extschema@.snowflake_min(at)) < at
+    SELECT CASE WHEN (@extschema@.snowflake_parse(@extschema@.snowflake_min(at))).generated_at < at
         THEN @extschema@.snowflake_max(at)::numeric + 1 ELSE @extschema@.snowflake_min(at) END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.id_from(timestamptz) IS
@@ -118,7 +118,7 @@ BEGIN
     LOOP
         -- Step 3: cut each gap where a period ends.
         WHILE NOT isempty(gap) LOOP
-            gap_starts_at := @extschema@.snowflake_time(lower(gap)::bigint);
+            gap_starts_at := (@extschema@.snowflake_parse(lower(gap)::bigint)).generated_at;
             period_ends_at := upper(snowflake_id_internal.period_at(gap_starts_at, period));
             part := gap * numrange(NULL, snowflake_id_internal.id_from(period_ends_at));
             gap := gap - part;
@@ -140,6 +140,44 @@ COMMENT ON FUNCTION snowflake_id_internal.missing_partitions(
     regclass, text, integer, timestamptz, numeric) IS
     'the ranges of IDs that have no partition and have not expired, none longer than one period';
 
+-- A role that reads a partition directly meets none of the table's policies or privileges, and logical
+-- replication goes by the partition's own replica identity.
+CREATE FUNCTION snowflake_id_internal.partition_settings_ddl(tbl regclass, part text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+BEGIN
+    -- With no policy of its own, the partition shows no row to a role that policies apply to.
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s %s', part, string_agg(change, ', '))
+        FROM (VALUES (parent.relrowsecurity, 'ENABLE ROW LEVEL SECURITY'),
+                     (parent.relforcerowsecurity, 'FORCE ROW LEVEL SECURITY'),
+                     (parent.relreplident = 'f', 'REPLICA IDENTITY FULL'),
+                     (parent.relreplident = 'n', 'REPLICA IDENTITY NOTHING')) changes(applies, change)
+        WHERE applies HAVING count(*) > 0;
+    -- The name of the partition's index is known only once the partition exists.
+    RETURN QUERY
+        SELECT 'DO ' || quote_literal(format(
+            $do$BEGIN EXECUTE (SELECT pg_catalog.format('ALTER TABLE %%s REPLICA IDENTITY USING INDEX %%I', %1$L, relname)
+                FROM pg_catalog.pg_partition_tree(%2$L) JOIN pg_catalog.pg_index ON indexrelid = relid
+                JOIN pg_catalog.pg_class ON oid = relid WHERE indrelid = %1$L::pg_catalog.regclass); END$do$,
+            part, indexrelid::regclass))
+        FROM pg_index WHERE indrelid = parent.oid AND indisreplident;
+    -- Take back what default privileges grant, unless the role has it on the table too.
+    RETURN QUERY
+        SELECT format('REVOKE %s ON %s FROM %s', string_agg(DISTINCT privilege_type, ', '), part,
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
+          AND defaclnamespace IN (0, parent.relnamespace) AND grantee <> defaclrole
+          AND NOT has_table_privilege(CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END,
+                                      parent.oid, privilege_type)
+        GROUP BY grantee ORDER BY 1;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.partition_settings_ddl(regclass, text) IS
+    'the statements that give a new partition what PARTITION OF does not pass down';
+
 CREATE FUNCTION snowflake_id_internal.create_partitions_ddl(tbl regclass, period text, parts numrange[])
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -154,7 +192,7 @@ BEGIN
     FOREACH part IN ARRAY parts LOOP
         -- Name the partition after its period, and add _2, _3 and so on until the name is free.
         FOR n IN 1..2147483647 LOOP
-            suffix := to_char(@extschema@.snowflake_time(lower(part)::bigint), CASE period
+            suffix := to_char((@extschema@.snowflake_parse(lower(part)::bigint)).generated_at, CASE period
                 WHEN 'hour' THEN '_YYYY_MM_DD_HH24' WHEN 'day' THEN '_YYYY_MM_DD'
                 WHEN 'week' THEN '_IYYY_"w"IW' WHEN 'month' THEN '_YYYY_MM' ELSE '_YYYY' END)
                 || CASE n WHEN 1 THEN '' ELSE '_' || n::text END;
@@ -173,6 +211,8 @@ BEGIN
         RETURN NEXT format('CREATE TABLE %s.%I PARTITION OF %s FOR VALUES FROM (%L) TO (%s)',
             schema_oid::regnamespace, label, tbl, lower(part),
             CASE WHEN upper(part) > 9223372036854775807 THEN 'MAXVALUE' ELSE format('%L', upper(part)) END);
+        RETURN QUERY SELECT snowflake_id_internal.partition_settings_ddl(
+            tbl, format('%s.%I', schema_oid::regnamespace, label));
         -- Give the partition to the table's owner, who could not drop it otherwise. PostgreSQL allows that
         -- only if the owner may create tables in the schema, or the caller is a superuser.
         IF pg_get_userbyid(parent.relowner) <> current_user AND (
@@ -188,27 +228,25 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.create_partitions_ddl(regclass, text, numrange[]) IS
     'the statements that create partitions for ranges of IDs, under names that are free';
 
-CREATE FUNCTION snowflake_id_internal.drop_partitions_ddl(tbl regclass, expired_below numeric)
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    -- One or two statements for each expired partition, oldest first.
-    SELECT statement
-    FROM snowflake_id_internal.partitions(tbl), LATERAL (VALUES
+CREATE FUNCTION snowflake_id_internal.expired_partitions(tbl regclass, expired_below numeric)
+    RETURNS TABLE (part text, statements text[])
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT rel::text, array_remove(ARRAY[
         -- If a foreign key references the table, a partition must be detached before it can be
         -- dropped. DETACH checks that no row refers to the partition.
-        (1, CASE WHEN EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl)
-            THEN format('ALTER TABLE %s DETACH PARTITION %s', tbl, rel) END),
-        (2, format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel))
-    ) steps(n, statement)
-    WHERE upper(ids) <= expired_below AND NOT detaching AND statement IS NOT NULL
-      -- Small keys, such as a serial column gave before adoption, decode to the layout's first day,
-      -- whatever their age. So a partition that reaches into that day, or starts at MINVALUE, is never
-      -- dropped.
+        CASE WHEN EXISTS (SELECT FROM pg_constraint WHERE confrelid = tbl)
+            THEN format('ALTER TABLE %s DETACH PARTITION %s', tbl, rel) END,
+        format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel)], NULL)
+    FROM snowflake_id_internal.partitions(tbl)
+    WHERE upper(ids) <= expired_below AND NOT detaching
+      -- Keys from before a migration lie in the layout's first day, whatever their age. So a partition
+      -- that reaches into that day, or starts at MINVALUE, is never dropped.
       AND lower(ids) >= (SELECT snowflake_id_internal.id_from(
           @extschema@.snowflake_time(0::bigint) + interval '24 hours'))
-    ORDER BY ids, n
+    ORDER BY ids
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.drop_partitions_ddl(regclass, numeric) IS
-    'the statements that drop the partitions whose IDs lie below a number and after the layout''s first day';
+COMMENT ON FUNCTION snowflake_id_internal.expired_partitions(regclass, numeric) IS
+    'the partitions whose IDs lie below a number, oldest first, each with the statements that drop it';
 
 CREATE FUNCTION snowflake_id_internal.require_clear_default(tbl regclass, col name, parts numrange[])
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -236,7 +274,7 @@ BEGIN
             MESSAGE = format('default partition %s has rows that belong in a new partition of %s',
                              default_partition, tbl),
             DETAIL = format('One has ID %s, from %s.',
-                            misplaced_id, @extschema@.snowflake_time(misplaced_id)),
+                            misplaced_id, (@extschema@.snowflake_parse(misplaced_id)).generated_at),
             HINT = 'Nothing was changed. In one transaction, take those rows out, call this again, '
                    'and insert them.';
     END IF;
@@ -256,6 +294,10 @@ BEGIN
     -- The sign of an interval such as '1 month -30 days' depends on the date that it is applied to.
     ELSIF keep <= -forever OR now() - keep > now() THEN
         RAISE invalid_parameter_value USING MESSAGE = 'keep cannot be negative';
+    ELSIF keep < interval '1 day' AND mod(extract(epoch FROM keep), 3600) <> 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('keep is %s, which is under a day and not a whole number of hours', keep),
+            HINT = 'A number without a unit counts seconds. Write the unit, as in ''90 days''.';
     END IF;
     RETURN now() - keep;
 -- A short interval can consist of huge parts with opposite signs.
@@ -265,7 +307,7 @@ EXCEPTION WHEN datetime_field_overflow THEN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.kept_since(interval) IS
-    'now() - keep, or -infinity to keep everything; an error if keep is negative';
+    'now() - keep, or -infinity to keep everything; an error if keep seems mistyped';
 
 -- The SET TimeZone clause makes PostgreSQL undo the function's set_config when the function returns.
 CREATE FUNCTION snowflake_maintain_partitions(
@@ -280,6 +322,8 @@ DECLARE
     expired_below numeric;
     parts numrange[];
     statement text;
+    expired record;
+    cause text;
 BEGIN
     -- Step 1: check the arguments.
     IF num_nulls(tbl, period, ahead, time_zone, dry_run) > 0 THEN
@@ -293,7 +337,9 @@ BEGIN
             MESSAGE = format('unknown time_zone "%s"', left(time_zone, 40)),
             HINT = 'Use a value that the setting TimeZone accepts, such as Europe/Berlin.';
     END;
-    period := lower(btrim(period, blank) COLLATE "C");
+    period := regexp_replace(
+        replace(lower(btrim(period, blank) COLLATE "C"), 'daily', 'day'),
+        '^(?:1[[:space:]]*)?(hour|day|week|month|year)(?:s|ly)?$', E'\\1');
     IF period NOT IN ('hour', 'day', 'week', 'month', 'year') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('unknown period "%s"', left(period, 40)),
             HINT = 'Use hour, day, week, month or year.';
@@ -305,7 +351,7 @@ BEGIN
     col := snowflake_id_internal.partition_key(tbl);
 
     -- Step 2: block a second call and other changes to the partitions. This lock blocks no reader or
-    -- writer. The DDL of step 4 does, but only if there is a partition to create or drop.
+    -- writer. The DDL of steps 4 and 5 does, but only if there is a partition to create or drop.
     IF NOT dry_run THEN
         PERFORM snowflake_id_internal.require_read_committed('maintain partitions');
         EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
@@ -317,14 +363,29 @@ BEGIN
     parts := snowflake_id_internal.missing_partitions(tbl, period, ahead, since, expired_below);
     PERFORM snowflake_id_internal.require_clear_default(tbl, col, parts);
 
-    -- Step 4: create those, and drop the expired ones.
-    FOREACH statement IN ARRAY ARRAY(SELECT snowflake_id_internal.create_partitions_ddl(tbl, period, parts))
-                            || ARRAY(SELECT snowflake_id_internal.drop_partitions_ddl(tbl, expired_below))
-    LOOP
+    -- Step 4: create those.
+    FOREACH statement IN ARRAY ARRAY(SELECT snowflake_id_internal.create_partitions_ddl(tbl, period, parts)) LOOP
         IF NOT dry_run THEN
             EXECUTE statement;
         END IF;
         RETURN NEXT statement || ';';
+    END LOOP;
+
+    -- Step 5: drop the expired ones. A failure here must not undo step 4, or inserts would soon stop.
+    FOR expired IN SELECT * FROM snowflake_id_internal.expired_partitions(tbl, expired_below) LOOP
+        BEGIN
+            FOREACH statement IN ARRAY CASE WHEN dry_run THEN '{}' ELSE expired.statements END LOOP
+                EXECUTE statement;
+            END LOOP;
+            RETURN QUERY SELECT unnest(expired.statements) || ';';
+        EXCEPTION WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS cause = PG_EXCEPTION_DETAIL;
+            RAISE WARNING USING ERRCODE = SQLSTATE,
+                MESSAGE = format('could not drop the expired partition %s: %s', expired.part, SQLERRM),
+                DETAIL = coalesce(nullif(cause, ''), 'The next call tries again.');
+            -- The other partitions would wait as long, or find the lock table as full.
+            EXIT WHEN SQLSTATE IN ('55P03', '40P01', '53200');
+        END;
     END LOOP;
 END
 $$;

@@ -1,9 +1,11 @@
 //! The internal SQL functions that serve the planner: the support functions, which hand over to
 //! `crate::planner`, and the functions that its rewrites put into plans to compute bounds of IDs.
 //!
-//! A name that ends in `_in` is the form that takes a layout.
+//! A name that ends in `_in` is the form that takes a layout. The other form's bounds leave small
+//! keys out.
 
 use pgrx::datum;
+use pgrx::pg_sys::Datum;
 use pgrx::{Internal, pg_extern};
 
 use crate::pg::exports::c_symbol;
@@ -32,11 +34,19 @@ fn time_support(request: Internal) -> Internal {
     planner::support_time(request)
 }
 
+/// Does nothing, but the planner loads the library to call it. `snowflake_settled()` then hears of
+/// every partition that is added after the planner has listed a table's partitions.
+#[pg_extern(sql = false)]
+fn settled_support(_request: Internal) -> Internal {
+    Some(Datum::null()).into()
+}
+
 c_symbol!(snowflake_id_first_id => first_id_wrapper, 2 arguments => first_id_in_wrapper);
 
 #[pg_extern(sql = false)]
 fn first_id(during: TimeRange, cache: CallCache) -> SqlResult<i64> {
-    Ok(*cache.configured_layout()?.ids_during(during.0).start())
+    let (layout, lowest) = cache.layout_and_lowest_id()?;
+    Ok(lowest.max(*layout.ids_during(during.0).start()))
 }
 
 #[pg_extern(sql = false)]
@@ -58,7 +68,8 @@ fn last_id_in(during: TimeRange, layout: Varlena<'_>, cache: CallCache) -> SqlRe
 
 #[pg_extern(sql = false)]
 fn id_before(at: Timestamp, or_at: bool, cache: CallCache) -> SqlResult<i64> {
-    Ok(cache.configured_layout()?.last_before(at.end_of_ms_before(or_at)))
+    let (layout, lowest) = cache.layout_and_lowest_id()?;
+    Ok(layout.last_before(at.end_of_ms_before(or_at)).max(lowest - 1))
 }
 
 #[pg_extern(sql = false)]

@@ -36,8 +36,10 @@ fn snowflake_max_in(at: Timestamp, layout: Varlena<'_>, cache: CallCache) -> Sql
 c_symbol!(snowflake_id_within => snowflake_within_wrapper, 3 arguments => snowflake_within_in_wrapper);
 
 #[pg_extern(sql = false)]
-fn snowflake_within(id: i64, during: TimeRange, cache: CallCache) -> SqlResult<bool> {
-    Ok(cache.configured_layout()?.ids_during(during.0).contains(&id))
+fn snowflake_within(id: i64, during: TimeRange, cache: CallCache) -> SqlResult<Option<bool>> {
+    let (layout, lowest) = cache.layout_and_lowest_id()?;
+    let has_time = (lowest..=layout.max_id()).contains(&id);
+    Ok(has_time.then(|| layout.ids_during(during.0).contains(&id)))
 }
 
 #[pg_extern(sql = false)]

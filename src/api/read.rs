@@ -2,6 +2,7 @@
 
 use pgrx::pg_extern;
 
+use crate::id::error::{Error, Kind};
 use crate::id::format::layout::Parts;
 use crate::pg::call_site::ResultRow;
 use crate::pg::exports::c_symbol;
@@ -31,7 +32,20 @@ c_symbol!(snowflake_id_time => snowflake_time_wrapper, 2 arguments => snowflake_
 
 #[pg_extern(sql = false)]
 fn snowflake_time(id: i64, cache: CallCache) -> SqlResult<Timestamp> {
-    Ok(Timestamp::from_unix_ms(cache.configured_layout()?.parse(id)?.time)?)
+    let (layout, lowest) = cache.layout_and_lowest_id()?;
+    let time = layout.parse(id)?.time;
+    // `snowflake_time(0)` asks for the epoch, but a row whose key is 0 has no time.
+    if id < lowest && !(id == 0 && cache.first_argument_is_fixed()) {
+        Err(small_key(id))?;
+    }
+    Ok(Timestamp::from_unix_ms(time)?)
+}
+
+#[cold]
+fn small_key(id: i64) -> Error {
+    Kind::Invalid
+        .error(format!("cannot give a time for {id}, which is too small to be a Snowflake ID"))
+        .hint("It is probably a key from before a migration. Use the column that stores the row's time.")
 }
 
 #[pg_extern(sql = false)]

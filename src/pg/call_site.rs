@@ -44,6 +44,12 @@ impl<'call, T: Default> CallSite<'call, T> {
         &self.extra().value
     }
 
+    /// Whether the first argument is a constant or a parameter, and so comes from no row.
+    pub fn first_argument_is_fixed(&self) -> bool {
+        // SAFETY: the function takes any call, and answers no if it has no expression.
+        unsafe { pg_sys::get_fn_expr_arg_stable((*self.0).flinfo, 0) }
+    }
+
     /// The result of a function with `OUT` parameters, of which `fields` are the values. It is an
     /// error if they do not have the types that the SQL declares.
     #[inline]

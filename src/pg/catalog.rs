@@ -4,6 +4,7 @@
 
 use std::ffi::CStr;
 
+use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, Datum, InvalidOid, Oid};
 
 /// The B-tree operator family of `date`, `timestamp` and `timestamptz`.
@@ -84,6 +85,51 @@ pub fn is_or_descends_from(table: Oid, ancestors: &[Oid]) -> bool {
     let has_such_parent = |[_, inhparent]: [Oid; 2]| is_or_descends_from(inhparent, ancestors);
     // SAFETY: the index starts with `inhrelid`, and a row starts with that and `inhparent`.
     unsafe { any_row(PG_INHERITS, PG_INHERITS_RELID_SEQNO_INDEX, [(1, table)], has_such_parent) }
+}
+
+/// Whether a table has partitions or inheritance children, or had some lately.
+pub fn has_had_children(table: Oid) -> bool {
+    // SAFETY: the cached row is a `pg_class` row, and is read only while we hold a reference to it.
+    unsafe {
+        let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::RELOID as i32, table.into());
+        if row.is_null() {
+            return false;
+        }
+        let answer =
+            (*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_class>(row)).relhassubclass;
+        pg_sys::ReleaseSysCache(row);
+        answer
+    }
+}
+
+/// Whether `accept` holds for any foreign table.
+pub fn any_foreign_table(accept: impl Fn(Oid) -> bool) -> bool {
+    const PG_FOREIGN_TABLE: Oid = Oid::from_u32(3118);
+    const PG_FOREIGN_TABLE_RELID_INDEX: Oid = Oid::from_u32(3119);
+    // SAFETY: a row starts with `ftrelid`.
+    unsafe { any_row(PG_FOREIGN_TABLE, PG_FOREIGN_TABLE_RELID_INDEX, [], accept) }
+}
+
+/// Catches up with the changes to the catalog that other transactions have announced.
+pub fn accept_invalidations() {
+    // SAFETY: PostgreSQL does the same whenever it takes a lock.
+    unsafe { pg_sys::AcceptInvalidationMessages() }
+}
+
+/// Calls `callback` whenever a relation may have been changed or dropped, or its creation rolled
+/// back. `InvalidOid` stands for all relations. `callback` must not panic or read the catalog.
+pub fn register_invalidation_callback(callback: fn(Oid)) {
+    static CALLBACK: OnceCell<fn(Oid)> = OnceCell::new();
+
+    extern "C-unwind" fn on_invalidation(_: pg_sys::Datum, relation: Oid) {
+        if let Some(callback) = CALLBACK.get() {
+            callback(relation);
+        }
+    }
+
+    CALLBACK.get_or_init(|| callback);
+    // SAFETY: the callback does not unwind, and libraries are never unloaded.
+    unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), pg_sys::Datum::null()) }
 }
 
 /// The table of an index, or else the relation itself.

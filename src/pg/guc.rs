@@ -100,6 +100,13 @@ pub fn configuration_age() -> Duration {
     Duration::from_micros(us.max(0) as u64)
 }
 
+/// Whether `check_function_bodies` is off, as it is in every restore of a dump.
+#[inline]
+pub fn is_restoring() -> bool {
+    // SAFETY: a plain global, read on the main thread.
+    unsafe { !pg_sys::check_function_bodies }
+}
+
 /// Whether a reload has been signalled and not yet applied.
 pub fn reload_is_pending() -> bool {
     // SAFETY: a `sig_atomic_t` that a signal handler sets, hence the volatile read.

@@ -37,6 +37,32 @@ impl ObjectLock {
     }
 }
 
+/// Whether this transaction has a reader's lock on a relation of this database.
+pub fn is_read_by_me(relation: Oid) -> bool {
+    [pg_sys::AccessShareLock, pg_sys::RowShareLock].into_iter().any(|mode| i_hold(relation, mode))
+}
+
+/// Whether this transaction has a writer's lock on a relation of this database.
+pub fn is_written_by_me(relation: Oid) -> bool {
+    i_hold(relation, pg_sys::RowExclusiveLock)
+}
+
+fn i_hold(relation: Oid, mode: u32) -> bool {
+    let tag = pg_sys::LOCKTAG {
+        locktag_type: LockTagType::LOCKTAG_RELATION as u8,
+        ..ObjectLock::new(super::xact::database(), relation, pg_sys::InvalidOid).0
+    };
+    // SAFETY: this only looks into the backend's own table of locks, at any time.
+    unsafe {
+        pg_sys::LockHeldByMe(
+            &tag,
+            mode as pg_sys::LOCKMODE,
+            #[cfg(any(feature = "pg17", feature = "pg18"))]
+            false,
+        )
+    }
+}
+
 /// An advisory lock on a 64-bit key.
 #[derive(Clone, Copy)]
 pub struct AdvisoryLock {

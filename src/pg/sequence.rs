@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use once_cell::sync::OnceCell;
 use pgrx::pg_sys::{self, Oid};
 use pgrx::{IntoDatum, direct_function_call};
 
@@ -49,20 +48,4 @@ impl Sequence {
         // SAFETY: the function takes a regclass and a bigint, and returns a bigint.
         unsafe { direct_function_call::<i64>(pg_sys::setval_oid, &arguments) };
     }
-}
-
-/// Calls `callback` whenever a relation may have been changed or dropped, or its creation rolled
-/// back. `InvalidOid` stands for all relations. `callback` must not panic or read the catalog.
-pub fn register_invalidation_callback(callback: fn(Oid)) {
-    static CALLBACK: OnceCell<fn(Oid)> = OnceCell::new();
-
-    extern "C-unwind" fn on_invalidation(_: pg_sys::Datum, relation: Oid) {
-        if let Some(callback) = CALLBACK.get() {
-            callback(relation);
-        }
-    }
-
-    CALLBACK.get_or_init(|| callback);
-    // SAFETY: the callback does not unwind, and libraries are never unloaded.
-    unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), pg_sys::Datum::null()) }
 }

@@ -12,7 +12,7 @@ pub struct Snapshot {
     /// Nor does it see these earlier transactions, which were running.
     running: Vec<TransactionId>,
     /// When the statement, or the cursor that it fetches from, began.
-    statement_start: i64,
+    pub statement_start: i64,
 }
 
 /// Tells the statements of one transaction apart, and sorts them by the age of their snapshots.
@@ -87,6 +87,12 @@ fn latest_completed_xid() -> u64 {
 
     // SAFETY: this is in shared memory from the server's start, and the field is an aligned word.
     unsafe { (&raw const (*TransamVariables).latestCompletedXid.value).read_volatile() }
+}
+
+/// When the client's latest command arrived.
+pub fn latest_statement_start() -> i64 {
+    // SAFETY: the function reads a variable of this process.
+    unsafe { pg_sys::GetCurrentStatementStartTimestamp() }
 }
 
 /// The `xmax` that a snapshot would get now.

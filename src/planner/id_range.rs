@@ -2,7 +2,8 @@
 //!
 //! `snowflake_time(id) >= at` becomes `id > id_before(at, false)`, which the key's index, its
 //! statistics and partition pruning all understand. A range accepts the same rows as the condition.
-//! The one difference is that an ID which does not fit the layout is rejected without an error.
+//! The one difference is that an ID which has no time is rejected without an error. That is an ID
+//! that does not fit the layout, or for the short form a small key.
 //!
 //! Each function returns `None` if the database's version of the SQL lacks a function that it needs.
 
@@ -13,6 +14,7 @@ use pgrx::pg_sys::{self, FuncExpr, MinMaxOp};
 
 use super::time_call::TimeCall;
 use crate::pg::catalog::may_execute;
+use crate::pg::guc;
 use crate::pg::node::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
 use crate::pg::node::{Comparison, Node, Root};
 use crate::pg::timestamp::Timestamp;
@@ -34,11 +36,19 @@ pub fn simplify_within<'a>(root: Option<Root<'a>>, call: Node<'a, FuncExpr>) -> 
     }
     let mut arguments = call.args();
     let (id, during, layout) = (arguments.next()?, arguments.next()?, arguments.next());
-    Some(IdRange { id, layout }.during(during)?.simplified(root))
+    let (range, build) = (IdRange { id, layout }, call.builder());
+    let mut within = range.during(during)?;
+    if layout.is_none() {
+        // The short form is null for an ID that has no time. In a qual, PostgreSQL drops this part,
+        // or under NOT turns it into a plain comparison.
+        let is_refused = build.not(range.has_time(root?)?);
+        within = build.or([within, build.and([is_refused, build.null_boolean()])]);
+    }
+    Some(within.simplified(root))
 }
 
-/// A condition such as `id <= x` must also reject the IDs that do not fit the layout, here the
-/// negative ones. This says how that second comparison is written.
+/// A condition such as `id <= x` must also reject the IDs that have no time, here the
+/// lowest ones. This says how that second comparison is written.
 #[derive(Clone, Copy)]
 pub enum FitTest {
     /// As `id > -1`. An index scan takes it as a second bound, so it costs nothing for each row.
@@ -166,9 +176,12 @@ impl<'a> IdRange<'a> {
 
     /// Rejects the IDs that have no time. It accepts a null, as a comparison of rows may.
     pub fn is_not_refused(self, root: Root<'a>) -> Option<Node<'a>> {
-        let build = self.id.builder();
+        Some(self.id.builder().test(self.has_time(root)?, IS_NOT_FALSE))
+    }
+
+    fn has_time(self, root: Root<'a>) -> Option<Node<'a>> {
         let tests = [self.is_high_enough(root)?].into_iter().chain(self.is_low_enough(root)?);
-        Some(build.test(build.and(tests), IS_NOT_FALSE))
+        Some(self.id.builder().and(tests))
     }
 
     /// Rejects the IDs that have no time, and evaluates `condition` only for the others. Without the
@@ -196,7 +209,11 @@ impl<'a> IdRange<'a> {
     /// The value of a bound that only the layout can change, if the layout is known. The plan is
     /// discarded when the setting changes: see `assign_layout`.
     fn evaluated(self, root: Root<'a>, bound: Node<'a>) -> Node<'a> {
-        let is_fixed = self.layout.is_none_or(|layout| layout.cast::<pg_sys::Const>().is_some());
+        let is_fixed = match self.layout {
+            Some(layout) => layout.cast::<pg_sys::Const>().is_some(),
+            // A restore gives small keys a time, and the plan may outlive it.
+            None => !guc::is_restoring(),
+        };
         let value = is_fixed.then(|| bound.estimate_bigint(root)).flatten();
         value.map_or(bound, |value| bound.builder().bigint(value))
     }

@@ -10,6 +10,7 @@ use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
 use crate::id::generator::layout_check;
 use crate::pg::call_site::CallSite;
+use crate::pg::guc;
 use crate::pg::values::Varlena;
 
 /// The extra argument through which an SQL function gets its layout.
@@ -20,6 +21,8 @@ impl_sql_translatable!(CallCache<'_>, "internal");
 /// The layout of the previous row, and where it came from.
 pub struct CachedLayout {
     layout: Cell<Option<Layout>>,
+    /// For the short form: that layout's [`Layout::first_large_key`].
+    first_large_key: Cell<i64>,
     /// For the short form of a function: [`settings::change_count`] when the setting was read.
     change_count: Cell<u64>,
     /// For the form with a layout argument: the text that was parsed, and its length.
@@ -29,7 +32,12 @@ pub struct CachedLayout {
 impl Default for CachedLayout {
     fn default() -> Self {
         let text = RefCell::new(([0; spelling::MAX_BYTES], 0));
-        Self { layout: Cell::new(None), change_count: Cell::new(0), text }
+        Self {
+            layout: Cell::new(None),
+            first_large_key: Cell::new(0),
+            change_count: Cell::new(0),
+            text,
+        }
     }
 }
 
@@ -49,6 +57,15 @@ impl CallCache<'_> {
             Some(layout) if cached.change_count.get() == settings::change_count() => Ok(layout),
             _ => cached.read_setting(),
         }
+    }
+
+    /// The configured layout, and the lowest ID to which the short forms give a time.
+    ///
+    /// In a restore, small keys have one too, so that the constraints that accepted them still do.
+    #[inline]
+    pub fn layout_and_lowest_id(&self) -> Result<(Layout, i64)> {
+        let layout = self.configured_layout()?;
+        Ok((layout, if guc::is_restoring() { 0 } else { self.cached().first_large_key.get() }))
     }
 
     /// The layout that an argument names, which is parsed again only if the argument has changed.
@@ -75,6 +92,7 @@ impl CachedLayout {
     fn read_setting(&self) -> Result<Layout> {
         let layout = layout_of_database()?;
         self.layout.set(Some(layout));
+        self.first_large_key.set(layout.first_large_key());
         self.change_count.set(settings::change_count());
         Ok(layout)
     }

@@ -16,19 +16,17 @@ use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
 use crate::pg::lock::ObjectLock;
 use crate::pg::role::as_superuser;
-use crate::pg::sequence::{self, Sequence};
+use crate::pg::sequence::Sequence;
 use crate::pg::{process, xact};
 
 /// The horizon sequence that this session's permit depends on.
 static HORIZON_OID: Mutex<Oid> = Mutex::new(InvalidOid);
 
 /// Drops the session's permit whenever the extension is dropped, or its creation is rolled back.
-pub fn register_invalidation_callback() {
-    sequence::register_invalidation_callback(|relation| {
-        if relation == InvalidOid || relation == *HORIZON_OID.lock() {
-            session::drop_permit();
-        }
-    });
+pub fn note_change(relation: Oid) {
+    if relation == InvalidOid || relation == *HORIZON_OID.lock() {
+        session::drop_permit();
+    }
 }
 
 /// Reads the three values without a lock, so another session may change them in between.

@@ -15,7 +15,7 @@ mod state_file_io;
 
 use std::ffi::CStr;
 
-use crate::pg::process;
+use crate::pg::{catalog, process};
 
 /// The schema of the extension's objects that users do not name.
 pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
@@ -27,7 +27,10 @@ pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
 pub fn init() {
     let preloading = process::is_preloading();
     settings::define(preloading);
-    horizon_sequences::register_invalidation_callback();
+    catalog::register_invalidation_callback(|relation| {
+        horizon_sequences::note_change(relation);
+        settled::plan_check::note_change(relation);
+    });
     session::install_discard_hook();
     settled::register_xact_callback();
     if preloading {

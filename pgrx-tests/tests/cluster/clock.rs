@@ -69,3 +69,15 @@ fn max_lead_serves_through_an_hour_back_and_a_crash() {
     assert!(rising(&ids));
     db.expect("SELECT healthy, clock_waits, clock_lead BETWEEN '58 min' AND '61 min' FROM snowflake_status", "t|0|t");
 }
+
+#[test]
+fn a_recent_epoch_is_refused_until_its_small_keys_are_past() {
+    let cluster = Cluster::blank()
+        .with_fake_clock()
+        .set_up("snowflake_id.layout = 'twitter epoch=1700000000000'");
+    let mut db = cluster.session();
+    cluster.set_clock(1_700_000_010_000);
+    db.refuses("2200H", "Wait 4m 1");
+    cluster.set_clock(1_700_000_000_000 + (1 << 18));
+    assert!(db.next_id() >= 1 << 40);
+}

@@ -42,7 +42,11 @@ fn blocks(page: &str) -> Vec<(String, String, String)> {
     let parts: Vec<_> = text.split("```").collect();
     let block = |pair: &[&str; 2]| {
         let (language, code) = pair[1].split_once('\n').unwrap();
-        (pair[0].trim_end().lines().last().unwrap_or("").into(), language.into(), code.into())
+        (
+            pair[0].trim_end().lines().last().unwrap_or("").trim().into(),
+            language.into(),
+            code.into(),
+        )
     };
     parts.as_chunks().0.iter().map(block).collect()
 }

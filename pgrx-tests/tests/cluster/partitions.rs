@@ -6,6 +6,8 @@ use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
 use cluster_tests::wait_for;
 
+use crate::upgrade::from_changelog;
+
 const TABLE: &str =
     "CREATE TABLE t (id bigint PRIMARY KEY DEFAULT snowflake_next()) PARTITION BY RANGE (id)";
 
@@ -57,9 +59,13 @@ fn each_period_is_cut_on_the_calendar_and_a_second_run_does_nothing() {
             "03_15_12|2024-03-15 12:00|03-15 13:00",
             "2024_03_15_15|2024-03-15 15:00|03-15 16:00",
         ),
-        (" Day ", "03_15|2024-03-15 00:00|03-16 00:00", "2024_03_18|2024-03-18 00:00|03-19 00:00"),
-        ("WEEK", "w11|2024-03-11 00:00|03-18 00:00", "2024_w14|2024-04-01 00:00|04-08 00:00"),
-        ("month", "03|2024-03-01 00:00|04-01 00:00", "2024_06|2024-06-01 00:00|07-01 00:00"),
+        (
+            " Daily ",
+            "03_15|2024-03-15 00:00|03-16 00:00",
+            "2024_03_18|2024-03-18 00:00|03-19 00:00",
+        ),
+        ("1 WEEK", "w11|2024-03-11 00:00|03-18 00:00", "2024_w14|2024-04-01 00:00|04-08 00:00"),
+        ("monthly", "03|2024-03-01 00:00|04-01 00:00", "2024_06|2024-06-01 00:00|07-01 00:00"),
         ("year", "2024|2024-01-01 00:00|01-01 00:00", "2027|2027-01-01 00:00|01-01 00:00"),
     ] {
         let planned = db.run(&format!(
@@ -168,7 +174,7 @@ fn a_partition_that_reaches_into_the_layouts_first_day_is_never_dropped() {
 }
 
 #[test]
-fn what_it_cannot_do_is_named_and_nothing_changes() {
+fn what_it_cannot_do_is_named_and_no_expired_partition_stops_the_new_ones() {
     let (_cluster, mut db) = in_march("");
     db.run(&by_hand("old", "2020-01-01", "2021-01-01"));
     db.run(
@@ -181,10 +187,16 @@ fn what_it_cannot_do_is_named_and_nothing_changes() {
         db.fails(&sql, "55000", "default partition public.rest has rows");
     }
     let keeping = call("'day', 1, keep => '1 year'");
-    db.fails(&keeping, "23503", "child");
-    db.run("DELETE FROM child");
-    db.fails(&keeping, "2BP01", "view public.v");
     db.expect(NAMES, "old rest");
+    db.run(&by_hand("older", "2019-01-01", "2020-01-01"));
+    for (cause, remedy) in [("child", "DELETE FROM child"), ("view public.v", "")] {
+        assert!(!db.run(&keeping).contains("public.old;"));
+        let warning = db.notices();
+        assert!(warning.contains("WARNING: could not drop the expired partition public.old:"));
+        assert!(warning.contains(cause), "{warning}");
+        db.expect(NAMES, "old rest t_2024_03_15 t_2024_03_16");
+        db.run(remedy);
+    }
 
     db.run(&format!("DROP VIEW v; {keeping}"));
     db.expect(NAMES, "rest t_2024_03_15 t_2024_03_16");
@@ -196,7 +208,9 @@ fn bad_input_is_refused() {
     let (cluster, mut db) = in_march("");
     for (arguments, sqlstate, text) in [
         ("'fortnight'", "22023", "unknown period \"fortnight\""),
+        ("'2 days'", "22023", "unknown period"),
         ("NULL", "22023", "NULL"),
+        ("'day', keep => '90'", "22023", "counts seconds"),
         ("'day', -1", "22023", "ahead"),
         ("'day', keep => '-1 day'", "22023", "keep"),
         ("'day', time_zone => 'Mars/Olympus'", "22023", "Mars/Olympus"),
@@ -312,7 +326,7 @@ fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end() {
     db.expect(
         "INSERT INTO t VALUES (0), (snowflake_max('2024-03-10')), (snowflake_max('2024-03-10') + 1),
                               (9223372036854775807)
-         RETURNING tableoid::regclass, snowflake_time(id)::date",
+         RETURNING tableoid::regclass, (snowflake_parse(id)).generated_at::date",
         "t_2024_03_01|2024-03-01\nt_2024_03_09|2024-03-09\n\
          t_2024_03_10|2024-03-10\nt_2024_03_25|2024-03-25",
     );
@@ -345,4 +359,49 @@ fn nothing_is_dropped_or_created_under_another_layout_than_the_databases() {
     db.fails(&call("'day', keep => '1 year'"), "55000", "discord");
     db.fails(&call("'day'"), "55000", "discord");
     db.expect("SELECT count(*) FROM t", "1");
+}
+
+#[test]
+fn a_new_partition_shows_no_row_that_the_table_hides() {
+    let (cluster, mut db) = in_march("");
+    db.run(
+        "CREATE ROLE app LOGIN; CREATE ROLE other LOGIN; CREATE ROLE owner LOGIN;
+         ALTER DEFAULT PRIVILEGES GRANT SELECT, DELETE ON TABLES TO app, other;
+         ALTER TABLE t OWNER TO owner, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+         CREATE POLICY p ON t USING (id % 2 = 0); GRANT SELECT ON t TO app",
+    );
+    db.run(&format!(
+        "{}; INSERT INTO t SELECT snowflake_min(now()) + generate_series(1, 4)",
+        call("'day'")
+    ));
+    let direct = "SELECT count(*) FROM t_2024_03_15";
+    for role in ["user=app", "user=owner"] {
+        cluster.session_with(role).expect(&format!("SELECT count(*) FROM t; {direct}"), "2\n0");
+    }
+    cluster.session_with("user=app").fails("DELETE FROM t_2024_03_15", "42501", "denied");
+    cluster.session_with("user=other").fails(direct, "42501", "denied");
+}
+
+#[test]
+fn partitions_get_the_tables_replica_identity_and_the_changelog_repairs_old_ones() {
+    const SETTINGS: &str = "
+        SELECT DISTINCT relrowsecurity, relreplident, (SELECT indkey::text FROM pg_index WHERE indrelid = oid AND indisreplident)
+        FROM pg_partition_tree('events') JOIN pg_class ON oid = relid";
+    let (cluster, mut db) = in_march("");
+    for (identity, expected) in
+        [("FULL", "t|f|"), ("NOTHING", "t|n|"), ("USING INDEX \"it's\"", "t|i|2 1")]
+    {
+        db.run(&format!(
+            "DROP TABLE IF EXISTS events;
+             CREATE TABLE events (id bigint NOT NULL DEFAULT snowflake_next(), n int NOT NULL DEFAULT 1) PARTITION BY RANGE (id);
+             CREATE UNIQUE INDEX \"it's\" ON events (n, id); SELECT snowflake_maintain_partitions('events', 'day', 0);
+             ALTER TABLE events REPLICA IDENTITY {identity}, ENABLE ROW LEVEL SECURITY;
+             SELECT snowflake_maintain_partitions('events', '1 day', 2)"
+        ));
+        assert_eq!(db.run(SETTINGS).lines().count(), 2);
+        cluster.psql(&[], &from_changelog("REPLICA IDENTITY"));
+        db.expect(SETTINGS, expected);
+    }
+    db.run("CREATE PUBLICATION p FOR TABLE events");
+    db.run("INSERT INTO events DEFAULT VALUES; UPDATE events SET n = 2; DELETE FROM events");
 }

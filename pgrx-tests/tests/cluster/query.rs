@@ -101,7 +101,7 @@ fn within_equals_the_time_being_in_the_range() {
         db.run(
             "SELECT setseed(0.25); DROP TABLE IF EXISTS anchors, ids, ranges;
              CREATE TABLE anchors AS VALUES
-                 (snowflake_time(0)), (snowflake_time(snowflake_max('infinity'))), ('2024-05-06 07:08:09+00');
+                 (snowflake_time(0)), (snowflake_time(0) + interval '2 hours'), (snowflake_time(snowflake_max('infinity'))), ('2024-05-06 07:08:09+00');
              CREATE TABLE ids AS
                  SELECT DISTINCT id FROM anchors, unnest('{-1000,-20,-10,-2,-1,0,1,2,10,20,1000}'::int[]) ms,
                      LATERAL (VALUES (column1 + ms * interval '1 ms')) t(at),
@@ -122,10 +122,11 @@ fn within_equals_the_time_being_in_the_range() {
         db.expect(
             &format!(
                 "SELECT count(*) FILTER (WHERE expected) > 1000, count(*) FILTER (WHERE NOT expected) > 1000,
-                        count(*) FILTER (WHERE (expected, expected, expected) IS DISTINCT FROM (
+                        count(*) FILTER (WHERE (if_large, expected, if_large) IS DISTINCT FROM (
                             snowflake_within(id, during), snowflake_within(id, during, '{layout}'),
                             snowflake_within(id + (random() * 0)::int, during)))
-                 FROM ids, ranges, LATERAL (VALUES (snowflake_time(id) <@ during)) t(expected)"
+                 FROM ids, ranges, LATERAL (VALUES (snowflake_time(id, '{layout}') <@ during)) t(expected),
+                     LATERAL (SELECT CASE WHEN id > snowflake_min(snowflake_time(0) + '1 min') THEN expected END) s(if_large)"
             ),
             "t|t|0",
         );

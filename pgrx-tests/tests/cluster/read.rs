@@ -87,11 +87,11 @@ fn parallel_workers_decode_by_the_configured_layout() {
     let cluster = Cluster::ready("snowflake_id.layout = discord");
     let mut db = cluster.session();
     db.run(
-        "CREATE TABLE t AS SELECT n::bigint AS id FROM generate_series(1, 10000) n;
+        "CREATE TABLE t AS SELECT n + (1::bigint << 40) AS id FROM generate_series(1, 10000) n;
          SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
          SET parallel_leader_participation = off",
     );
     let query = "SELECT max(snowflake_time(id)) FROM t";
     assert!(db.run(&format!("EXPLAIN {query}")).contains("Gather"));
-    db.expect(query, "2015-01-01 00:00:00+00");
+    db.expect(query, "2015-01-01 00:04:22.144+00");
 }

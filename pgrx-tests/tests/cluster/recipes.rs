@@ -14,15 +14,18 @@ fn monthly_partitions() {
 #[test]
 fn retention_spares_keys_from_before_a_migration() {
     let page = read("docs/time.md");
-    let delete = page[page.find("DELETE FROM orders").unwrap()..].split(';').next().unwrap();
-    Cluster::ready("").session().expect(
-        &format!(
+    for (start, _) in page.match_indices("DELETE FROM orders") {
+        let delete = page[start..].split(';').next().unwrap();
+        Cluster::ready("").session().expect(
+            &format!(
             "{ORDERS}; INSERT INTO orders VALUES (1, 'first'), (1e12, 'last'), (DEFAULT, 'new'),
                  (snowflake_min(now() - interval '13 months'), 'expired');
              {delete}; SELECT note FROM orders ORDER BY id"
         ),
-        "first\nlast\nnew",
-    );
+            "first\nlast\nnew",
+        );
+    }
+    assert_eq!(page.matches("DELETE FROM orders").count(), 2);
 }
 
 #[test]

@@ -85,6 +85,39 @@ fn assert_updates_from(release: &str) {
     assert_eq!(updated.len(), new.len());
 }
 
+/// The block of SQL in the changelog that has `text` in it.
+pub fn from_changelog(text: &str) -> String {
+    let changelog = read("CHANGELOG.md");
+    let mut blocks =
+        changelog.split("```sql").skip(1).map(|rest| rest.split("```").next().unwrap());
+    blocks.find(|block| block.contains(text)).expect(text).into()
+}
+
+#[test]
+fn old_keys_under_the_short_forms_are_listed_and_still_restore() {
+    let cluster = cluster_with("0.3.0");
+    let mut db = cluster.session();
+    db.run(
+        "SET check_function_bodies = off; -- The library then decodes small keys as 0.3.0 did.
+         CREATE DOMAIN past AS bigint CONSTRAINT in_domain CHECK (snowflake_time(VALUE) < '2100-01-01');
+         CREATE TABLE t (id past CONSTRAINT in_table CHECK (snowflake_within(id, '(,)') IS TRUE));
+         INSERT INTO t VALUES (0), (1), (1000), (snowflake_next());
+         CREATE MATERIALIZED VIEW m AS SELECT snowflake_time(id) FROM t WHERE snowflake_time(id) < '2020-01-01';
+         CREATE POLICY p ON t USING (snowflake_time(id) IS NOT NULL);
+         CREATE INDEX ON t (snowflake_time(id, 'twitter'))",
+    );
+    let listed = db.run(&from_changelog("pg_depend"));
+    assert_eq!(listed.lines().count(), 4, "{listed}");
+    for object in ["in_domain", "in_table", "materialized view m", "policy p"] {
+        assert!(listed.contains(object), "{listed}");
+    }
+    db.run("CREATE DATABASE restored");
+    cluster.psql(&["-d", "restored"], &cluster.dump(&[]));
+    cluster
+        .session_with("dbname=restored")
+        .expect("SELECT count(*) FROM t; SELECT count(*) FROM m", "4\n3");
+}
+
 #[test]
 fn the_upgrade_script_is_current() {
     let stored = read(&upgrade_script::path());

@@ -134,6 +134,15 @@ impl Layout {
         ones(self.time_bits + self.time_shift())
     }
 
+    /// Lower numbers are *small keys*, such as a `serial` column gives, and are never generated.
+    ///
+    /// This is 2^40, or the end of the layout's first hour if that is lower.
+    #[inline]
+    pub fn first_large_key(&self) -> i64 {
+        let first_hour = i128::from(3_600_000 / self.unit) << self.time_shift();
+        first_hour.min(1 << 40) as i64
+    }
+
     /// From the epoch to the end of the last tick.
     pub fn span(&self) -> Range<i64> {
         self.epoch..self.time_of(self.max_id()).saturating_add(self.unit)

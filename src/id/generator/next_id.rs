@@ -125,6 +125,18 @@ pub fn out_of_span(layout: &Layout, now: i64) -> Error {
         .hint(hint)
 }
 
+/// Fails while the current tick has small keys, which the short forms would refuse to decode.
+pub fn check_past_small_keys(layout: &Layout, now: i64) -> Result<()> {
+    let usable_from = layout.split(layout.first_large_key() - 1).time + layout.unit;
+    if now >= usable_from {
+        return Ok(());
+    }
+    Err(Kind::OutOfSpan
+        .error(format!("the epoch of layout \"{layout}\" is too recent"))
+        .detail("Its first IDs could not be told from the keys of a serial column.")
+        .hint(format!("Wait {}, or choose an earlier epoch.", format_duration(usable_from - now))))
+}
+
 /// Where we know from that a time has been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UsedBy {

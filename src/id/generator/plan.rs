@@ -14,7 +14,7 @@ use crate::id::format::shard::Shard;
 pub(super) struct NextIdPlan {
     pub settings: Settings,
     pub worker: i32,
-    /// The highest ID below the floors.
+    /// The highest ID that is below the floors, or is a small key.
     pub floor_id: i64,
     pub next: Candidate,
     pub now: i64,
@@ -59,7 +59,7 @@ pub(super) fn plan(
     }
 
     let (floor, used_by) = highest_floor(state, database);
-    let floor_id = layout.last_before(floor);
+    let floor_id = layout.last_before(floor).max(layout.first_large_key() - 1);
     let last_time = layout.split(last_id).time;
     let used = if floor_id > last_id {
         // The end of a floor may have been only reserved. Waiting for that part is normal after a
@@ -76,6 +76,7 @@ pub(super) fn plan(
     if !layout.span().contains(&now) {
         return Err(next_id::out_of_span(layout, now));
     }
+    next_id::check_past_small_keys(layout, now)?;
     used.check(&settings, now)?;
     let next = next_id::next(layout, worker, last_id.max(floor_id), now, shard)
         .ok_or_else(|| next_id::out_of_span(layout, now))?;

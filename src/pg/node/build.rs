@@ -43,6 +43,12 @@ impl<'a> Builder<'a> {
         unsafe { self.constant(BOOLOID, value) }
     }
 
+    /// A `boolean` constant that is null.
+    pub fn null_boolean(self) -> Node<'a> {
+        // SAFETY: the function only fills in a new node.
+        unsafe { Node::from_raw(pg_sys::makeBoolConst(false, true)) }
+    }
+
     /// A `timestamptz` constant.
     pub fn timestamp(self, value: Timestamp) -> Node<'a> {
         // SAFETY: this is how PostgreSQL stores that value.
@@ -194,6 +200,12 @@ impl<'a> Builder<'a> {
         };
         // SAFETY: the test reads its operand only as a plain value.
         unsafe { self.allocate(test).untyped() }
+    }
+
+    /// The negation of a condition.
+    pub fn not(self, condition: Node<'a>) -> Node<'a> {
+        // SAFETY: the function only fills in a new node.
+        unsafe { Node::from_raw(pg_sys::make_notclause(condition.as_ptr())) }
     }
 
     /// The `AND` of some conditions. Nested `AND`s are merged by [`Node::simplified`].

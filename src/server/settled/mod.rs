@@ -24,6 +24,7 @@
 //! had ended by then is visible to a later snapshot.
 
 mod id_locks;
+pub(super) mod plan_check;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
@@ -92,6 +93,7 @@ fn save_sample_if_due(shared: &SharedMemory) {
 pub(super) fn register_xact_callback() {
     xact::register_end_callback(|end| {
         STATEMENT_BOUNDS.lock().clear();
+        plan_check::end_transaction();
         let Some(lock) = OWN_LOCK.take() else { return };
         // A transaction that has no xid, or has aborted, leaves no row on this server.
         let Some(xid) = xact::own_xid() else { return };
@@ -118,6 +120,7 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
     if let Some(&known) = STATEMENT_BOUNDS.lock().get(&snapshot.statement_key()) {
         return Ok(known);
     }
+    plan_check::refuse_foreign_tables()?;
     let shared = shared::attach()?;
     start_tracking_xids(shared);
 
@@ -131,6 +134,9 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
     if let Some(xmax) = sample_xmax_limit(shared, &snapshot) {
         // If no sample is old enough, the bound falls to 0.
         bound = bound.min(shared.with_samples(|samples| samples.bound_before(xmax, database)));
+    }
+    if plan_check::may_lack_a_partition(snapshot.statement_start) {
+        bound = 0;
     }
 
     let mut bounds = STATEMENT_BOUNDS.lock();

@@ -127,16 +127,16 @@ fn a_cached_plan_follows_a_change_of_layout() {
     let mut db = cluster.session();
     // The last ID is too wide for js53.
     db.run(
-        "CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (1 << 22), (9007199254740992);
+        "CREATE TABLE t (id bigint PRIMARY KEY); INSERT INTO t VALUES (1::bigint << 40), (9007199254740992);
          PREPARE later AS SELECT count(*) FROM t WHERE snowflake_time(id) > '2000-01-01';
-         PREPARE page AS SELECT count(*) FROM t WHERE (snowflake_time(id), id) < ('2010-11-04 01:42:55+00', 0);
+         PREPARE page AS SELECT count(*) FROM t WHERE (snowflake_time(id), id) < ('2010-11-05', 0);
          PREPARE oldest AS SELECT min(snowflake_time(id)) - snowflake_time(0) FROM t;
          PREPARE first AS SELECT snowflake_time(id) - snowflake_time(0) FROM t ORDER BY snowflake_time(id) LIMIT 1",
     );
     let all = "EXECUTE later; EXECUTE page; EXECUTE oldest; EXECUTE first";
-    db.expect(all, "2\n1\n00:00:00.001\n00:00:00.001");
+    db.expect(all, "2\n1\n00:04:22.144\n00:04:22.144");
     db.configure("layout", "js53");
-    db.expect(all, "1\n0\n00:00:01.024\n00:00:01.024");
+    db.expect(all, "1\n0\n3 days 02:33:55.456\n3 days 02:33:55.456");
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_generic_plan_does_not_take_one_bound_for_a_narrow_range() {
             "snowflake_id.layout = {layout}\nplan_cache_mode = force_generic_plan"
         ));
         cluster.session().run(
-            "CREATE TABLE t AS SELECT n::bigint AS id FROM generate_series(1, 3000) n; ANALYZE t",
+            "CREATE TABLE t AS SELECT n + (1::bigint << 40) AS id FROM generate_series(1, 3000) n; ANALYZE t",
         );
         for condition in [
             "snowflake_time(id) < $1",

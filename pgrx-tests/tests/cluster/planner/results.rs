@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::{USE_WORKERS, loopback_server};
 
-/// IDs and bounds crowd around the start and end of the layout, and a change of daylight saving.
+/// IDs and bounds crowd near the start and at the end of the layout, and a change of daylight saving.
 /// Each tick has several IDs, and partitions end in the middle of a tick. See [`TABLES`].
 const SET_UP: &str = "
     DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s; SET search_path = s, public;
@@ -16,7 +16,7 @@ const SET_UP: &str = "
         AS 'BEGIN RETURN snowflake_time(id, layout); END';
     CREATE FUNCTION hidden_within(id bigint, during tstzrange) RETURNS bool STABLE STRICT LANGUAGE plpgsql
         AS 'BEGIN RETURN snowflake_time(id) <@ during; END';
-    CREATE TABLE anchors AS VALUES (snowflake_time(0)), (snowflake_time(snowflake_max('infinity'))),
+    CREATE TABLE anchors AS VALUES (snowflake_time(0) + interval '2 hours'), (snowflake_time(snowflake_max('infinity'))),
         ('2024-03-10 07:00+00'), ('2024-03-10 05:00+00');
     CREATE TABLE a AS SELECT id, (row_number() OVER (ORDER BY hashint8(id)))::int % 3 AS n FROM (
         SELECT DISTINCT id FROM anchors, unnest('{-1000,-10,-1,0,1,10,1000}'::int[]) ms,

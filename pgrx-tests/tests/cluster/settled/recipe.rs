@@ -1,12 +1,14 @@
-//! The manual's two-step poll, where what a statement reads is not tied to its snapshot.
+//! The manual's polls, where what a statement reads is not tied to its snapshot.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
 use cluster_tests::{read, wait_for};
 
-use super::INSERT;
+use super::{INSERT, poll};
 
 /// Creates `pause()`, which returns 0. The planner calls it for each partition's estimate. If
 /// `condition` is true, the call waits while the test holds advisory lock 1.
@@ -59,22 +61,22 @@ fn poll_across_commit(cluster: &Cluster, mut slow: Session, poll: Poll) -> Vec<i
 }
 
 /// `begin_slow_write` leaves a transaction open that has stored a row, and returns the row's ID.
-fn assert_only_two_steps_see_every_row(
+fn assert_every_row_is_seen(
+    polls: &[Poll],
     set_up: impl Fn() -> Cluster,
     begin_slow_write: impl Fn(&mut Session) -> i64,
 ) {
-    for (poll, sees_all) in [(poll_in_two_steps as Poll, true), (poll_in_one_statement, false)] {
+    for &poll in polls {
         let cluster = set_up();
         let mut slow = cluster.session();
         let lower = begin_slow_write(&mut slow);
         let higher = cluster.session().number(INSERT);
-        let expected = if sees_all { vec![lower, higher] } else { vec![higher] };
-        assert_eq!(poll_across_commit(&cluster, slow, poll), expected);
+        assert_eq!(poll_across_commit(&cluster, slow, poll), [lower, higher]);
     }
 }
 
 #[test]
-fn two_steps_see_the_rows_of_a_partition_that_is_being_attached() {
+fn both_polls_see_the_rows_of_a_partition_that_is_being_attached() {
     let set_up = || {
         let cluster = Cluster::ready("");
         cluster.session().run(
@@ -84,7 +86,7 @@ fn two_steps_see_the_rows_of_a_partition_that_is_being_attached() {
         create_pause(&mut cluster.session(), "true");
         cluster
     };
-    assert_only_two_steps_see_every_row(set_up, |slow| {
+    assert_every_row_is_seen(&[poll_in_two_steps, poll_in_one_statement], set_up, |slow| {
         slow.number(
             "BEGIN; CREATE TABLE imported (LIKE orders INCLUDING ALL);
              INSERT INTO imported (source) VALUES ('import') RETURNING id;
@@ -94,7 +96,7 @@ fn two_steps_see_the_rows_of_a_partition_that_is_being_attached() {
 }
 
 #[test]
-fn two_steps_see_the_rows_of_a_foreign_table() {
+fn two_steps_see_the_rows_of_a_foreign_table_and_one_statement_is_refused() {
     let mut shard = Cluster::blank();
     shard.start();
     let set_up = || {
@@ -114,5 +116,48 @@ fn two_steps_see_the_rows_of_a_foreign_table() {
         create_pause(&mut cluster.session(), "EXISTS (SELECT FROM postgres_fdw_get_connections())");
         cluster
     };
-    assert_only_two_steps_see_every_row(set_up, |slow| slow.number(&format!("BEGIN; {INSERT}")));
+    assert_every_row_is_seen(&[poll_in_two_steps], set_up, |slow| {
+        slow.number(&format!("BEGIN; {INSERT}"))
+    });
+
+    let cluster = set_up();
+    let mut db = cluster.session();
+    for poll in [
+        "SELECT * FROM orders WHERE id <= snowflake_settled()",
+        "SELECT * FROM even WHERE id <= (SELECT snowflake_settled())",
+        "TABLE even; SELECT snowflake_settled()",
+    ] {
+        db.fails(poll, "55000", "Use two steps");
+    }
+    // A foreign table that is only written to is no reason to refuse.
+    db.run("CREATE TABLE here AS SELECT snowflake_next() AS id");
+    db.run("INSERT INTO even SELECT id FROM here WHERE id <= snowflake_settled()");
+}
+
+#[test]
+fn a_poller_sees_every_row_while_partitions_are_attached_and_maintained() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(
+        "CREATE TABLE orders (id bigint DEFAULT snowflake_next(), n int) PARTITION BY LIST (n);
+         CREATE TABLE main PARTITION OF orders FOR VALUES IN (0) PARTITION BY RANGE (id);
+         SELECT snowflake_maintain_partitions('main', 'hour');
+         CREATE FUNCTION slowly(id bigint) RETURNS bigint STABLE LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_sleep(0.0001); RETURN id; END'",
+    );
+    let done = AtomicBool::new(false);
+    let seen = thread::scope(|scope| {
+        let query = "SELECT id FROM orders WHERE id > (SELECT :last) AND slowly(0) = 0 AND id <= (SELECT snowflake_settled()) ORDER BY id";
+        let poller = scope.spawn(|| poll(cluster.session(), query, &done));
+        for n in 1..40 {
+            db.run(&format!(
+                "CREATE TABLE part_{n} (LIKE orders INCLUDING ALL); INSERT INTO part_{n} (n) VALUES ({n});
+                 ALTER TABLE orders ATTACH PARTITION part_{n} FOR VALUES IN ({n}); INSERT INTO orders (n) VALUES (0)"
+            ));
+            db.run(&format!("SELECT snowflake_maintain_partitions('main', 'hour', {})", n / 8 + 3));
+        }
+        done.store(true, Relaxed);
+        poller.join().unwrap()
+    });
+    assert_eq!(seen, db.numbers("SELECT id FROM orders ORDER BY id"));
 }
