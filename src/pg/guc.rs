@@ -37,10 +37,14 @@ pub fn find(name: &CStr) -> Option<GucInfo> {
         let found = {
             let count = pg_sys::GetNumConfigOptions() as usize;
             let all = std::slice::from_raw_parts(pg_sys::get_guc_variables(), count);
-            let has_name = |entry: &&pg_sys::config_generic| {
-                CStr::from_ptr(entry.name).to_bytes().eq_ignore_ascii_case(name.to_bytes())
+            // The table is sorted by name, in ASCII lower case.
+            let sort_key = |name: *const std::ffi::c_char| {
+                let bytes = CStr::from_ptr(name).to_bytes().iter();
+                bytes.map(|byte| byte.to_ascii_lowercase() as std::ffi::c_char)
             };
-            all.iter().map(|&entry| &*entry).find(has_name)
+            all.binary_search_by(|&entry| sort_key((*entry).name).cmp(sort_key(name.as_ptr())))
+                .ok()
+                .map(|index| &*all[index])
         };
         #[cfg(not(any(feature = "pg14", feature = "pg15")))]
         let found = pg_sys::find_option(name.as_ptr(), false, true, 0).as_ref();
