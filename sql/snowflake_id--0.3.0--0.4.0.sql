@@ -2,6 +2,32 @@
 
 \echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
 
+-- These helpers of adoption are gone, or have other arguments.
+DROP FUNCTION
+    snowflake_id_internal.user_code,
+    snowflake_id_internal.triggers_and_rules,
+    snowflake_id_internal.pair_inserted_values,
+    snowflake_id_internal.code_tokens,
+    snowflake_id_internal.as_word,
+    snowflake_id_internal.is_narrow_word,
+    snowflake_id_internal.table_uses,
+    snowflake_id_internal.key_uses,
+    snowflake_id_internal.narrow_variables,
+    snowflake_id_internal.narrow_writes,
+    snowflake_id_internal.narrowing_risks,
+    snowflake_id_internal.sequence_risks,
+    snowflake_id_internal.reached_views,
+    snowflake_id_internal.implied_references,
+    snowflake_id_internal.report_generator,
+    snowflake_id_internal.recompile_ddl,
+    snowflake_id_internal.adopt_ddl,
+    snowflake_id_internal.lock_statements,
+    snowflake_id_internal.next_lock_order,
+    snowflake_id_internal.lock_all,
+    snowflake_id_internal.findings,
+    snowflake_id_internal.adopt,
+    snowflake_id_internal.adopt_primary_keys;
+DROP TYPE snowflake_id_internal.code_token, snowflake_id_internal.table_use;
 DROP FUNCTION snowflake_id_internal.drop_partitions_ddl(regclass, numeric);
 
 CREATE FUNCTION snowflake_id_internal.settled_support(internal) RETURNS internal
@@ -20,6 +46,1423 @@ CREATE FUNCTION snowflake_keep_worker_id() RETURNS void
 COMMENT ON FUNCTION snowflake_keep_worker_id() IS 'let a copied or restored server use its source''s worker ID';
 
 REVOKE ALL ON FUNCTION snowflake_keep_worker_id() FROM PUBLIC;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.require_read_committed(task text) RETURNS void
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot %s under a snapshot that may miss rows and objects', task),
+            HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED, or set default_transaction_isolation.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.chosen_key(tbl regclass, col name) RETURNS snowflake_id_internal.key
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key snowflake_id_internal.key;
+BEGIN
+    PERFORM snowflake_id_internal.require_own_table(tbl);
+    key := snowflake_id_internal.key_of(tbl, snowflake_id_internal.key_name(tbl, col));
+    IF key.kind IN ('inherited', 'other') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('column %I of table %s is %s', key.col, tbl, CASE key.kind WHEN 'other'
+                THEN 'neither serial nor identity, nor an integer that a function fills' ELSE 'inherited' END),
+            HINT = CASE key.kind WHEN 'inherited' THEN 'Adopt it in the topmost parent table.' ELSE format(
+                'If your application fills it with Snowflake IDs, check that SELECT snowflake_time(max(%1$I)) '
+                'FROM %2$s gives the time of the newest row, and if not, correct snowflake_id.layout. '
+                'Then run ALTER TABLE %2$s ALTER %1$I SET DEFAULT snowflake_next().', key.col, tbl) END;
+    END IF;
+    RETURN key;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.chosen_key(regclass, name) IS 'the key that a user names, or an error';
+
+CREATE FUNCTION snowflake_id_internal.publications_of(rel regclass) RETURNS SETOF name
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- pg_publication_tables would open every published table.
+    SELECT pubname FROM pg_publication p WHERE puballtables OR EXISTS (
+        SELECT FROM pg_class c
+        JOIN pg_depend member ON (member.refclassid, member.refobjid)
+            IN (('pg_class'::regclass, c.oid), ('pg_namespace'::regclass, relnamespace))
+        JOIN pg_depend owner USING (classid, objid)
+        WHERE c.oid IN (rel, pg_partition_root(rel))
+          AND (owner.refclassid, owner.refobjid) = ('pg_publication'::regclass, p.oid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.publications_of(regclass) IS 'the publications that a table is in';
+
+CREATE FUNCTION snowflake_id_internal.hypertable_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    hour_of_ids bigint := @extschema@.snowflake_min(now()) - @extschema@.snowflake_min(now() - interval '1 hour');
+BEGIN
+    IF EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_roles r ON r.oid = relowner
+               WHERE (nspname, relname) = ('timescaledb_information', 'dimensions') AND rolsuper) THEN
+        RETURN QUERY
+            SELECT r.key_table, format('hypertable %s would get a chunk for each %s IDs', rel, integer_interval),
+                   format('first run SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
+                          rel, 24 * hour_of_ids)
+            FROM unnest(reach) r JOIN timescaledb_information.dimensions
+                ON (format('%I.%I', hypertable_schema, hypertable_name), column_name) = (rel::text, label)
+            WHERE integer_interval < hour_of_ids;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.hypertable_obstacles(snowflake_id_internal.reached_column[]) IS
+    'the hypertables whose chunks are too small for new IDs';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE widened(key_table, rel) AS (
+        SELECT key_table, v FROM unnest(reach), snowflake_id_internal.views_on(rel, num) v WHERE narrow
+        UNION
+        SELECT key_table, v FROM widened, snowflake_id_internal.views_on(rel, NULL) v
+    ), views AS MATERIALIZED (
+        SELECT key_table, rel, relowner, relnamespace, relpersistence, relacl, reltype, typarray
+        FROM widened
+        JOIN pg_class ON pg_class.oid = rel
+        JOIN pg_type ON pg_type.oid = reltype
+    )
+    -- Views that view_ddl cannot reproduce, or that the caller may not replace.
+    SELECT key_table, format('view %s %s', rel, reason),
+           'drop it before adopting, and create it again afterwards'
+    FROM views,
+    LATERAL (VALUES
+        (NOT pg_has_role(relowner, 'USAGE'), format('belongs to role %s', relowner::regrole)),
+        (NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
+            AND NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
+            format('is in schema %s, where its owner cannot create it', relnamespace::regnamespace)),
+        (relpersistence = 't', 'is temporary'),
+        (EXISTS (SELECT FROM pg_seclabel WHERE (classoid, objoid) = ('pg_class'::regclass, rel::oid)),
+            'has a security label'),
+        (EXISTS (
+            SELECT FROM pg_depend
+            WHERE (classid, objid) = ('pg_class'::regclass, rel::oid) AND deptype IN ('e', 'x')
+         ), 'belongs to an extension'),
+        (EXISTS (
+            SELECT FROM aclexplode(relacl) WHERE grantor <> relowner
+            UNION ALL
+            SELECT FROM pg_attribute, aclexplode(attacl) WHERE attrelid = rel AND grantor <> relowner
+         ), 'has a grant that its owner did not make')
+    ) checks(failed, reason)
+    WHERE failed
+
+    -- Objects that depend on a view or on its row type, other than the views that we re-create too.
+    UNION
+    SELECT key_table, format('%s uses view %s',
+                             snowflake_id_internal.describe(classid, objid, objsubid), rel),
+           'drop it before adopting, and create it again afterwards'
+    FROM views, LATERAL (
+        SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
+        UNION ALL
+        SELECT * FROM pg_depend
+        WHERE refclassid = 'pg_type'::regclass AND refobjid IN (reltype, typarray) OFFSET 0
+    ) d
+    WHERE deptype <> 'i' AND NOT CASE classid::regclass
+        WHEN 'pg_class'::regclass THEN objid IN (SELECT rel::oid FROM views)
+        WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid = rel FROM pg_attrdef WHERE oid = objid)
+        WHEN 'pg_rewrite'::regclass THEN
+            (SELECT ev_class FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN')
+            IN (SELECT rel::oid FROM views) IS TRUE
+        ELSE false END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.table_stems(rel_name name, key_name name)
+    RETURNS TABLE (stem text, is_shortened boolean)
+    IMMUTABLE ROWS 4 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- The table's name and its possible singulars, also without prefixes such as Django's app name.
+    SELECT regexp_replace(words, plural, singular), n > 1
+    FROM string_to_array(snowflake_id_internal.snake_case(rel_name), '_') parts, generate_subscripts(parts, 1) n,
+    array_to_string(parts[n:], '') words,
+    (VALUES ('$', ''), ('s$', ''), ('es$', ''), ('ies$', 'y'), ('people$', 'person'),
+            ('children$', 'child')) endings(plural, singular)
+    WHERE words ~ plural
+    -- The key's own name, if it is as distinctive as cust_no.
+    UNION
+    SELECT replace(snowflake_id_internal.snake_case(key_name), '_', ''), false
+    WHERE lower(key_name) NOT IN ('id', 'pk', 'key', 'code', 'name', 'number', 'version')
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.implied_references(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (referenced regclass, rel regclass, num smallint, label name)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
+    WITH columns AS MATERIALIZED (
+        SELECT * FROM snowflake_id_internal.unlinked_columns() WHERE NOT (is_serial AND is_primary_key)
+    ), by_column AS MATERIALIZED (
+        SELECT * FROM columns, snowflake_id_internal.column_stems(label, is_integer)
+    ), by_table AS MATERIALIZED (
+        SELECT rel, schema_name, stem, is_shortened
+        FROM snowflake_id_internal.user_relations(), snowflake_id_internal.table_stems(rel_name, (
+            SELECT (SELECT attname FROM pg_attribute WHERE (attrelid, attnum) = (conrelid, conkey[1]))
+            FROM pg_constraint WHERE conrelid = rel AND contype = 'p' AND cardinality(conkey) = 1))
+        WHERE relkind IN ('r', 'p') AND (SELECT NOT relispartition FROM pg_class WHERE oid = rel)
+    ),
+    -- Each column's best stem. The longest is best, so that order_item_id means order_items rather than
+    -- items, and then a table's whole name. A name that does not say ID must be such a whole name.
+    best AS (
+        SELECT DISTINCT ON (rel, num) *,
+               (schema_name, stem, is_shortened) IN (SELECT schema_name, stem, is_shortened FROM by_table) AS is_local
+        FROM by_column JOIN (SELECT DISTINCT stem, is_shortened FROM by_table) stems USING (stem)
+        WHERE says_id OR NOT is_shortened ORDER BY rel, num, length(stem) DESC, is_shortened, is_local DESC
+    )
+    -- A table in the column's own schema hides those in others.
+    SELECT t.rel, c.rel, num, label FROM best c JOIN by_table t USING (stem, is_shortened)
+    WHERE t.rel IN (SELECT key_table FROM unnest(reach))
+      AND (t.schema_name = c.schema_name OR NOT is_local) AND (says_id OR t.rel <> c.rel)
+    UNION
+    SELECT rel, rel, num, label FROM by_column WHERE stem = 'parent'
+    -- Another column of that name has a foreign key to the table, as creator_id may have to users.
+    UNION
+    SELECT key_table, c.rel, c.num, c.label
+    FROM columns c JOIN unnest(reach) r ON snowflake_id_internal.snake_case(r.label) = snowflake_id_internal.snake_case(c.label)
+    WHERE snowflake_id_internal.snake_case(c.label) NOT IN ('id', 'parent_id', 'parent') AND NOT inherited
+      AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = r.rel AND contype = 'f' AND r.num = ANY (conkey))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.implied_references(snowflake_id_internal.reached_column[]) IS
+    'the narrow columns without a foreign key whose names suggest a key''s table, each with that table';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- Columns that adoption widens, while the application's own type stays as it is.
+    SELECT key_table, format('column %s.%I is narrower than bigint', rel, label),
+           'make the application hold it in 64 bits before the column is widened'
+    FROM unnest(reach) WHERE narrow AND NOT inherited
+
+    -- The same columns on a subscriber.
+    UNION ALL
+    SELECT key_table, format('column %s.%I is in publication %I', rel, label, pubname),
+           'widen the subscriber''s column to bigint first'
+    FROM unnest(reach), snowflake_id_internal.publications_of(rel) pubname WHERE narrow AND NOT inherited
+
+    UNION ALL
+    SELECT key_table, format('column %s.%I is GENERATED ALWAYS, and will accept any key afterwards', rel, label),
+           'check that no insert or update relies on that refusal'
+    FROM unnest(reach) WHERE rel = key_table
+      AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
+
+    -- Columns that adoption does not widen, because no foreign key leads from them to the key.
+    UNION ALL
+    SELECT referenced,
+           format('column %s.%I has no foreign key, but seems to hold the key of %s and is too narrow',
+                  rel, label, referenced),
+           'widen it to bigint first'
+    FROM snowflake_id_internal.implied_references(reach)
+    WHERE (referenced IN (SELECT key_table FROM unnest(reach))) IS TRUE
+      AND (referenced, rel, num) NOT IN (SELECT key_table, rel, num FROM unnest(reach))
+
+    UNION ALL
+    SELECT NULL, format('column %s.%I, beside %I, can hold the key of any table and is too narrow',
+                        rel, label, type_label),
+           'widen it to bigint first'
+    FROM snowflake_id_internal.polymorphic_references()
+$$;
+
+CREATE FUNCTION snowflake_id_internal.words(code text) RETURNS TABLE (qualifier text, word text)
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT parts[n - 1], parts[n] FROM (
+        SELECT DISTINCT string_to_table(regexp_replace(regexp_replace(lower(code COLLATE "C"), '"?[.]"?', '.', 'g'),
+                                                       '[[:space:]!-,/:-@[-^`{-~-]+', ' ', 'g'), ' ')
+    ) names(dotted), string_to_array(dotted, '.') parts, generate_subscripts(parts, 1) n
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.words(text) IS
+    'the words of a text in lower case, strings and comments included, each with any word before its dot';
+
+CREATE FUNCTION snowflake_id_internal.functions_naming(rels regclass[]) RETURNS TABLE (rel regclass, func oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH names AS MATERIALIZED (
+        SELECT c.oid::regclass AS rel, reltype, lower(nspname) AS schema_name, lower(relname) AS label,
+               (SELECT word FROM snowflake_id_internal.words(relname) ORDER BY length(word) DESC LIMIT 1)
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid IN (SELECT unnest(rels)::oid)
+    ), mentions AS MATERIALIZED (
+        SELECT f.oid, w.*, qualifier IN (SELECT lower(nspname) FROM pg_namespace) AS has_schema
+        FROM pg_proc f, snowflake_id_internal.words(prosrc) w
+        -- Lower OIDs are PostgreSQL's own.
+        WHERE f.oid >= 16384 AND probin IS NULL AND NOT pg_is_other_temp_schema(pronamespace)
+          AND f.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
+          AND (word IN (SELECT word FROM names)) IS TRUE
+    )
+    SELECT rel, m.oid FROM mentions m JOIN names USING (word)
+    WHERE (has_schema AND right(schema_name, length(qualifier)) <> qualifier) IS NOT TRUE AND (word = label
+        OR (SELECT strpos(replace(lower(prosrc COLLATE "C"), '""', '"'), label) > 0 FROM pg_proc WHERE oid = m.oid))
+    -- The catalog knows what an SQL-standard body reads, and whose rows a function takes or returns.
+    UNION
+    SELECT rel, objid FROM names, LATERAL (
+        SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND (refclassid, refobjid) IN (
+            ('pg_class'::regclass, rel::oid), ('pg_type'::regclass, reltype),
+            ('pg_type'::regclass, (SELECT typarray FROM pg_type WHERE oid = reltype))) OFFSET 0) d
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.functions_naming(regclass[]) IS 'the functions that name each of some relations';
+
+CREATE FUNCTION snowflake_id_internal.trigger_text(trig pg_trigger) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- A comment is removed only if no quote comes before it on its line, and so it is surely one.
+    SELECT regexp_replace(regexp_replace(lower(prosrc COLLATE "C"), $re$^([^'"$-]*)--.*$re$, $re$\1$re$, 'gn'),
+               $re$\mreturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;$re$, ';', 'g')
+           || ' ' || replace(encode(trig.tgargs, 'escape'), $re$\000$re$, ' ')
+    FROM pg_proc WHERE oid = trig.tgfoid
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_text(pg_trigger) IS
+    'the body and arguments of a trigger, without comments and the statements that return its row';
+
+CREATE FUNCTION snowflake_id_internal.computes_with(tree pg_node_tree, rel oid, key_rels oid[], key_nums smallint[])
+    RETURNS boolean STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'computes_with_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.computes_with(pg_node_tree, oid, oid[], smallint[]) IS
+    'whether a stored tree does more with some columns than pass them on, count them or compare them';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.code_risks(keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- The tables that hold a key, and the views over them. `labels` is the key's columns in a table.
+    WITH RECURSIVE rels(key_table, rel, labels) AS (
+        SELECT key_table, rel, array_agg(label) FROM unnest(reach) GROUP BY key_table, rel
+        UNION
+        SELECT key_table, (SELECT ev_class::regclass FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN'), NULL
+        FROM rels, snowflake_id_internal.users_of(rel, NULL) WHERE classid = 'pg_rewrite'::regclass
+    ),
+    -- The sequences that a key owns, or that its default names.
+    sequences AS MATERIALIZED (
+        SELECT DISTINCT tbl AS key_table, seq::regclass AS rel
+        FROM unnest(keys) JOIN pg_attribute ON (attrelid, attname) = (tbl::oid, col), LATERAL (
+            SELECT objid FROM snowflake_id_internal.users_of(tbl, attnum) WHERE classid = 'pg_class'::regclass
+            UNION SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON (classid, objid) = (d.tableoid, d.oid)
+                  WHERE (adrelid, adnum) = (attrelid, attnum) AND refclassid = 'pg_class'::regclass OFFSET 0) s(seq)
+        WHERE kind <> 'adopted' AND (SELECT true FROM pg_sequence WHERE seqrelid = seq)
+    ), named AS MATERIALIZED (
+        SELECT key_table, rel FROM rels UNION TABLE sequences
+    ), trees(key_table, classid, objid, rel, tree, other_tree) AS (
+        SELECT DISTINCT ON (1, 2, 3) key_table, t.* FROM rels, LATERAL (
+            SELECT classid, objid, ev_class, ev_action, ev_qual
+            FROM snowflake_id_internal.users_of(rel, NULL) JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
+            UNION ALL SELECT classid, objid, polrelid, polqual, polwithcheck
+            FROM snowflake_id_internal.users_of(rel, NULL) JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
+            UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, indexprs, indpred
+            FROM pg_index WHERE indrelid = rel AND NOT (SELECT relispartition FROM pg_class WHERE oid = indexrelid)
+            UNION ALL SELECT tableoid, oid, adrelid, adbin, NULL FROM pg_attrdef WHERE adrelid = rel
+            UNION ALL SELECT tableoid, oid, tgrelid, tgqual, NULL FROM pg_trigger WHERE tgrelid = rel OFFSET 0) t
+    ), found(key_table, classid, objid) AS (
+        SELECT key_table, 'pg_proc'::regclass::oid, func
+        FROM named JOIN snowflake_id_internal.functions_naming(ARRAY(SELECT rel FROM named)) USING (rel)
+        UNION
+        SELECT key_table, classid, objid FROM trees JOIN (
+            SELECT key_table, array_agg(rel::oid), array_agg(num) FROM unnest(reach) GROUP BY key_table
+        ) columns(key_table, key_rels, key_nums) USING (key_table)
+        WHERE snowflake_id_internal.computes_with(tree, rel, key_rels, key_nums)
+           OR snowflake_id_internal.computes_with(other_tree, rel, key_rels, key_nums)
+        -- A trigger on a view, or one that names the key's column or uses the row as a whole.
+        UNION
+        SELECT key_table, t.tableoid, t.oid FROM rels, LATERAL (
+            SELECT tableoid, *, snowflake_id_internal.trigger_text(pg_trigger) AS code FROM pg_trigger
+            WHERE tgrelid = rel AND NOT tgisinternal AND tgparentid = 0 AND tgname <> '~snowflake_copy' OFFSET 0) t
+        WHERE labels IS NULL OR num_nonnulls(tgoldtable, tgnewtable) > 0
+           OR code ~ $re$\m(new|old)\M(?!\s*\.\s*[\w"])|\m(currval|lastval)\M$re$ OR EXISTS (
+               SELECT FROM unnest(labels) label
+               WHERE NOT EXISTS (SELECT word FROM snowflake_id_internal.words(label) EXCEPT SELECT word FROM snowflake_id_internal.words(code)))
+        -- Any default of a foreign key, and whatever reads the sequence other than a default's nextval.
+        UNION
+        SELECT key_table, d.tableoid, d.oid FROM unnest(reach) JOIN pg_attrdef d ON (adrelid, adnum) = (rel::oid, num)
+        WHERE NOT inherited AND (rel, label) NOT IN (SELECT tbl, col FROM unnest(keys))
+        UNION
+        SELECT key_table, classid, objid FROM sequences, snowflake_id_internal.users_of(rel, NULL)
+        WHERE deptype = 'n' AND NOT EXISTS (
+            SELECT FROM pg_attrdef d WHERE (d.tableoid, d.oid) = (classid, objid)
+              AND adbin::text !~ format(':funcid %s ', 'currval(regclass)'::regprocedure::oid))
+    ), described AS (
+        SELECT key_table, classid, objid, kind, row_number() OVER (PARTITION BY key_table, kind ORDER BY objid) AS n
+        FROM found, LATERAL (SELECT CASE classid::regclass
+            WHEN 'pg_proc'::regclass THEN 'functions' WHEN 'pg_trigger'::regclass THEN 'triggers'
+            WHEN 'pg_rewrite'::regclass THEN 'views or rules' WHEN 'pg_policy'::regclass THEN 'policies'
+            WHEN 'pg_attrdef'::regclass THEN 'defaults or generated columns' WHEN 'pg_class'::regclass THEN 'indexes'
+            ELSE 'objects' END) k(kind)
+    )
+    SELECT key_table, format('these %s may compute with the key of %s: %s%s', kind, key_table,
+               string_agg(snowflake_id_internal.describe(classid, objid, 0), ', ' ORDER BY n) FILTER (WHERE n <= 20),
+               CASE WHEN count(*) > 20 THEN format(' and %s more', count(*) - 20) END),
+           'check that each works with a number of 19 digits'
+    FROM described GROUP BY key_table, kind
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.code_risks(snowflake_id_internal.key[], snowflake_id_internal.reached_column[]) IS
+    'the code that can compute with some keys, as one risk for each table and kind of object';
+
+CREATE FUNCTION snowflake_id_internal.replace_columns(code text, labels name[], replacements text[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(coalesce(replacement, token), '' ORDER BY n)
+    FROM snowflake_id_internal.tokens(code) words CROSS JOIN unnest(words) WITH ORDINALITY AS t(token, n)
+    LEFT JOIN unnest(labels, replacements) AS r(label, replacement) ON quote_ident(label) = token
+        -- A function, a type or a field of EXTRACT can have the same name as a column.
+        AND (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS NOT TRUE
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.replace_columns(text, name[], text[]) IS
+    'an expression as PostgreSQL prints it, with something else in place of some columns';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.row_rules(rel regclass)
+    RETURNS TABLE (title text, test text, is_condition boolean)
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+BEGIN
+    -- `rules` has the check constraints, the partitions' bounds, the indexes, and the generated and
+    -- domain columns. The result rewrites each test so that it needs only ordinary columns.
+    RETURN QUERY
+    WITH rules(title, test, is_condition) AS MATERIALIZED (
+        SELECT format('constraint %I on %s rejects', conname, rel), pg_get_expr(conbin, rel), true
+        FROM pg_constraint
+        -- A child of plain inheritance may be meant to hold only old IDs.
+        WHERE conrelid = rel AND contype = 'c' AND coninhcount = 0 AND NOT EXISTS (
+            SELECT FROM pg_attribute
+            WHERE attrelid = rel AND attnum = ANY (conkey) AND attinhcount > 0
+              AND pg_partition_root(rel) IS NULL)
+        UNION ALL
+        -- Ranges of the key are meant to take new IDs too, so there the default partition does not count.
+        SELECT format('no partition of %s%s accepts', rel, CASE WHEN unwanted > 0 THEN ' but the default one' END), (
+                   SELECT string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
+                   FROM pg_inherits WHERE inhparent = rel AND inhrelid <> unwanted), true
+        FROM pg_partitioned_table, LATERAL (SELECT CASE partstrat WHEN 'r' THEN partdefid ELSE 0 END) d(unwanted)
+        WHERE partrelid = rel AND partstrat <> 'h'
+        UNION ALL
+        SELECT format('index %s on %s fails on', indexrelid::regclass, rel),
+               format('CASE WHEN %s THEN num_nulls(%s) >= 0 END',
+                      coalesce(pg_get_expr(indpred, rel), 'true'),
+                      coalesce(pg_get_expr(indexprs, rel), '0')), false
+        FROM pg_index
+        WHERE indrelid = rel AND num_nonnulls(indexprs, indpred) > 0
+          AND (SELECT NOT relispartition FROM pg_class WHERE oid = indexrelid)
+        UNION ALL
+        SELECT format('%scolumn %I of %s fails on',
+                      CASE WHEN attgenerated <> '' THEN 'generated ' END, attname, rel),
+               -- A cast would silently truncate a string that an insert would refuse.
+               CASE WHEN typcategory = 'S' AND attgenerated <> '' THEN format(
+                   'rtrim(%I::text) = rtrim((%s)::text)', attname,
+                   (SELECT pg_get_expr(adbin, rel) FROM pg_attrdef
+                    WHERE (adrelid, adnum) = (attrelid, attnum)))
+               ELSE format('num_nulls(%I) >= 0', attname) END, false
+        FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+        WHERE attrelid = rel AND attinhcount = 0 AND (attgenerated <> '' OR typtype = 'd')
+    )
+    -- A partition's rules matter only for the rows that are sent to it.
+    SELECT title, snowflake_id_internal.replace_columns(format('CASE WHEN %s THEN %s END',
+               coalesce(pg_get_partition_constraintdef(rel), 'true'), test), labels, expressions), is_condition
+    FROM rules, (
+        SELECT array_agg(attname),
+               array_agg(format('CAST(%s AS %s)', pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)))
+        FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = rel AND attgenerated <> ''
+    ) generated(labels, expressions) WHERE test IS NOT NULL;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.judge_rule(
+    rel regclass, title text, test text, is_condition boolean, names name[], ids name[], new_id bigint)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- A condition on nothing but the ID needs neither real rows nor a control.
+    only_id boolean := is_condition AND cardinality(names) = 1;
+    row_kind text;
+    source text;
+    trial record;
+    control record;
+    untried_because text;
+BEGIN
+    -- Use the table's own rows if they give an answer, and otherwise made-up rows.
+    FOREACH row_kind IN ARRAY CASE
+        WHEN only_id THEN ARRAY['single']
+        WHEN snowflake_id_internal.can_read_as_owner(rel) THEN ARRAY['sampled', 'made up']
+        ELSE ARRAY['made up'] END
+    LOOP
+        source := CASE row_kind
+            WHEN 'single' THEN format('SELECT 1 AS %I', names[1])
+            WHEN 'sampled' THEN snowflake_id_internal.sampled_rows(rel, names, ids)
+            ELSE snowflake_id_internal.query_as_owner(rel, format(
+                'SELECT snowflake_id_internal.made_up_rows(%L, %L, %L)', rel::oid, names, test)) END;
+
+        -- Step 1: the trial. If it raises an error, `passed` and `failed` are NULL.
+        trial := snowflake_id_internal.try_rule(
+            rel, test, source, names, ids, new_id::text, 1::bigint << 32);
+        CONTINUE WHEN trial.passed + trial.failed = 0;
+        IF trial.failed = 0 THEN
+            RETURN;
+        ELSIF trial.error_code = '25006' THEN
+            -- The rule writes, and the caller's transaction is read-only.
+            untried_because := trial.error;
+            EXIT;
+        END IF;
+
+        -- Step 2: the control.
+        IF NOT only_id THEN
+            control := snowflake_id_internal.try_rule(
+                rel, test, source, names, ids, CASE row_kind
+                    WHEN 'sampled' THEN 'max(greatest(%s)) OVER () + 1' ELSE 'greatest(%s) + 1' END,
+                1::bigint);
+            untried_because := control.error;
+            CONTINUE WHEN control.error IS NOT NULL;
+            IF trial.failed <= control.failed THEN
+                RETURN;
+            END IF;
+        END IF;
+
+        -- Step 3: the rule is against new IDs. That is only a risk if some inserts would still work.
+        IF trial.passed > 0 OR (CASE WHEN row_kind = 'sampled' THEN
+            snowflake_id_internal.is_retired(rel, ids[1]) END)
+        THEN
+            RETURN QUERY SELECT false, format('%s a new ID in some rows', title),
+                'check that the application inserts no such row';
+        ELSE
+            RETURN QUERY SELECT true,
+                format('%s the new ID %s%s', title, new_id, ' (' || trial.error || ')'),
+                CASE WHEN starts_with(title, 'no partition') THEN 'first create a partition for new IDs'
+                     ELSE 'change it first' END;
+        END IF;
+        RETURN;
+    END LOOP;
+
+    IF untried_because IS NOT NULL THEN
+        RETURN QUERY SELECT false,
+            format('it is not known whether %s a new ID (%s)', title, untried_because),
+            'check that yourself';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.generator_findings(key snowflake_id_internal.key)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    recently tstzrange := tstzrange(now() - interval '10 min', clock_timestamp() + interval '10 min');
+    title text := format('the default %s of %s.%I', key.source, key.tbl, key.col);
+    value bigint;
+BEGIN
+    -- A generator's body often leaves out the schema of its sequence, so it gets a path like an insert's.
+    value := snowflake_id_internal.query_as_owner(key.tbl, format('SELECT set_config(%L, %L, true); SELECT (%s)::bigint', 'search_path',
+        concat_ws(', ', 'pg_catalog', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = key.tbl),
+                  (SELECT nullif(reset_val, '') FROM pg_settings WHERE name = 'search_path'), 'pg_temp'), key.source));
+    RETURN QUERY
+        SELECT true, format('%s gives %s, which is no ID of this moment in layout "%s"', title, value, layout),
+               coalesce((SELECT format('set snowflake_id.layout to %L, which fits', preset)
+                         FROM unnest('{twitter,discord,pgedge,instagram,sonyflake,mastodon,js53}'::text[]) preset
+                         WHERE @extschema@.snowflake_within(value, recently, preset) LIMIT 1),
+                        'set snowflake_id.layout to match that generator')
+        FROM @extschema@.snowflake_status
+        WHERE NOT @extschema@.snowflake_within(value, recently, layout) AND NOT (value < 1::bigint << 40 AND
+            @extschema@.snowflake_within(value, tstzrange(NULL, @extschema@.snowflake_time(0::bigint) + '1 hour'), layout));
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        RETURN QUERY SELECT SQLSTATE <> '25006', format('%s could not be tried (%s)', title, SQLERRM),
+            'make it work here, since its layout must be checked';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.generator_findings(snowflake_id_internal.key) IS
+    'an obstacle if another generator''s next value is neither a small key nor an ID of about now';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.value_findings(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[],
+    dry_run boolean, together boolean)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    key snowflake_id_internal.key;
+    reading record;
+    highest_values bigint[];
+    new_id bigint;
+BEGIN
+    -- Step 1: read the highest existing value of each key.
+    FOREACH key IN ARRAY keys LOOP
+        reading := snowflake_id_internal.highest_value(key.tbl, key.col);
+        highest_values := highest_values || reading.highest;
+        IF reading.error IS NOT NULL THEN
+            RETURN QUERY SELECT key.tbl, true,
+                format('the owner of table %s could not read it (%s)', key.tbl, reading.error),
+                'fix that first';
+        END IF;
+    END LOOP;
+
+    -- Step 2: get the next ID. Generating one proves that the server can generate, and that all later
+    -- IDs are above it. In a dry run, other sessions may still be inserting keys that rise with the clock.
+    -- If we got the ID before step 1, such a key could lie above it and look like an obstacle.
+    IF dry_run THEN
+        SELECT @extschema@.snowflake_max(clock_timestamp() + clock_lead) INTO new_id
+        FROM @extschema@.snowflake_status;
+    ELSE
+        new_id := @extschema@.snowflake_next();
+    END IF;
+    RETURN QUERY
+        SELECT tbl, true, format('new IDs start at %s and could run into the existing value %s of %s.%I',
+                                 new_id, old, tbl, col),
+               'renumber that row, or call snowflake_advance if it is an ID just ahead of the clock'
+        FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
+
+    -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one
+    -- of our defaults. It keeps that default, which may give only the IDs of one shard.
+    RETURN QUERY
+        SELECT tables.key_table, verdict.* FROM (
+            SELECT CASE WHEN NOT together THEN key_table END, rel, array_agg(label) FROM unnest(reach)
+            WHERE narrow OR (rel::oid, label) NOT IN (
+                SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted')
+            GROUP BY 1, 2 HAVING bool_or(snowflake_id_internal.may_have_rules(rel, num))
+        ) tables(key_table, rel, labels),
+        snowflake_id_internal.judge_table(rel, labels, new_id) verdict;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.grant_ddl(rel regclass, col name, acl aclitem[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('GRANT %s ON %s TO %s%s',
+                  string_agg(concat(privilege_type, ' (' || quote_ident(col) || ')'), ', ' ORDER BY privilege_type),
+                  rel, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+    FROM aclexplode(acl) WITH ORDINALITY GROUP BY grantee, is_grantable ORDER BY min(ordinality)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.grant_ddl(regclass, name, aclitem[]) IS
+    'a GRANT for each grantee of a relation or, unless col is NULL, of its column';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.view_ddl(rel regclass) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    v pg_class := (SELECT c FROM pg_class c WHERE oid = rel);
+    -- Default privileges would give the new view grants that the old one may not have had.
+    default_grantees oid[] := ARRAY(
+        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
+          AND defaclnamespace IN (0, v.relnamespace));
+BEGIN
+    -- Step 1: the view, with its options and its owner.
+    RETURN NEXT format('CREATE VIEW %s%s AS%s', rel,
+        (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
+         FROM pg_options_to_table(v.reloptions)),
+        rtrim(pg_get_viewdef(rel), ';'));
+    RETURN NEXT format('ALTER VIEW %s OWNER TO %s', rel, v.relowner::regrole);
+
+    -- Step 2: the defaults of its columns, and the comments on the view and its columns.
+    RETURN QUERY
+        SELECT format('ALTER VIEW %s ALTER COLUMN %I SET DEFAULT %s',
+                      rel, attname, pg_get_expr(adbin, adrelid))
+        FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+        WHERE adrelid = rel ORDER BY adnum;
+    RETURN QUERY
+        SELECT CASE objsubid
+            WHEN 0 THEN format('COMMENT ON VIEW %s IS %L', rel, description)
+            ELSE format('COMMENT ON COLUMN %s.%I IS %L', rel, attname, description) END
+        FROM pg_description LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
+        WHERE classoid = 'pg_class'::regclass AND objoid = rel ORDER BY objsubid;
+
+    -- Step 3: revoke what the new view starts with, and grant what the old view had.
+    IF v.relacl IS NOT NULL OR default_grantees <> '{}' THEN
+        RETURN QUERY
+            SELECT format('REVOKE ALL ON %s FROM %s', rel, string_agg(DISTINCT
+                          CASE who WHEN 0 THEN 'PUBLIC' ELSE who::regrole::text END, ', '))
+            FROM unnest(default_grantees || v.relowner) who;
+        RETURN QUERY SELECT snowflake_id_internal.grant_ddl(rel, NULL, coalesce(v.relacl, acldefault('r', v.relowner)));
+    END IF;
+    RETURN QUERY SELECT snowflake_id_internal.grant_ddl(rel, attname, attacl) FROM pg_attribute WHERE attrelid = rel ORDER BY attnum;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.recompile_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- For each of the caller's own PL/pgSQL functions that may hold a row of a changed table or view,
+    -- an ALTER that sets an attribute to the value that it already has.
+    WITH stale(func) AS (
+        SELECT func::oid FROM snowflake_id_internal.key_triggers(columns)
+        -- A trigger function may pass NEW to a function that takes any row.
+        UNION SELECT oid FROM pg_proc WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
+        UNION SELECT func FROM snowflake_id_internal.functions_naming(
+            ARRAY(SELECT rel FROM unnest(columns) WHERE narrow) || snowflake_id_internal.key_views(columns))
+    )
+    SELECT CASE prokind
+        WHEN 'p' THEN format('ALTER PROCEDURE %s SECURITY %s', func::regprocedure,
+                             CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
+        ELSE format('ALTER FUNCTION %s COST %s', func::regprocedure, procost) END
+    FROM stale JOIN pg_proc ON oid = func
+    WHERE EXISTS (SELECT FROM unnest(columns) WHERE narrow) AND NOT starts_with(proname, 'zz_snowflake_')
+      AND prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql') AND pg_has_role(proowner, 'USAGE')
+      AND has_schema_privilege(pronamespace, 'USAGE') AND NOT pg_is_other_temp_schema(pronamespace)
+      AND (func IN (SELECT func FROM snowflake_id_internal.key_triggers(columns)) OR NOT EXISTS (
+          SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, func, 'e')))
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.recompile_ddl(snowflake_id_internal.key_column[]) IS
+    'statements that change nothing, but make open connections recompile functions';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.adopt_ddl(keys snowflake_id_internal.key[], online boolean) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO'
+    SET IntervalStyle = 'postgres' SET TimeZone = 'UTC' SET quote_all_identifiers = off AS $$
+DECLARE
+    columns snowflake_id_internal.key_column[] := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
+    views regclass[] := snowflake_id_internal.key_views(columns);
+    -- These foreign keys are dropped and added again. ALTER TABLE would do that itself, but would
+    -- validate one with narrow columns in two tables twice.
+    dropped_fkeys oid[] := ARRAY(
+        SELECT oid FROM unnest(columns), snowflake_id_internal.foreign_keys(rel, num)
+        WHERE narrow AND conparentid = 0 GROUP BY oid HAVING online OR min(rel::oid) <> max(rel::oid));
+BEGIN
+    -- Step 1: drop the views and foreign keys that are in the way.
+    RETURN QUERY SELECT 'DROP VIEW ' || array_to_string(views, ', ') WHERE cardinality(views) > 0;
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s %s', conrelid::regclass,
+                      string_agg(format('DROP CONSTRAINT %I', conname), ', ' ORDER BY conname))
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
+
+    -- Step 2: drop the identities. From PostgreSQL 17 on, partitions share their parent's identity
+    -- and lose it with the parent.
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', member, col)
+        FROM unnest(keys), snowflake_id_internal.family(tbl) member
+        WHERE (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = member AND attname = col)
+          AND (SELECT NOT relispartition OR current_setting('server_version_num')::int < 170000
+               FROM pg_class WHERE oid = member)
+        ORDER BY 1;
+
+    -- Step 3: widen the columns and set the defaults. There is one statement for each table, so that
+    -- the table is rewritten once.
+    RETURN QUERY SELECT snowflake_id_internal.swap_ddl(columns) WHERE online;
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s %s', rel, string_agg(change, ', ' ORDER BY num)) FROM (
+            SELECT rel, num, format('ALTER COLUMN %I TYPE bigint', label)
+            FROM unnest(columns) WHERE narrow AND NOT inherited AND NOT online
+            UNION ALL
+            SELECT tbl, NULL, format('ALTER COLUMN %I SET DEFAULT %s',
+                                     col, '@extschema@.snowflake_next()'::regprocedure)
+            FROM unnest(keys) WHERE kind <> 'adopted'
+        ) changes(rel, num, change) GROUP BY rel ORDER BY 1;
+
+    -- Step 4: drop the old sequences, or disown those that something else still uses.
+    RETURN QUERY
+        SELECT format(CASE WHEN other_user IS NULL THEN 'DROP SEQUENCE %s'
+                           ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
+        FROM snowflake_id_internal.key_sequences(keys) WHERE NOT is_identity ORDER BY 1;
+
+    -- Step 5: restore the foreign keys with their comments, and then the views. Online, a later step
+    -- validates a foreign key, and until then its comment says so.
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s %s', conrelid::regclass, string_agg(format('ADD CONSTRAINT %I %s%s', conname,
+                   pg_get_constraintdef(con), CASE WHEN online AND convalidated THEN ' NOT VALID' END), ', ' ORDER BY con))
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
+    RETURN QUERY
+        SELECT format('COMMENT ON CONSTRAINT %I ON %s IS %L', conname, conrelid::regclass, comment)
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con, concat(CASE WHEN online AND convalidated
+            THEN 'snowflake_id: to be validated. ' END, obj_description(con, 'pg_constraint')) comment
+        WHERE comment <> '' ORDER BY 1;
+    RETURN QUERY
+        SELECT statement
+        FROM unnest(views) WITH ORDINALITY AS v(rel, place), snowflake_id_internal.view_ddl(rel) WITH ORDINALITY AS ddl(statement, n)
+        ORDER BY place, n;
+
+    -- Step 6: recompile_ddl cannot alter another role's function, so re-create the triggers that call it.
+    RETURN QUERY
+        SELECT statement FROM snowflake_id_internal.key_triggers(columns), snowflake_id_internal.trigger_ddl(trig) WITH ORDINALITY AS ddl(statement, n)
+        WHERE cached AND NOT own AND label <> '~snowflake_copy' ORDER BY rel::text, label, n;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt_ddl(snowflake_id_internal.key[], boolean) IS
+    'the statements that widen some keys and move them to snowflake_next()';
+
+CREATE FUNCTION snowflake_id_internal.changed_relations(keys snowflake_id_internal.key[]) RETURNS regclass[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- The views to re-create, the keys' tables with their children, the tables to widen, both ends of
+    -- their foreign keys, and the sequences. A query locks them in this order too.
+    WITH job(columns) AS MATERIALIZED (
+        SELECT snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys))
+    ), changed(rel, place) AS (
+        SELECT rel::oid, place FROM job, unnest(snowflake_id_internal.key_views(columns)) WITH ORDINALITY AS v(rel, place)
+        UNION SELECT member::oid, 0 FROM unnest(keys), snowflake_id_internal.family(tbl) member
+        UNION SELECT rel::oid, 0 FROM job, unnest(columns) WHERE narrow
+        UNION SELECT unnest(ARRAY[conrelid, confrelid]), 0
+              FROM job, unnest(columns), snowflake_id_internal.foreign_keys(rel, num) WHERE narrow
+        UNION SELECT seq::oid, -1 FROM snowflake_id_internal.key_sequences(keys)
+    )
+    SELECT array_agg(rel::regclass ORDER BY place DESC, relispartition, rel) FROM changed JOIN pg_class ON oid = rel
+    WHERE relkind <> 'f' AND pg_has_role(relowner, 'USAGE')
+      AND has_schema_privilege(relnamespace, 'USAGE') AND NOT pg_is_other_temp_schema(relnamespace)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.changed_relations(snowflake_id_internal.key[]) IS 'the caller''s relations that an adoption changes';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck regclass) RETURNS regclass[]
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `awaited` is those of our relations that the holders of that lock are waiting for. They go
+    -- last. If there are none, the relation whose lock timed out goes first.
+    WITH locks AS MATERIALIZED (
+        SELECT pid, relation::regclass, granted FROM pg_locks
+        WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    ), awaited AS (
+        SELECT relation FROM locks
+        WHERE NOT granted AND relation = ANY (rels) AND pid IN (SELECT pid FROM locks WHERE granted AND relation = stuck)
+    )
+    SELECT array_agg(rel ORDER BY CASE WHEN EXISTS (TABLE awaited) THEN rel IN (TABLE awaited) ELSE rel <> stuck END, place)
+    FROM unnest(rels) WITH ORDINALITY AS t(rel, place)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.next_lock_order(regclass[], regclass) IS
+    'the order in which to take the locks next, after the one on `stuck` timed out';
+
+CREATE PROCEDURE snowflake_id_internal.run_locked(rels regclass[], mode text, precondition text, VARIADIC statements text[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    own_timeout text := current_setting('lock_timeout');
+    give_up_at timestamptz := clock_timestamp() + nullif(own_timeout::interval, '0');
+    deadlock_timeout interval := current_setting('deadlock_timeout');
+    short_wait interval := least(deadlock_timeout / 5, '200 ms');
+    deadline timestamptz;
+    wanted text;
+    rel regclass;
+    statement text;
+BEGIN
+    PERFORM snowflake_id_internal.require_read_committed('change tables');
+    BEGIN
+        EXECUTE coalesce(precondition, '');
+        RAISE SQLSTATE 'SF000';  -- This releases the locks that reading the catalog has taken.
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    END;
+    LOOP
+        BEGIN
+            -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. So that comes first, for a
+            -- mode that blocks no reader or writer.
+            FOREACH wanted IN ARRAY ARRAY['SHARE UPDATE EXCLUSIVE', mode] LOOP
+                deadline := clock_timestamp() + short_wait;
+                FOREACH rel IN ARRAY rels LOOP
+                    -- LOCK takes no sequence, and on a view it would lock every table under it too.
+                    SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, wanted)
+                                WHEN wanted = mode THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END
+                    INTO statement FROM pg_class WHERE oid = rel;
+                    PERFORM set_config('lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM least(give_up_at,
+                        CASE wanted WHEN mode THEN deadline ELSE clock_timestamp() + 2 * deadlock_timeout END)
+                        - clock_timestamp())))::text, true);
+                    BEGIN
+                        EXECUTE coalesce(statement, '');
+                    -- Here the other locks are still held, and their queues can be seen.
+                    EXCEPTION WHEN lock_not_available THEN
+                        rels := snowflake_id_internal.next_lock_order(rels, rel);
+                        RAISE;
+                    END;
+                END LOOP;
+            END LOOP;
+            PERFORM set_config('lock_timeout', ceil(250 * extract(epoch FROM short_wait))::text, true);
+            FOREACH statement IN ARRAY array_remove(precondition || statements, NULL) LOOP
+                EXECUTE statement;
+            END LOOP;
+            PERFORM set_config('lock_timeout', own_timeout, true);
+            RETURN;
+        EXCEPTION
+            WHEN lock_not_available OR deadlock_detected THEN
+                IF clock_timestamp() >= give_up_at THEN
+                    RAISE;
+                END IF;
+                PERFORM pg_sleep_until(least(give_up_at, clock_timestamp() + short_wait * (1 + random())));
+            -- The catalog does not show that a view or index calls a function that takes no bigint.
+            WHEN syntax_error_or_access_rule_violation THEN
+                RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
+                    MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.run_locked(regclass[], text, text, text[]) IS
+    'lock some relations in short waits, and run some statements';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.findings(keys snowflake_id_internal.key[], dry_run boolean, together boolean, again boolean)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, message text) LANGUAGE plpgsql
+    SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
+#variable_conflict use_column
+DECLARE
+    reach snowflake_id_internal.reached_column[] := snowflake_id_internal.reached_columns(keys);
+BEGIN
+    RETURN QUERY SELECT DISTINCT key_table, is_obstacle, problem || ', so ' || remedy FROM (
+        SELECT true, * FROM snowflake_id_internal.key_obstacles(keys)
+        UNION ALL SELECT true, * FROM snowflake_id_internal.column_obstacles(reach)
+        UNION ALL SELECT true, * FROM snowflake_id_internal.view_obstacles(reach)
+        UNION ALL SELECT true, * FROM snowflake_id_internal.hypertable_obstacles(reach) WHERE NOT again
+        UNION ALL SELECT false, * FROM snowflake_id_internal.column_risks(reach) WHERE NOT again
+        UNION ALL SELECT false, * FROM snowflake_id_internal.code_risks(keys, reach) WHERE NOT again
+        UNION ALL SELECT is_obstacle, tbl, problem, remedy
+                  FROM (SELECT k, tbl FROM unnest(keys) k WHERE kind = 'generator' AND NOT again OFFSET 0) generators,
+                  snowflake_id_internal.generator_findings(k)
+        UNION ALL SELECT is_obstacle, key_table, problem, remedy FROM snowflake_id_internal.value_findings(keys,
+                      ARRAY(SELECT r FROM unnest(reach) r WHERE NOT again OR narrow OR rel = r.key_table), dry_run, together)
+    ) found(is_obstacle, key_table, problem, remedy) WHERE is_obstacle OR NOT again;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean) IS
+    'all obstacles and risks of adopting some keys, each as a sentence';
+
+CREATE FUNCTION snowflake_id_internal.report(subject text, risks text[], obstacles text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    risk text;
+BEGIN
+    FOR risk IN SELECT DISTINCT unnest(risks) ORDER BY 1 LOOP
+        RAISE WARNING '%', risk;
+    END LOOP;
+    IF cardinality(obstacles) > 0 THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format('cannot adopt %s: %s', subject,
+                (SELECT string_agg(DISTINCT it, '; ' ORDER BY it) FROM unnest(obstacles) it)),
+            HINT = 'Nothing was changed. snowflake_survey lists the obstacles table by table.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.report(text, text[], text[]) IS 'warn of each risk, and fail if there is an obstacle';
+
+CREATE FUNCTION snowflake_id_internal.fingerprint(code text) RETURNS text IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT to_hex(hashtextextended(code COLLATE "C", 0))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.fingerprint(text) IS 'a short hash of a text';
+
+CREATE FUNCTION snowflake_id_internal.check_again(tbls regclass[], cols name[], stage text, ddl_fingerprint text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    keys snowflake_id_internal.key[] := ARRAY(SELECT snowflake_id_internal.key_of(tbl, col) FROM unnest(tbls, cols) AS k(tbl, col));
+    reach snowflake_id_internal.reached_column[] := snowflake_id_internal.reached_columns(keys);
+BEGIN
+    IF ddl_fingerprint <> snowflake_id_internal.fingerprint(ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, stage <> 'adopt'))::text) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot adopt %s: something has changed since this DDL was written', tbls),
+            HINT = 'Nothing was changed. Call the function again.';
+    ELSIF stage = 'swap' AND EXISTS (SELECT FROM snowflake_id_internal.preparing_steps(snowflake_id_internal.distinct_columns(reach), NULL)) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', tbls),
+            HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
+    ELSIF stage <> 'prepare' THEN
+        PERFORM snowflake_id_internal.report(tbls::text, NULL,
+            ARRAY(SELECT message FROM snowflake_id_internal.findings(keys, dry_run => false, together => true, again => true))
+            || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach) WHERE stage = 'swap'));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.check_again(regclass[], name[], text, text) IS
+    'fail unless an adoption''s DDL would still be the same, and its tables still have no obstacle';
+
+CREATE FUNCTION snowflake_id_internal.precondition(keys snowflake_id_internal.key[], stage text, ddl text[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('SELECT snowflake_id_internal.check_again(%L, %L, %L, %L)',
+                  array_agg(tbl), array_agg(col), stage, snowflake_id_internal.fingerprint(ddl::text)) FROM unnest(keys)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.precondition(snowflake_id_internal.key[], text, text[]) IS 'the call of check_again for some DDL';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.adopt(keys snowflake_id_internal.key[], subject text, dry_run boolean, nsp regnamespace)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    columns snowflake_id_internal.key_column[];
+    risks text[];
+    obstacles text[];
+    rewritten text;
+    ddl text[];
+    recompiling text[];
+BEGIN
+    IF NOT dry_run THEN
+        PERFORM snowflake_id_internal.require_read_committed('adopt ' || subject);
+    END IF;
+    -- Another session may change the tables, or adopt them, before we have our locks.
+    FOR attempt IN 1..3 LOOP
+        keys := snowflake_id_internal.unfinished_keys(ARRAY(SELECT snowflake_id_internal.key_of(tbl, col) FROM unnest(keys)));
+        EXIT WHEN cardinality(keys) = 0;
+        columns := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
+
+        -- Step 1: look for obstacles and risks.
+        SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
+        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false);
+        PERFORM snowflake_id_internal.report(subject, risks, obstacles);
+        IF nsp IS NOT NULL AND risks IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
+                DETAIL = format('One is that %s.', risks[1]),
+                HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
+                              'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', nsp);
+        END IF;
+        SELECT string_agg(DISTINCT rel::text, ', ') INTO rewritten
+        FROM unnest(columns) JOIN pg_class ON oid = rel WHERE narrow AND relkind = 'r';
+        IF rewritten IS NOT NULL THEN
+            RAISE NOTICE 'these tables will be rewritten under an exclusive lock: %', rewritten;
+        END IF;
+
+        -- Step 2: write the DDL. The error releases the locks that printing a view has taken.
+        BEGIN
+            ddl := ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, online => false));
+            recompiling := ARRAY(SELECT snowflake_id_internal.recompile_ddl(columns));
+            RAISE SQLSTATE 'SF000';
+        EXCEPTION WHEN SQLSTATE 'SF000' THEN
+        END;
+
+        -- Step 3: take the locks, and run it.
+        BEGIN
+            IF NOT dry_run THEN
+                CALL snowflake_id_internal.run_locked(snowflake_id_internal.changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
+                                  VARIADIC snowflake_id_internal.precondition(keys, 'adopt', ddl) || ddl || recompiling);
+            END IF;
+            RETURN QUERY SELECT unnest(ddl || recompiling) || ';';
+            RETURN;
+        EXCEPTION WHEN object_not_in_prerequisite_state THEN
+            IF attempt = 3 THEN
+                RAISE;
+            END IF;
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt(snowflake_id_internal.key[], text, boolean, regnamespace) IS
+    'check, lock and move some keys, and return the DDL';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.adopt_primary_keys(
+    tbls regclass[], subject text, dry_run boolean, nsp regnamespace)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    candidate record;
+    keys snowflake_id_internal.key[];
+BEGIN
+    FOR candidate IN SELECT * FROM snowflake_id_internal.table_keys(tbls) LOOP
+        IF candidate.why_left IS NULL THEN
+            keys := keys || candidate.key;
+        ELSE
+            RAISE NOTICE 'leaving table %: %', candidate.rel, candidate.why_left;
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT snowflake_id_internal.adopt(keys, subject, dry_run, nsp);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys(regclass[], text, boolean, regnamespace) IS
+    'adopt the serial and identity primary keys of some tables, and name each table that is left';
+
+CREATE OR REPLACE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    key snowflake_id_internal.key;
+BEGIN
+    IF tbl IS NULL OR dry_run IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'tbl and dry_run cannot be NULL';
+    END IF;
+    key := snowflake_id_internal.chosen_key(tbl, col);
+    RETURN QUERY SELECT snowflake_id_internal.adopt(ARRAY[key], format('column %I of table %s', key.col, tbl), dry_run, NULL);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    not_a_table regclass;
+BEGIN
+    IF dry_run IS NULL OR EXISTS (SELECT FROM unnest(tbls) rel WHERE rel IS NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'dry_run and the elements of tbls cannot be NULL';
+    END IF;
+    SELECT rel INTO not_a_table FROM unnest(tbls) rel
+    WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = rel) IS NOT TRUE LIMIT 1;
+    IF FOUND THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', not_a_table);
+    END IF;
+    RETURN QUERY SELECT snowflake_id_internal.adopt_primary_keys(tbls, 'these tables', dry_run, NULL);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    IF schema IS NULL OR dry_run IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'schema and dry_run cannot be NULL';
+    END IF;
+    RETURN QUERY SELECT snowflake_id_internal.adopt_primary_keys(
+        snowflake_id_internal.schema_tables(schema), format('schema %s', schema), dry_run, schema);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_adopt_schema(regnamespace, boolean) IS
+    'move every serial or identity primary key of a schema to snowflake_next(), unless one has a risk';
+
+CREATE OR REPLACE FUNCTION snowflake_survey(schema regnamespace)
+    RETURNS TABLE (tbl regclass, col name, ready boolean, obstacles text[], risks text[])
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    -- The schema's tables without partitions, each with its key or the reason to leave it.
+    WITH tables AS MATERIALIZED (
+        SELECT * FROM snowflake_id_internal.table_keys(ARRAY(
+            SELECT rel FROM unnest(snowflake_id_internal.schema_tables(schema)) rel
+            WHERE (SELECT NOT relispartition FROM pg_class WHERE oid = rel))) WITH ORDINALITY
+    ),
+    -- The findings for each key that would move. The row without a table has those for all keys.
+    by_table AS MATERIALIZED (
+        SELECT key_table,
+               array_agg(message ORDER BY message) FILTER (WHERE is_obstacle) AS obstacles,
+               array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle) AS risks
+        FROM (SELECT array_agg(key) FROM tables WHERE why_left IS NULL HAVING count(*) > 0) moving(keys),
+        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false)
+        GROUP BY key_table
+    )
+    SELECT tbl, col, obstacles = '{}' AND risks = '{}', obstacles, risks FROM (
+        SELECT ordinality, rel, (key).col, coalesce(obstacles, '{}'),
+               coalesce(risks || (SELECT risks FROM by_table WHERE key_table IS NULL), '{}')
+        FROM tables LEFT JOIN by_table ON key_table = rel WHERE why_left IS NULL
+        UNION ALL
+        SELECT ordinality, rel, NULL,
+               ARRAY[format('adoption leaves table %s because %s, so %s', rel, why_left, remedy)], '{}'
+        FROM tables WHERE why_left IS NOT NULL
+    ) survey(place, tbl, col, obstacles, risks)
+    ORDER BY place
+$$;
+
+CREATE FUNCTION snowflake_id_internal.twin_name(label text) RETURNS name IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT 'zz_snowflake_' || CASE WHEN octet_length(label) <= 50 THEN label ELSE snowflake_id_internal.fingerprint(label) END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_name(text) IS 'the name of a column''s twin, or of a table''s trigger function';
+
+CREATE FUNCTION snowflake_id_internal.copies(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (rel regclass, original oid, is_index boolean, label name, create_ddl text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO'
+    SET IntervalStyle = 'postgres' SET TimeZone = 'UTC' SET quote_all_identifiers = off AS $$
+    SELECT rel, original, is_index, copy, CASE
+        WHEN is_index THEN format('CREATE %sINDEX CONCURRENTLY %I ON %s %s', uniqueness, copy, rel, definition)
+        ELSE format('ALTER TABLE %s ADD CONSTRAINT %I %s NOT VALID', rel, copy, definition) END
+    FROM (SELECT rel, array_agg(num), array_agg(label), array_agg(quote_ident(snowflake_id_internal.twin_name(label)))
+          FROM unnest(columns) WHERE narrow GROUP BY rel) t(rel, nums, labels, twins),
+    LATERAL (
+        SELECT NULL::oid, attname, false, NULL, format(CASE WHEN attnotnull THEN 'CHECK (%1$I IS NOT NULL AND %1$I = %2$I)'
+                   ELSE 'CHECK (%1$I IS NOT DISTINCT FROM %2$I)' END, snowflake_id_internal.twin_name(attname), attname)
+        FROM pg_attribute WHERE attrelid = rel AND attnum = ANY (nums)
+        UNION ALL
+        SELECT oid, conname, false, NULL, snowflake_id_internal.replace_columns(pg_get_constraintdef(oid), labels, twins)
+        FROM pg_constraint WHERE conrelid = rel AND contype = 'c' AND conkey && nums
+        UNION ALL
+        SELECT indexrelid, relname, true, CASE WHEN indisunique THEN 'UNIQUE ' END, concat(
+                   'USING ', quote_ident(amname), snowflake_id_internal.replace_columns(left(tail, length(tail) - length(predicate)), labels, twins),
+                   (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = reltablespace),
+                   snowflake_id_internal.replace_columns(predicate, labels, twins))
+        FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam,
+        coalesce(' WHERE ' || pg_get_expr(indpred, rel), '') predicate,
+        substr(pg_get_indexdef(indexrelid), length(format('CREATE %sINDEX %I ON %s USING %I',
+               CASE WHEN indisunique THEN 'UNIQUE ' END, relname, rel, amname)) + 1) tail
+        WHERE indrelid = rel AND (indkey::int2[] && nums
+            OR indexrelid IN (SELECT objid FROM unnest(nums) num, snowflake_id_internal.users_of(rel, num)))
+    ) o(original, label, is_index, uniqueness, definition),
+    snowflake_id_internal.twin_name(snowflake_id_internal.fingerprint(concat(rel, label, uniqueness, definition))) copy
+    WHERE NOT starts_with(label, 'zz_snowflake_')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.copies(snowflake_id_internal.key_column[]) IS 'the checks and indexes that the twins of some columns need';
+
+CREATE PROCEDURE snowflake_id_internal.fill_twins(tbl regclass) LANGUAGE plpgsql AS $$
+DECLARE
+    page bigint := 0; pages bigint; batch_rows bigint := 100; unfilled bigint; unfilled_before bigint;
+    began_at pg_catalog.timestamptz; reported_at pg_catalog.timestamptz := '-infinity'; took double precision;
+    assignments pg_catalog.text; rows_to_fill pg_catalog.text; disabling pg_catalog.text; enabling pg_catalog.text;
+BEGIN
+    LOOP
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        SET LOCAL enable_seqscan = off;
+        SET LOCAL jit = off;
+        -- This blocks no writer, and keeps anyone from adding a trigger.
+        EXECUTE format('LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE', tbl);
+        pages := coalesce(pages, pg_relation_size(tbl) / current_setting('block_size')::int);
+        SELECT string_agg(format('%I = %I', twin.attname, old.attname), ', '),
+               format('FROM ONLY %s WHERE ctid >= %L AND ctid < %L AND (%s)', tbl, (page, 0), (page + 32, 0),
+                      string_agg(format('%I IS DISTINCT FROM %I', twin.attname, old.attname), ' OR '))
+        INTO assignments, rows_to_fill FROM pg_attribute old JOIN pg_attribute twin USING (attrelid)
+        WHERE attrelid = tbl AND twin.attname = snowflake_id_internal.twin_name(old.attname);
+        -- Rows that are written from now on are filled by the trigger.
+        EXIT WHEN page >= pages OR assignments IS NULL;
+        IF clock_timestamp() > reported_at + interval '15 s' THEN
+            RAISE NOTICE 'copying %: % of % pages done', tbl, page, pages;
+            reported_at := clock_timestamp();
+        END IF;
+
+        EXECUTE 'SELECT count(*) ' || rows_to_fill INTO unfilled;
+        IF unfilled > 0 THEN
+            -- The user's triggers are disabled only inside this transaction, under a lock that holds writers off.
+            SELECT string_agg(format('ALTER TABLE %s DISABLE TRIGGER %I', tbl, tgname), '; '),
+                   string_agg(format('ALTER TABLE %s ENABLE %s TRIGGER %I', tbl,
+                       CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, tgname), '; ')
+            INTO disabling, enabling FROM pg_trigger WHERE tgrelid = tbl AND NOT tgisinternal AND tgenabled <> 'D'
+              AND tgtype & 16 <> 0 AND tgattr = '' AND tgname <> '~snowflake_copy';
+            began_at := clock_timestamp();
+            -- We never wait for a row while we hold others. A locked row is left for the next batch.
+            CALL snowflake_id_internal.run_locked(CASE WHEN disabling IS NULL THEN '{}' ELSE ARRAY[tbl] END, 'SHARE ROW EXCLUSIVE', NULL,
+                'SET CONSTRAINTS ALL IMMEDIATE', disabling,
+                format('UPDATE ONLY %s SET %s WHERE ctid = ANY (ARRAY(SELECT ctid %s LIMIT %s FOR NO KEY UPDATE SKIP LOCKED))',
+                       tbl, assignments, rows_to_fill, batch_rows), enabling);
+            -- Aim for 50 ms a batch. Then pause if writers had to wait, or if the last batch got no row.
+            took := extract(epoch FROM clock_timestamp() - began_at);
+            batch_rows := greatest(100, least(2 * batch_rows, batch_rows * 0.05 / (took + 0.001), 10000));
+            took := CASE WHEN unfilled = unfilled_before THEN 0.1 WHEN disabling IS NOT NULL THEN least(took, 0.1) END;
+        ELSE
+            page := page + 32;
+            took := NULL;
+        END IF;
+        unfilled_before := unfilled;
+        COMMIT;
+        PERFORM pg_catalog.pg_sleep(took);
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.fill_twins(regclass) IS 'copy a table''s columns into their twins, in short transactions';
+
+CREATE FUNCTION snowflake_id_internal.quoted(code text) RETURNS text IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN strpos(code, '$ddl') = 0 THEN '$ddl$' || code || '$ddl$' ELSE quote_nullable(code) END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.quoted(text) IS 'a statement as a string constant that is easy to read';
+
+CREATE FUNCTION snowflake_id_internal.locked_step(rels regclass[], precondition text, statements text[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format(E'CALL snowflake_id_internal.run_locked(%L, %L,\n    %s,\n    %s);', rels, 'ACCESS EXCLUSIVE', snowflake_id_internal.quoted(precondition),
+                  string_agg(snowflake_id_internal.quoted(statement), E',\n    ' ORDER BY n))
+    FROM unnest(statements) WITH ORDINALITY AS s(statement, n) HAVING count(*) > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.locked_step(regclass[], text, text[]) IS 'a step that runs statements under locks, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.preparing_steps(columns snowflake_id_internal.key_column[], precondition text) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH copies AS MATERIALIZED (
+        SELECT * FROM snowflake_id_internal.copies(columns)
+    ), tables AS (
+        SELECT rel, relowner::regrole, format('%s.%I()', relnamespace::regnamespace, snowflake_id_internal.twin_name(relname)) AS func,
+               string_agg(format('NEW.%I := NEW.%I; ', twin, label), '' ORDER BY num) AS assignments,
+               string_agg(format('ADD COLUMN %I bigint', twin), ', ' ORDER BY num) FILTER (WHERE NOT EXISTS (
+                   SELECT FROM pg_attribute WHERE attrelid = rel AND attname = twin)) AS additions
+        FROM unnest(columns) JOIN pg_class ON oid = rel, snowflake_id_internal.twin_name(label) twin WHERE narrow GROUP BY 1, 2, 3
+    )
+    SELECT step FROM tables t, unnest(
+        -- Step 1: add the twins and their checks. The trigger's name makes it fire after the user's.
+        snowflake_id_internal.locked_step(ARRAY[rel], precondition, CASE WHEN additions IS NOT NULL THEN ARRAY[
+                format('ALTER TABLE %s %s', rel, additions),
+                format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS %L',
+                       func, 'BEGIN ' || assignments || 'RETURN NEW; END'),
+                format('ALTER FUNCTION %s OWNER TO %s', func, relowner),
+                format('CREATE OR REPLACE TRIGGER "~snowflake_copy" BEFORE INSERT OR UPDATE ON %s '
+                       'FOR EACH ROW EXECUTE FUNCTION %s', rel, func),
+                format('ALTER TABLE %s ENABLE ALWAYS TRIGGER "~snowflake_copy"', rel)] END
+            || ARRAY(SELECT coalesce(create_ddl, format('ALTER TABLE %s DROP CONSTRAINT %I', t.rel, conname))
+                     FROM (SELECT * FROM copies c WHERE c.rel = t.rel AND NOT is_index) wanted FULL JOIN (
+                         SELECT conname FROM pg_constraint
+                         WHERE conrelid = t.rel AND contype = 'c' AND starts_with(conname, 'zz_snowflake_')
+                     ) present ON conname = label WHERE conname IS NULL OR label IS NULL ORDER BY 1))
+        -- Step 2: fill the twins, and prove it.
+        || ARRAY(SELECT 'DO ' || snowflake_id_internal.quoted(format('BEGIN CALL snowflake_id_internal.fill_twins(%L); ALTER TABLE %1$s %s; ANALYZE %1$s; END',
+                     t.rel, string_agg(format('VALIDATE CONSTRAINT %I', label), ', ' ORDER BY label))) || ';'
+                 FROM copies c WHERE c.rel = t.rel AND NOT is_index AND NOT EXISTS (
+                     SELECT FROM pg_constraint WHERE (conrelid, conname) = (t.rel::oid, label) AND convalidated)
+                 HAVING count(*) > 0)
+        -- Step 3: drop the indexes whose build failed or that are no longer wanted, and build the missing ones.
+        || ARRAY(SELECT statement || ';'
+                 FROM (SELECT * FROM copies c WHERE c.rel = t.rel AND is_index) wanted FULL JOIN (
+                     SELECT indexrelid::regclass, relname, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
+                     WHERE indrelid = t.rel AND starts_with(relname, 'zz_snowflake_')
+                 ) present ON relname = label,
+                 unnest(ARRAY['DROP INDEX CONCURRENTLY ' || indexrelid::text, create_ddl]) WITH ORDINALITY AS s(statement, n)
+                 WHERE (indisvalid AND label IS NOT NULL) IS NOT TRUE ORDER BY original NULLS FIRST, n)
+    ) WITH ORDINALITY AS s(step, n)
+    WHERE step IS NOT NULL ORDER BY rel::text, n
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.preparing_steps(snowflake_id_internal.key_column[], text) IS 'the steps that remain before the swap';
+
+CREATE FUNCTION snowflake_id_internal.swap_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- `n` orders the statements. Those in 2 need the old column or its checks, which 3 drops.
+    SELECT statement FROM (
+        SELECT DISTINCT 1, rel::text, ARRAY[format('DROP TRIGGER "~snowflake_copy" ON %s', rel),
+                   format('DROP FUNCTION %s.%I()', relnamespace::regnamespace, snowflake_id_internal.twin_name(relname))]
+        FROM unnest(columns) JOIN pg_class ON oid = rel WHERE narrow
+        UNION ALL
+        SELECT n, title, statements
+        FROM unnest(columns) JOIN pg_attribute ON (attrelid, attnum) = (rel::oid, num)
+        -- From PostgreSQL 18 on, NOT NULL is a constraint with a name.
+        LEFT JOIN pg_constraint c ON (conrelid, contype, conkey) = (attrelid, 'n', ARRAY[num]),
+        snowflake_id_internal.twin_name(label) twin, format('%s.%I', rel, label) title, format('ALTER TABLE %s ', rel) alter_table,
+        format('ALTER TABLE %s ALTER COLUMN %I SET ', rel, label) alter_column, LATERAL (VALUES
+            (2, CASE WHEN conname IS NOT NULL THEN alter_table || format('ADD CONSTRAINT %1$I NOT NULL %1$I', twin)
+                     WHEN attnotnull THEN alter_table || format('ALTER COLUMN %I SET NOT NULL', twin) END
+                || ARRAY(SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', objid::regclass, rel, twin)
+                         FROM snowflake_id_internal.users_of(rel, num) JOIN pg_sequence ON seqrelid = objid WHERE deptype = 'a' ORDER BY 1)),
+            (3, ARRAY[alter_table || format('DROP COLUMN %I', label), alter_table || format('RENAME %I TO %I', twin, label),
+                alter_table || format('RENAME CONSTRAINT %I TO ', twin) || quote_ident(conname),
+                'COMMENT ON CONSTRAINT ' || quote_ident(conname) || format(' ON %s IS ', rel)
+                    || quote_literal(obj_description(c.oid, 'pg_constraint')),
+                alter_column || (SELECT 'DEFAULT ' || pg_get_expr(adbin, rel) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, num)),
+                alter_column || 'STATISTICS ' || nullif(attstattarget, -1),
+                alter_column || '(' || array_to_string(attoptions, ', ') || ')',
+                format('COMMENT ON COLUMN %s IS ', title) || quote_literal(col_description(rel, num))]
+                || ARRAY(SELECT snowflake_id_internal.grant_ddl(rel, label, attacl)))
+        ) s(n, statements) WHERE narrow
+        UNION ALL
+        SELECT 4, label, ARRAY[format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', rel, label, conname),
+                   format('COMMENT ON CONSTRAINT %I ON %s IS ', conname, rel) || quote_literal(obj_description(oid, 'pg_constraint'))]
+        FROM snowflake_id_internal.copies(columns) JOIN pg_constraint ON oid = original WHERE NOT is_index
+        UNION ALL
+        SELECT 4, label, ARRAY[format('ALTER INDEX %s.%I RENAME TO %I', relnamespace::regnamespace, label, relname),
+                   'ALTER TABLE ' || rel || ' ADD CONSTRAINT ' || quote_ident(conname) || CASE contype
+                       WHEN 'p' THEN ' PRIMARY KEY' ELSE ' UNIQUE' END || ' USING INDEX ' || quote_ident(relname),
+                   'COMMENT ON CONSTRAINT ' || quote_ident(conname) || format(' ON %s IS ', rel)
+                       || quote_literal(obj_description(c.oid, 'pg_constraint')),
+                   format('COMMENT ON INDEX %s IS ', original::regclass) || quote_literal(obj_description(original, 'pg_class')),
+                   CASE WHEN indisclustered THEN format('ALTER TABLE %s CLUSTER ON %I', rel, relname) END,
+                   CASE WHEN indisreplident THEN format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', rel, relname) END]
+               -- An index keeps the names that its columns had when it was built.
+               || ARRAY(SELECT DISTINCT format('ALTER TABLE %s RENAME %I TO %I', original::regclass, snowflake_id_internal.twin_name(k.label), k.label)
+                        FROM unnest(columns) k JOIN pg_attribute ON attrelid = original
+                        WHERE k.rel = indrelid AND narrow AND (indkey[attnum - 1] = num OR attname = k.label) ORDER BY 1)
+        FROM snowflake_id_internal.copies(columns) JOIN pg_index ON indexrelid = original JOIN pg_class i ON i.oid = original
+        LEFT JOIN pg_constraint c ON (conrelid, conindid) = (indrelid, original) AND contype IN ('p', 'u') WHERE is_index
+        UNION ALL
+        SELECT DISTINCT 5, title, ARRAY[pg_get_statisticsobjdef(oid), format('ALTER STATISTICS %s OWNER TO %s', title, stxowner::regrole),
+                   format('COMMENT ON STATISTICS %s IS ', title) || quote_literal(obj_description(oid, 'pg_statistic_ext'))]
+        FROM unnest(columns), snowflake_id_internal.users_of(rel, num) JOIN pg_statistic_ext s ON (s.tableoid, oid) = (classid, objid),
+        format('%s.%I', stxnamespace::regnamespace, stxname) title WHERE narrow
+    ) parts(n, title, statements), unnest(statements) WITH ORDINALITY AS s(statement, place)
+    WHERE statement IS NOT NULL ORDER BY n, title, place
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.swap_ddl(snowflake_id_internal.key_column[]) IS
+    'the statements that put the twins in their columns'' places, with all that those had';
+
+CREATE FUNCTION snowflake_id_internal.online_obstacles(reach snowflake_id_internal.reached_column[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT format('%s, so %s, or use snowflake_adopt, which locks the table', problem, remedy)
+    FROM unnest(reach) JOIN pg_class c ON c.oid = rel JOIN pg_attribute ON (attrelid, attnum) = (rel::oid, num), LATERAL (
+        SELECT format('table %s %s', rel, reason), remedy FROM (VALUES
+            (relkind = 'p' OR inherited OR EXISTS (SELECT FROM pg_inherits WHERE rel IN (inhrelid, inhparent)),
+                'takes part in partitioning or inheritance', 'detach it first'),
+            (relpersistence = 't', 'is temporary', 'make it permanent'),
+            (row_security_active(c.oid), 'forces row-level security', 'adopt as a role that bypasses it'),
+            (NOT has_schema_privilege(relowner, relnamespace, 'CREATE'),
+                'is in a schema where its owner cannot create an index', 'grant that'),
+            (attgenerated <> '' OR attidentity <> '' AND rel <> key_table,
+                format('generates its column %I', label), 'make that an ordinary column'),
+            (EXISTS (SELECT FROM aclexplode(attacl) WHERE grantor <> relowner),
+                format('has a grant on column %I that its owner did not make', label), 'revoke that')
+        ) checks(failed, reason, remedy) WHERE failed
+        UNION ALL
+        SELECT format('publication %I would send the copy of %s.%I to its subscribers', pubname, rel, label), 'leave the table out of it'
+        FROM snowflake_id_internal.publications_of(rel) pubname
+        UNION ALL
+        SELECT format('%s %s', snowflake_id_internal.describe(catalog, object, 0), reason), 'drop it first, and create it again afterwards' FROM (
+            SELECT tableoid, oid, 'would rewrite the copying' FROM pg_rewrite WHERE ev_class = rel AND ev_type = '2'
+            UNION ALL SELECT tableoid, oid, 'would fire after the trigger that copies'
+            FROM pg_trigger WHERE tgrelid = rel AND tgtype & 3 = 3 AND tgname > '~snowflake_copy'
+            UNION ALL SELECT tableoid, oid, 'is not validated, and could reject the copying of an old row' FROM pg_constraint
+            WHERE conrelid = rel AND contype IN ('c', 'n') AND NOT convalidated AND NOT starts_with(conname, 'zz_snowflake_')
+            UNION ALL SELECT tableoid, oid, 'cannot be built concurrently' FROM pg_constraint
+            WHERE conrelid = rel AND (contype = 'x' OR contype IN ('p', 'u') AND condeferrable)
+              AND (num = ANY (conkey) OR conindid IN (SELECT objid FROM snowflake_id_internal.users_of(rel, num)))
+            UNION ALL SELECT 'pg_constraint'::regclass, f.oid, 'has a partitioned table or another role''s at one end'
+            FROM snowflake_id_internal.foreign_keys(rel, num) f JOIN pg_class other ON other.oid IN (conrelid, confrelid)
+            WHERE other.relkind = 'p' OR conparentid <> 0 OR other.oid = conrelid AND NOT pg_has_role(other.relowner, 'USAGE')
+            UNION ALL SELECT classid, objid, format('uses the temporary column %I', twin.attname)
+            FROM pg_attribute twin, snowflake_id_internal.users_of(rel, twin.attnum)
+            WHERE twin.attrelid = rel AND twin.attname = snowflake_id_internal.twin_name(label) AND strpos(snowflake_id_internal.describe(classid, objid, 0), 'zz_snowflake_') = 0
+        ) objects(catalog, object, reason)
+        UNION ALL
+        SELECT format('column %s.%I belongs to the script for another key', rel, twin.attname), 'finish or undo that first'
+        FROM pg_attribute twin WHERE twin.attrelid = rel AND starts_with(twin.attname, 'zz_snowflake_')
+          AND (rel, twin.attname) NOT IN (SELECT r.rel, snowflake_id_internal.twin_name(r.label) FROM unnest(reach) r WHERE r.narrow)
+    ) found(problem, remedy) WHERE narrow
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_obstacles(snowflake_id_internal.reached_column[]) IS 'why some columns cannot be widened online';
+
+CREATE FUNCTION snowflake_id_internal.positional_code(rels regclass[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT format('%s may use the rows of %s by position, so make it name their columns', func::regprocedure, rel)
+    FROM (
+        SELECT rel, func, lower(prosrc), false FROM snowflake_id_internal.functions_naming(rels) JOIN pg_proc ON oid = func
+        UNION ALL
+        SELECT tgrelid, tgfoid, snowflake_id_internal.trigger_text(t), true FROM pg_trigger t WHERE tgrelid = ANY (rels)
+    ) named(rel, func, body, is_trigger) JOIN pg_class c ON c.oid = rel,
+    -- Counting rows, comparing NEW with OLD and converting a row by its names are harmless.
+    regexp_replace(body, $re$\(\s*\*\s*\)|exists\s*\(\s*select\s+\*|(to_jsonb?|hstore)\s*\(\s*(new|old)(\.\*)?\s*\)|$re$
+        || $re$(new|old)(\.\*)?\)?\s*(is\s+(not\s+)?distinct\s+from|<>|!=|=)\s*(row\s*)?\(?(new|old)(\.\*|\M(?!\.))$re$, ' ', 'g') code
+    WHERE code || ';' ~ $re$\.\s*\*|\*\s*([,;)]|(from|into)\M)$re$
+       OR is_trigger AND code ~ $re$\m(new|old)\M(?!\s*\.)$re$
+       OR (SELECT prorettype = reltype FROM pg_proc WHERE oid = func)
+       -- An INSERT or COPY without a list of columns, TABLE, or a value of the row type.
+       OR code ~ replace($re$\m(into|copy)\s+NAME(\s+as\s+\w+)?[\s(]+(values|select|table|with|overriding|from|to)\M|$re$
+              || $re$(?<!(?:alter|lock|truncate)\s)\mtable\s+NAME\M|NAME\s*%rowtype|::\s*NAME\M$re$,
+              'NAME', $re$(\S+\.)?"?$re$ || regexp_replace(lower(relname), $re$\W$re$, '.', 'g') || '"?')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.positional_code(regclass[]) IS 'the functions that may go by the position of some tables'' columns';
+
+CREATE FUNCTION snowflake_adoption_script(tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    keys snowflake_id_internal.key[];
+    reach snowflake_id_internal.reached_column[];
+    columns snowflake_id_internal.key_column[];
+    widened regclass[];
+    moved text;
+    ddl text[];
+BEGIN
+    IF num_nulls(tbl, reorder_columns, undo) > 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'tbl, reorder_columns and undo cannot be NULL';
+    END IF;
+    keys := ARRAY[snowflake_id_internal.chosen_key(tbl, NULL)];
+    reach := snowflake_id_internal.reached_columns(keys);
+    columns := snowflake_id_internal.distinct_columns(reach);
+    widened := ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow);
+
+    IF undo THEN
+        -- Dropping a twin drops its checks and indexes too.
+        RETURN QUERY
+            SELECT snowflake_id_internal.locked_step(ARRAY[rel], NULL, ARRAY(
+                       SELECT format('DROP FUNCTION %s CASCADE', tgfoid::regprocedure)
+                       FROM pg_trigger WHERE tgrelid = rel AND tgname = '~snowflake_copy')
+                   || format('ALTER TABLE %s %s', rel, string_agg(format('DROP COLUMN %I', attname), ', ' ORDER BY attnum)))
+            FROM unnest(columns) JOIN pg_attribute ON attrelid = rel AND attname = snowflake_id_internal.twin_name(label) GROUP BY rel ORDER BY 1;
+    ELSIF cardinality(snowflake_id_internal.unfinished_keys(keys)) > 0 THEN
+        PERFORM snowflake_id_internal.report(format('table %s online', tbl), array_agg(message) FILTER (WHERE NOT is_obstacle),
+                    array_agg(message) FILTER (WHERE is_obstacle) || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach))
+                    || ARRAY(SELECT snowflake_id_internal.positional_code(widened)) || ARRAY(SELECT problem FROM @extschema@.snowflake_status WHERE NOT healthy))
+        FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false);
+        SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) INTO moved FROM unnest(columns)
+        WHERE narrow AND EXISTS (
+            SELECT FROM pg_attribute WHERE attrelid = rel AND attnum > num AND NOT attisdropped
+              AND NOT starts_with(attname, 'zz_snowflake_')
+              AND (rel, attnum) NOT IN (SELECT k.rel, k.num FROM unnest(columns) k WHERE k.narrow));
+        IF moved IS NOT NULL AND NOT reorder_columns THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('adopting %s online would move these columns to the end of their tables: %s', tbl, moved),
+                HINT = 'Check that the application has no INSERT or COPY without a list of columns, and reads no '
+                       'SELECT * or RETURNING * by position. Then pass reorder_columns => true.';
+        END IF;
+
+        ddl := ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, online => widened <> '{}'));
+        RETURN QUERY SELECT snowflake_id_internal.preparing_steps(columns, snowflake_id_internal.precondition(keys, 'prepare', ddl));
+        RETURN NEXT snowflake_id_internal.locked_step(snowflake_id_internal.changed_relations(keys),
+            snowflake_id_internal.precondition(keys, CASE widened WHEN '{}' THEN 'adopt' ELSE 'swap' END, ddl), ddl || ARRAY(SELECT snowflake_id_internal.recompile_ddl(columns)));
+    END IF;
+
+    -- Validate the foreign keys that the swap will add, or has added. After the swap, that is all to undo too.
+    RETURN QUERY
+        SELECT DISTINCT 'DO ' || snowflake_id_internal.quoted(format('BEGIN ALTER TABLE %s VALIDATE CONSTRAINT %I; COMMENT ON CONSTRAINT %2$I ON %1$s IS %3$L; END',
+                   c.conrelid::regclass, c.conname, nullif(regexp_replace(comment, '^snowflake_id: to be validated. ', ''), ''))) || ';'
+        FROM unnest(columns), snowflake_id_internal.foreign_keys(rel, num) JOIN pg_constraint c USING (oid), obj_description(oid, 'pg_constraint') comment
+        WHERE narrow AND convalidated AND NOT undo OR starts_with(comment, 'snowflake_id: to be validated. ') ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_adoption_script(regclass, boolean, boolean) IS
+    'the statements that remain to adopt a table while it is in use, or to undo an unfinished attempt';
 
 CREATE OR REPLACE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -328,4 +1771,4 @@ BEGIN
 END
 $$;
 
-GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_id_internal TO PUBLIC;
+GRANT EXECUTE ON ALL ROUTINES IN SCHEMA snowflake_id_internal TO PUBLIC;

@@ -3,7 +3,8 @@
 //! Each module imports only from those below it:
 //!
 //! - `api` has the SQL functions.
-//! - `planner` speeds up queries by time, and `registry` leases the worker ID.
+//! - `planner` speeds up queries by time, `registry` leases the worker ID, and `adoption` reads the
+//!   catalog's trees for the survey.
 //! - `server` runs the generator inside a PostgreSQL server.
 //! - `pg` wraps PostgreSQL's C API, and has most of the `unsafe` code.
 //! - [`id`] has the logic, and needs no PostgreSQL.
@@ -12,6 +13,8 @@
 
 #![deny(unsafe_code)]
 
+#[cfg(feature = "server")]
+mod adoption;
 #[cfg(feature = "server")]
 mod api;
 pub mod id;

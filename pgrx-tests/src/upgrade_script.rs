@@ -35,7 +35,7 @@ pub fn generate() -> String {
     let mut script = format!("{HEADER}\n\n{by_hand}");
     for statement in statements(&join_files(&repository("sql/install"))) {
         let name = object_name(&statement).unwrap_or_default();
-        let covers_new_functions = statement.contains(" ON ALL FUNCTIONS ");
+        let covers_new_functions = statement.contains(" ON ALL ROUTINES ");
         let is_unchanged = released.contains(&statement) && !dropped.contains(name);
         // A SELECT gives a new database its first values, which would overwrite a user's.
         if is_unchanged && !covers_new_functions || statement.starts_with("SELECT") {

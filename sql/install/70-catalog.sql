@@ -32,7 +32,7 @@ BEGIN
     IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot %s under a snapshot that may miss rows and objects', task),
-            HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED.';
+            HINT = 'Use BEGIN ISOLATION LEVEL READ COMMITTED, or set default_transaction_isolation.';
     END IF;
 END
 $$;

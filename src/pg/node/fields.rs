@@ -58,7 +58,7 @@ macro_rules! plain_values {
     )*};
 }
 
-plain_values!(bool, i16, u32, Oid);
+plain_values!(bool, i16, i32, u32, Oid);
 
 macro_rules! nodes {
     ($($kind:ident $tag:ident { $($field:ident: $value:ty),* $(,)? })*) => {$(
@@ -93,7 +93,7 @@ nodes! {
     MinMaxExpr T_MinMaxExpr {}
     NullTest T_NullTest { arg: Node<'a>, nulltesttype: pg_sys::NullTestType::Type }
     OpExpr T_OpExpr { opno: Oid, args: List<'a> }
-    Param T_Param { paramkind: pg_sys::ParamKind::Type }
+    Param T_Param { paramkind: pg_sys::ParamKind::Type, paramid: i32 }
     PlaceHolderVar T_PlaceHolderVar { phexpr: Node<'a>, phlevelsup: u32 }
     RelabelType T_RelabelType { arg: Node<'a> }
     RowCompareExpr T_RowCompareExpr {
@@ -104,16 +104,24 @@ nodes! {
         rargs: List<'a>,
     }
     ScalarArrayOpExpr T_ScalarArrayOpExpr { opno: Oid, useOr: bool, args: List<'a> }
-    SubLink T_SubLink {}
+    SubLink T_SubLink {
+        subLinkType: pg_sys::SubLinkType::Type,
+        testexpr: Option<Node<'a>>,
+        subselect: Node<'a, pg_sys::Query>,
+    }
     Var T_Var { varattno: i16, varlevelsup: u32 }
+    WindowFunc T_WindowFunc { winfnoid: Oid }
 
     // The query. By the time of the planner's hooks, the quals of the join tree are lists.
+    CommonTableExpr T_CommonTableExpr { ctequery: Node<'a, pg_sys::Query> }
     FromExpr T_FromExpr { fromlist: List<'a>, quals: List<'a> }
     JoinExpr T_JoinExpr { larg: Node<'a>, rarg: Node<'a>, quals: List<'a> }
     Query T_Query {
         hasAggs: bool,
         hasWindowFuncs: bool,
         hasTargetSRFs: bool,
+        cteList: List<'a, pg_sys::CommonTableExpr>,
+        setOperations: Option<Node<'a>>,
         rtable: List<'a, pg_sys::RangeTblEntry>,
         jointree: Option<Node<'a>>,
         targetList: List<'a, pg_sys::TargetEntry>,
@@ -125,6 +133,7 @@ nodes! {
         limitOption: pg_sys::LimitOption::Type,
     }
     RangeTblEntry T_RangeTblEntry {
+        rtekind: pg_sys::RTEKind::Type,
         relid: Oid,
         inh: bool,
         jointype: pg_sys::JoinType::Type,
@@ -132,7 +141,7 @@ nodes! {
         tablesample: Option<Node<'a>>,
     }
     SortGroupClause T_SortGroupClause { tleSortGroupRef: u32, sortop: Oid }
-    TargetEntry T_TargetEntry { expr: Node<'a>, ressortgroupref: u32 }
+    TargetEntry T_TargetEntry { expr: Node<'a>, resno: i16, ressortgroupref: u32, resjunk: bool }
 
     // The planner's state.
     AppendRelInfo T_AppendRelInfo { parent_relid: u32, child_relid: u32 }

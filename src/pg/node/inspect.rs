@@ -1,5 +1,6 @@
 //! Questions about nodes that take more than reading one field. Nothing here changes a query.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use pgrx::pg_sys::{self, Oid};
@@ -57,28 +58,36 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The expressions directly below this one.
+    /// The nodes directly below this one, with the elements of any list in its place.
     pub fn operands(self) -> Vec<Self> {
-        let mut operands = Vec::new();
-        let collect = |node: Self| {
-            let is_operand = node != self && node.cast::<pg_sys::List>().is_none();
-            is_operand.then_some(node).inspect(|&operand| operands.push(operand))
+        unsafe extern "C-unwind" fn collect(node: *mut pg_sys::Node, nodes: *mut c_void) -> bool {
+            // SAFETY: PostgreSQL passes null or a node of the tree, and our own vector.
+            unsafe { (*nodes.cast::<Vec<Node>>()).extend(Node::from_nullable(node)) };
+            false
+        }
+
+        let mut nodes: Vec<Self> = Vec::new();
+        // SAFETY: the vector outlives the walk, which raises an error for a node that it does not know.
+        unsafe {
+            let (node, context) = (self.as_ptr(), (&raw mut nodes).cast());
+            match self.cast::<pg_sys::Query>() {
+                Some(query) => pg_sys::query_tree_walker(query.as_ptr(), Some(collect), context, 0),
+                None => pg_sys::expression_tree_walker(node, Some(collect), context),
+            };
+        }
+        let flattened = |node: Self| {
+            if node.cast::<pg_sys::List>().is_some() { node.operands() } else { vec![node] }
         };
-        // SAFETY: a node is replaced only by itself.
-        unsafe { self.with_replacements(collect) };
-        operands
+        nodes.into_iter().flat_map(flattened).collect()
     }
 
     /// This expression and all nodes below it.
     pub fn descendants(self) -> Vec<Self> {
-        let mut nodes = Vec::new();
-        // SAFETY: no node is replaced.
-        unsafe {
-            self.with_replacements(|node| {
-                nodes.push(node);
-                None
-            })
-        };
+        let (mut nodes, mut visited) = (vec![self], 0);
+        while let Some(node) = nodes.get(visited) {
+            nodes.extend(node.operands());
+            visited += 1;
+        }
         nodes
     }
 

@@ -8,7 +8,7 @@
 //! A handle therefore lends out no reference. Each accessor copies one field through a shared
 //! reference that ends at once.
 //!
-//! `fields` and `inspect` read nodes, and `build` makes expressions that belong to no query yet.
+//! `fields`, `inspect` and `stored` read nodes, and `build` makes expressions that belong to no query yet.
 //! Only the `unsafe` functions in `change` and `paths` alter what the planner works on.
 
 mod build;
@@ -17,6 +17,7 @@ mod comparison;
 mod fields;
 mod inspect;
 mod paths;
+mod stored;
 
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
@@ -25,6 +26,7 @@ use pgrx::pg_sys::{self, NodeTag};
 
 pub use self::build::Builder;
 pub use self::comparison::Comparison;
+pub use self::stored::StoredTree;
 
 /// A node of type `T`, or of any type by default. It is valid for the lifetime `'a`.
 pub struct Node<'a, T = pg_sys::Node> {

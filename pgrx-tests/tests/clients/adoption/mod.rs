@@ -83,41 +83,83 @@ impl Project {
     }
 }
 
+/// A migration that runs the SQL of "Write one migration for every server", and of "Test databases".
+fn set_up_migration() -> String {
+    let page = read("docs/stand-in.md");
+    let block = |text| {
+        page.split("```sql")
+            .skip(1)
+            .map(|it| it.split("```").next().unwrap())
+            .find(|it| it.contains(text))
+            .unwrap()
+    };
+    let sql =
+        [block("pg_available_extensions"), &read("sql/stand_in.sql"), block("current_database()")];
+    format!(
+        "from django.db import migrations\nclass Migration(migrations.Migration):\n    \
+         dependencies = [('shop', '0002_alter_order_id')]\n    operations = [migrations.RunSQL({sql:?})]\n"
+    )
+}
+
 #[test]
-fn the_site_works_after_the_ready_tables_move_and_after_an_auto_field_does() {
+fn the_site_works_after_the_manuals_steps_on_the_extension_and_on_the_stand_in() {
     let project = Project::start();
     let mut db = project.0.session();
     assert_eq!(run(&mut project.use_site()), "False False\n");
-
     let djangos_own = "auth_group auth_permission auth_user django_admin_log django_content_type";
     db.expect(AT_RISK, &format!("{djangos_own} shop_order"));
-    db.run(
-        "SELECT snowflake_adopt_tables(array_agg(tbl)) FROM snowflake_survey('public') WHERE ready",
-    );
-    assert_eq!(db.notices(), "");
-    assert_eq!(run(&mut project.use_site()), "True False\n");
 
     let models = read(&format!("{FILES}/models.py"));
     project.write("shop/models.py", &models.replace("AutoField", "BigAutoField"));
     project.migrate();
     db.expect(AT_RISK, djangos_own);
-    project.write("shop/migrations/0003_adopt.py", &read(&format!("{FILES}/0003_adopt.py")));
+    let migration = read(&format!("{FILES}/0004_adopt.py"));
+    let ddl =
+        db.run("SELECT snowflake_adopt_tables('{shop_order, shop_product}', dry_run => true)");
+    assert!(
+        ddl.lines().eq(migration.lines().map(str::trim).filter(|it| it.starts_with("ALTER"))),
+        "{ddl}"
+    );
+    project.write("shop/migrations/0003_snowflake_id.py", &set_up_migration());
+    project.write("shop/migrations/0004_adopt.py", &migration);
     run(&mut project.manage("migrate"));
     assert_eq!(run(&mut project.use_site()), "True True\n");
     assert_eq!(run(&mut project.manage("makemigrations --check")), "No changes detected\n");
 
-    // A new database, such as the one that Django's tests use, gets the same from the migrations.
-    db.run("CREATE DATABASE new");
-    run(project.manage("migrate").env("PGDATABASE", "new"));
-    assert_eq!(run(project.use_site().env("PGDATABASE", "new")), "True True\n");
+    db.run(
+        "SELECT snowflake_adopt_tables(array_agg(tbl)) FROM snowflake_survey('public') WHERE ready",
+    );
+    assert_eq!(db.notices(), "");
+    assert_eq!(run(&mut project.use_site()), "True True\n");
+
+    // A new database gets the same from the migrations. In the second, a view hides the extension's files.
+    for (database, has_extension) in [("test_new", "t"), ("test_stand_in", "f")] {
+        db.run(&format!("CREATE DATABASE {database}"));
+        let mut new = project.0.session_with(&format!("dbname={database}"));
+        if has_extension == "f" {
+            new.run(&format!(
+                "CREATE VIEW pg_available_extensions AS SELECT 'none' AS name;
+                 ALTER DATABASE {database} SET search_path = public, pg_catalog"
+            ));
+        }
+        run(project.manage("migrate").env("PGDATABASE", database));
+        assert_eq!(run(project.use_site().env("PGDATABASE", database)), "True True\n");
+        new.expect(
+            "SELECT count(*) = 1 FROM pg_extension WHERE extname = 'snowflake_id'",
+            has_extension,
+        );
+    }
 }
 
 #[test]
-fn the_risk_that_adoption_warns_of_is_real() {
+fn adopting_the_whole_schema_is_refused_and_the_risk_is_real() {
     let project = Project::start();
     let mut db = project.0.session();
-    db.run("SELECT snowflake_adopt_schema('public')");
+    let error = db.fails("SELECT snowflake_adopt_schema('public')", "55000", "have risks");
     assert!(db.notices().contains("WARNING: column public.auth_user.id is narrower than bigint"));
+    assert_eq!(run(&mut project.use_site()), "False False\n");
+
+    db.run(error.hint().unwrap().rsplit_once(": ").unwrap().1);
     let error = try_run(&mut project.use_site(), "").unwrap_err();
     assert!(error.contains("did not affect any rows"), "{error}");
 }

@@ -1,9 +1,11 @@
 //! Adoption while an application stays connected: cached plans, and the order of locks.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use cluster_tests::session::Session;
-use cluster_tests::wait_for;
+use cluster_tests::{sleep, wait_for};
 
 use super::as_owner;
 
@@ -38,7 +40,7 @@ fn functions_that_have_run_keep_working() {
     app.run(work);
 
     db.run("SELECT snowflake_adopt('t', dry_run => true)");
-    assert!(db.notices().contains("on widened tables: b on public.child, a on public.t"));
+    assert!(db.notices().contains("trigger a on table public.t, trigger b on table public.child"));
     db.run("SELECT snowflake_adopt('t')");
     app.run(work);
     app.expect("SELECT count(*) FROM audit WHERE id = snowflake_last()", "2");
@@ -100,7 +102,7 @@ fn a_transaction_that_locks_in_another_order_is_not_deadlocked() {
     app.run("BEGIN; INSERT INTO b DEFAULT VALUES");
     thread::scope(|scope| {
         scope.spawn(|| {
-            db.run("SET lock_timeout = '1h'; BEGIN; SELECT snowflake_adopt_schema('public')");
+            db.run("SET lock_timeout = '1h'; BEGIN; SELECT snowflake_adopt_tables('{a, b}')");
             db.expect("SHOW lock_timeout; COMMIT", "1h");
         });
         wait_for_waiters(&mut watcher, 1);
@@ -115,21 +117,103 @@ fn the_callers_lock_timeout_ends_the_wait() {
     db.run("CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY)");
     let mut app = cluster.session();
     app.run("BEGIN; TABLE b");
-    db.fails("SET lock_timeout = 50; SELECT snowflake_adopt_schema('public')", "55P03", "timeout");
+    db.fails("SET lock_timeout = 50; SELECT snowflake_adopt_tables('{a, b}')", "55P03", "timeout");
 }
 
 #[test]
-fn the_second_of_two_calls_at_once_does_nothing() {
+fn one_of_two_calls_at_once_does_nothing() {
     let (cluster, mut db) = as_owner();
     db.run("CREATE TABLE t (id serial PRIMARY KEY); CREATE VIEW v AS TABLE t");
     let (mut second, mut app) = (cluster.session(), cluster.session());
-    let call = "SELECT count(*) > 0 FROM snowflake_adopt_schema('public')";
+    let call = "SELECT count(*) > 0 FROM snowflake_adopt('t')";
     app.run("BEGIN; TABLE v");
     thread::scope(|scope| {
-        scope.spawn(|| db.expect(call, "t"));
-        wait_for_waiters(&mut app, 1);
-        scope.spawn(|| second.expect(call, "f"));
+        let calls = [scope.spawn(|| db.run(call)), scope.spawn(|| second.run(call))];
         wait_for_waiters(&mut app, 2);
         app.run("COMMIT");
+        let mut adopted = calls.map(|call| call.join().unwrap());
+        adopted.sort();
+        assert_eq!(adopted, ["f", "t"]);
+    });
+}
+
+#[test]
+fn writers_that_queue_behind_it_are_not_aborted() {
+    let (cluster, mut db) = as_owner();
+    db.run("CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY)");
+    let (mut reader, done) = (cluster.session(), AtomicBool::new(false));
+    reader.run("BEGIN; TABLE a");
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            db.run("SELECT snowflake_adopt_tables('{a, b}')");
+            done.store(true, Relaxed);
+        });
+        // Each writer gets through many times while the reader keeps adoption waiting.
+        let writers = [(); 3].map(|()| {
+            scope.spawn(|| {
+                let mut app = cluster.session();
+                let mut write =
+                    || app.run("INSERT INTO b DEFAULT VALUES; INSERT INTO a DEFAULT VALUES");
+                for _ in 0..30 {
+                    write();
+                    sleep(40);
+                }
+                app
+            })
+        });
+        let writers = writers.map(|writer| writer.join().unwrap());
+        reader.run("COMMIT");
+        for mut app in writers {
+            let done = &done;
+            scope.spawn(move || {
+                while !done.load(Relaxed) {
+                    app.run("INSERT INTO b DEFAULT VALUES; INSERT INTO a DEFAULT VALUES");
+                }
+            });
+        }
+    });
+    assert!(!cluster.log().contains("deadlock"));
+}
+
+#[test]
+fn all_analysis_comes_before_the_first_lock_and_a_change_meanwhile_is_noticed() {
+    let (cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id serial PRIMARY KEY)");
+    let mut app = cluster.session();
+    app.run("BEGIN; LOCK t IN SHARE UPDATE EXCLUSIVE MODE");
+    db.fails("SET lock_timeout = 100; SELECT snowflake_adopt('t')", "55P03", "timeout");
+    assert!(db.notices().contains("WARNING: column public.t.id is narrower"));
+    thread::scope(|scope| {
+        scope.spawn(|| db.fails("SELECT snowflake_adopt('t')", "55000", "constraint small"));
+        wait_for_waiters(&mut app, 1);
+        app.run("ALTER TABLE t ADD CONSTRAINT small CHECK (id < 1000); COMMIT");
+    });
+}
+
+#[test]
+fn unrelated_objects_may_be_locked_or_dropped_meanwhile() {
+    const OTHER: &str = "
+        CREATE SCHEMA other; CREATE TABLE other.u (id serial PRIMARY KEY, n int CHECK (n > 0));
+        CREATE POLICY p ON other.u USING (id > 0); CREATE VIEW other.v AS TABLE other.u;
+        CREATE FUNCTION other.f(other.u) RETURNS int RETURN (SELECT max(id) FROM other.u)";
+    let (cluster, mut db) = as_owner();
+    let (mut other, done) = (cluster.session(), AtomicBool::new(false));
+    other.run("CREATE PUBLICATION everything FOR ALL TABLES");
+    db.run("CREATE TABLE t (id serial PRIMARY KEY); SET lock_timeout = '20s'");
+    let adopt = "BEGIN; SELECT snowflake_survey('public'); SELECT snowflake_adopt('t'); ROLLBACK";
+    other.run(OTHER);
+    other.run("BEGIN; LOCK other.u, other.v");
+    db.run(adopt);
+    other.run("COMMIT");
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Relaxed) {
+                other.run("DROP SCHEMA other CASCADE");
+                other.run(OTHER);
+            }
+        });
+        let results: Vec<_> = (0..8).map(|_| db.try_run(adopt)).collect();
+        done.store(true, Relaxed);
+        results.into_iter().for_each(|result| _ = result.unwrap());
     });
 }

@@ -2,39 +2,40 @@
 
 use cluster_tests::cluster::Cluster;
 
-/// A generator with pgEdge's layout and signature, whose clock stands at 2024-06-01.
+/// A generator with pgEdge's layout and signature.
 const PGEDGE: &str = "
     CREATE SCHEMA pgedge;
     CREATE FUNCTION pgedge.nextval(seq regclass) RETURNS bigint
-        RETURN (1717200000000 - 1672531200000 << 22) + nextval(seq);
+        RETURN ((extract(epoch FROM now()) * 1000)::bigint - 1672531200001 << 22) + nextval(seq);
     CREATE TABLE t (id bigserial PRIMARY KEY);
     ALTER TABLE t ALTER id SET DEFAULT pgedge.nextval('t_id_seq');
     INSERT INTO t DEFAULT VALUES";
 
 #[test]
-fn the_default_is_replaced_and_the_notice_shows_a_wrong_layout() {
-    for (layout, time) in [("twitter", "2012-04-04 01:42:54.657"), ("pgedge", "2024-06-01 00:00")] {
-        let cluster = Cluster::ready(&format!("snowflake_id.layout = {layout}"));
-        let mut db = cluster.session();
-        db.run(PGEDGE);
-        for dry_run in [true, false] {
-            db.run(&format!("SELECT snowflake_adopt('t', dry_run => {dry_run})"));
-            let notice = db.notices();
-            assert!(notice.contains(&format!("decodes to {time}")), "{notice}");
-            assert!(notice.contains(&format!("layout \"{layout}\"")), "{notice}");
-        }
-        db.run("INSERT INTO t DEFAULT VALUES");
-        db.expect("SELECT max(id) = snowflake_last(), to_regclass('t_id_seq') FROM t", "t|");
+fn the_default_is_replaced_only_under_its_own_layout() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(PGEDGE);
+    for layout in ["twitter", "js53"] {
+        db.configure("layout", layout);
+        let fitting = "set snowflake_id.layout to 'pgedge', which fits";
+        db.fails("SELECT snowflake_adopt('t', dry_run => true)", "55000", fitting);
     }
+    db.configure("layout", "pgedge");
+    db.run("SELECT snowflake_adopt('t'); INSERT INTO t DEFAULT VALUES");
+    db.expect("SELECT max(id) = snowflake_last(), to_regclass('t_id_seq') FROM t", "t|");
 }
 
 #[test]
-fn old_ids_must_lie_below_new_ones() {
-    let cluster = Cluster::ready("snowflake_id.layout = js53");
+fn a_generator_of_no_known_layout_or_one_that_fails_is_an_obstacle() {
+    let cluster = Cluster::ready("");
     let mut db = cluster.session();
-    db.run(PGEDGE);
-    db.fails("SELECT snowflake_adopt('t')", "55000", "could run into the existing value");
-    assert!(db.notices().contains("is no ID of this layout"));
+    for (default, text) in
+        [("abs(1e13::int8)", "to match that generator"), ("abs(0) / abs(0)", "division by zero")]
+    {
+        let create = format!("CREATE TABLE t (id bigint PRIMARY KEY DEFAULT {default})");
+        db.fails(&format!("{create}; SELECT snowflake_adopt('t')"), "55000", text);
+    }
 }
 
 #[test]
@@ -46,8 +47,7 @@ fn a_sequence_that_only_the_generators_body_names_is_kept() {
          CREATE FUNCTION next_id() RETURNS int LANGUAGE plpgsql AS $$BEGIN RETURN nextval('t_id_seq'); END$$;
          ALTER TABLE t ALTER id SET DEFAULT next_id(); SELECT snowflake_adopt('t')",
     );
-    assert!(db.notices().contains("public.next_id() of public.t.id; there are no old keys"));
-    db.expect("INSERT INTO t DEFAULT VALUES RETURNING snowflake_worker_id(id), next_id()", "1|1");
+    db.expect("INSERT INTO t DEFAULT VALUES RETURNING snowflake_worker_id(id), next_id()", "1|2");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_shards_key_counts_as_adopted() {
     db.expect("SELECT count(*) FROM snowflake_adopt('t0')", "0");
     db.run("CREATE TABLE c (a int REFERENCES t0, b int REFERENCES t1)");
     db.expect(
-        "SELECT snowflake_adopt_schema('public')",
+        "SELECT snowflake_adopt_tables('{t0, t1}')",
         "ALTER TABLE public.c ALTER COLUMN a TYPE bigint, ALTER COLUMN b TYPE bigint;",
     );
 }

@@ -1,7 +1,9 @@
 //! Moving existing tables to `snowflake_next()`.
 
+mod code_risks;
 mod connections;
 mod generators;
+mod online;
 mod owners;
 mod risks;
 mod rules;
@@ -264,7 +266,7 @@ fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
     admin.run("CREATE TABLE theirs (id serial PRIMARY KEY)");
     db.fails("SELECT snowflake_adopt('theirs')", "42501", "must be owner");
     db.fails("SELECT snowflake_adopt('v')", "42809", "not a table");
-    db.fails("SELECT snowflake_adopt('t', 'n')", "22023", "neither serial nor identity");
+    db.fails("SELECT snowflake_adopt('t', 'n')", "22023", "ALTER n SET DEFAULT snowflake_next()");
     db.fails("SELECT snowflake_adopt('t', 'nope')", "42703", "nope");
     db.fails("SELECT snowflake_adopt('t', NULL, NULL)", "22023", "NULL");
     db.fails(

@@ -20,7 +20,7 @@ const PROBE: &str = "
 const DRY_RUNS: [&str; 4] = [
     "SELECT snowflake_adopt('t', dry_run => true)",
     "SELECT snowflake_adopt_tables('{t}', true)",
-    "SELECT snowflake_adopt_schema('public', true)",
+    "DO $$BEGIN PERFORM snowflake_adopt_schema('public', true); EXCEPTION WHEN SQLSTATE '55000' THEN END$$",
     "SELECT snowflake_survey('public')",
 ];
 

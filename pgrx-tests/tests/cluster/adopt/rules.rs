@@ -39,6 +39,11 @@ fn a_rule_that_would_fail_every_insert_is_refused_by_name() {
             "no partition of public.t",
         ),
         (
+            ") PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF t DEFAULT;
+             CREATE TABLE p PARTITION OF t FOR VALUES FROM (0) TO (1000000)",
+            "no partition of public.t but the default one accepts",
+        ),
+        (
             ") PARTITION BY RANGE (k, id);
              CREATE TABLE p PARTITION OF t FOR VALUES FROM (5, 0) TO (5, 1000000)",
             "no partition of public.t",
@@ -99,7 +104,7 @@ fn a_rule_that_new_ids_can_meet_is_no_obstacle() {
          CREATE TABLE q PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)",
         "bigserial, k int DEFAULT 5) PARTITION BY RANGE (id, k);
          CREATE TABLE p PARTITION OF t (CHECK (id < 99)) FOR VALUES FROM (0, 0) TO (99, 0);
-         CREATE TABLE q PARTITION OF t DEFAULT",
+         CREATE TABLE q PARTITION OF t FOR VALUES FROM (99, 0) TO (MAXVALUE, MAXVALUE)",
         "bigserial, year int DEFAULT 2) PARTITION BY RANGE (year);
          CREATE TABLE p PARTITION OF t (CHECK (id < 99)) FOR VALUES FROM (1) TO (2);
          CREATE TABLE q PARTITION OF t FOR VALUES FROM (2) TO (3);
@@ -125,4 +130,27 @@ fn the_newest_rows_decide_and_a_mixed_result_is_a_warning() {
     db.fails("SELECT snowflake_adopt('t')", "55000", "constraint c");
     db.run("INSERT INTO t (mail) VALUES ('a'); SELECT snowflake_adopt('t')");
     assert!(db.notices().contains("WARNING: constraint c on public.t rejects a new ID in some"));
+}
+
+/// A view with the name and the columns of TimescaleDB's stands in for that extension.
+#[test]
+fn a_hypertable_needs_chunks_that_suit_new_ids() {
+    let (cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id bigserial PRIMARY KEY)");
+    let set_interval = |interval| {
+        cluster.session().run(&format!(
+            "CREATE SCHEMA IF NOT EXISTS timescaledb_information;
+             CREATE OR REPLACE VIEW timescaledb_information.dimensions AS SELECT 'public'::name AS hypertable_schema,
+                 't'::name AS hypertable_name, 'id'::name AS column_name, ({interval})::bigint AS integer_interval;
+             GRANT USAGE ON SCHEMA timescaledb_information TO PUBLIC; GRANT SELECT ON timescaledb_information.dimensions TO PUBLIC"
+        ))
+    };
+    set_interval("100000");
+    db.fails(
+        "SELECT snowflake_adopt('t')",
+        "55000",
+        "set_chunk_time_interval('public.t', 362387865600000::bigint)",
+    );
+    set_interval("86400000::bigint << 22");
+    db.run("SELECT snowflake_adopt('t')");
 }

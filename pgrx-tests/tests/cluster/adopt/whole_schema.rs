@@ -1,4 +1,4 @@
-//! `snowflake_adopt_schema`, which adopts all suitable tables of a schema together.
+//! Adopting all suitable tables of a schema together.
 
 use cluster_tests::cluster::Cluster;
 
@@ -20,6 +20,25 @@ const SHOP: &str = "
     INSERT INTO users DEFAULT VALUES; INSERT INTO goods DEFAULT VALUES;
     INSERT INTO orders (buyer) VALUES (1); INSERT INTO lines VALUES (1, 1)";
 
+const ADOPT_ALL: &str = "SELECT snowflake_adopt_tables(array_agg(tbl)) FROM snowflake_survey('public') WHERE col IS NOT NULL";
+
+#[test]
+fn a_risk_in_any_table_stops_it_and_the_hint_has_the_other_way() {
+    let (cluster, mut db) = as_owner();
+    db.run(SHOP);
+    let before = schema(&cluster);
+    for dry_run in [true, false] {
+        let error = db.fails(
+            &format!("SELECT snowflake_adopt_schema(' Public ', {dry_run})"),
+            "55000",
+            "have risks",
+        );
+        assert!(error.hint().unwrap().ends_with(ADOPT_ALL));
+        assert!(db.notices().contains("WARNING: column public.users.id is narrower"));
+    }
+    assert_eq!(schema(&cluster), before);
+}
+
 const CONSTRAINTS: &str = "
     SELECT conname, pg_get_constraintdef(oid), obj_description(oid) FROM pg_constraint
     WHERE oid > 16384 AND contype IN ('p', 'f') ORDER BY 1";
@@ -34,10 +53,11 @@ fn each_table_is_rewritten_once_and_each_view_recreated_once() {
          CREATE EVENT TRIGGER tell ON table_rewrite EXECUTE FUNCTION tell()",
     );
     let (before, constraints) = (schema(&cluster), db.run(CONSTRAINTS));
-    let planned = db.run("BEGIN READ ONLY; SELECT snowflake_adopt_schema(' Public ', true); END");
+    let planned =
+        db.run(&format!("BEGIN READ ONLY; {}; END", ADOPT_ALL.replace("(tbl)", "(tbl), true")));
     assert_eq!(schema(&cluster), before);
 
-    db.expect("SELECT snowflake_adopt_schema('public')", &planned);
+    db.expect(ADOPT_ALL, &planned);
     let notices = db.notices();
     let rewrites: Vec<_> = notices.lines().filter_map(|it| it.strip_prefix("INFO: ")).collect();
     assert_eq!(
@@ -63,7 +83,7 @@ fn the_planned_statements_do_the_same_by_hand() {
     let (cluster, mut db) = as_owner();
     db.run(SHOP);
     let copy = restored(&cluster);
-    copy.session_with("user=owner").run(&db.run("SELECT snowflake_adopt_schema('public')"));
+    copy.session_with("user=owner").run(&db.run(ADOPT_ALL));
     assert_eq!(schema(&copy), schema(&cluster));
 }
 
@@ -126,7 +146,7 @@ fn a_sequence_that_only_adopted_keys_share_is_dropped() {
          CREATE TABLE c (id snowflake PRIMARY KEY DEFAULT nextval('a_id_seq'), a snowflake REFERENCES c);
          CREATE TABLE done (id bigint PRIMARY KEY DEFAULT snowflake_next());
          CREATE TABLE late (ref int REFERENCES done);
-         SET quote_all_identifiers = on; SELECT snowflake_adopt_schema('public'); RESET ALL",
+         SET quote_all_identifiers = on; SELECT snowflake_adopt_tables('{a, b, c, done}'); RESET ALL",
     );
     db.expect("SELECT to_regclass('a_id_seq')", "");
     db.expect(NARROW, "");

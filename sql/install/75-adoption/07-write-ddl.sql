@@ -1,6 +1,17 @@
 
 -- Writing the DDL of an adoption. Nothing here runs it. The entry point is adopt_ddl, at the end,
--- which is given the columns and views that the functions of 72-adopt-reach.sql found.
+-- and the columns and views come from 02-find-reach.sql.
+
+CREATE FUNCTION snowflake_id_internal.grant_ddl(rel regclass, col name, acl aclitem[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('GRANT %s ON %s TO %s%s',
+                  string_agg(concat(privilege_type, ' (' || quote_ident(col) || ')'), ', ' ORDER BY privilege_type),
+                  rel, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                  CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+    FROM aclexplode(acl) WITH ORDINALITY GROUP BY grantee, is_grantable ORDER BY min(ordinality)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.grant_ddl(regclass, name, aclitem[]) IS
+    'a GRANT for each grantee of a relation or, unless col is NULL, of its column';
 
 CREATE FUNCTION snowflake_id_internal.view_ddl(rel regclass) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -11,7 +22,6 @@ DECLARE
         SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
         WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
           AND defaclnamespace IN (0, v.relnamespace));
-    regrant boolean := v.relacl IS NOT NULL OR default_grantees <> '{}';
 BEGIN
     -- Step 1: the view, with its options and its owner.
     RETURN NEXT format('CREATE VIEW %s%s AS%s', rel,
@@ -33,25 +43,15 @@ BEGIN
         FROM pg_description LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
         WHERE classoid = 'pg_class'::regclass AND objoid = rel ORDER BY objsubid;
 
-    -- Step 3: revoke what the new view starts with, and grant what the old view had. There is one
-    -- GRANT for each grantee of the view or of a column, in the original order.
-    IF regrant THEN
+    -- Step 3: revoke what the new view starts with, and grant what the old view had.
+    IF v.relacl IS NOT NULL OR default_grantees <> '{}' THEN
         RETURN QUERY
             SELECT format('REVOKE ALL ON %s FROM %s', rel, string_agg(DISTINCT
                           CASE who WHEN 0 THEN 'PUBLIC' ELSE who::regrole::text END, ', '))
             FROM unnest(default_grantees || v.relowner) who;
+        RETURN QUERY SELECT snowflake_id_internal.grant_ddl(rel, NULL, coalesce(v.relacl, acldefault('r', v.relowner)));
     END IF;
-    RETURN QUERY
-        SELECT format('GRANT %s ON %s TO %s%s',
-                      string_agg(privilege_type || on_column, ', ' ORDER BY privilege_type), rel,
-                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
-                      CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
-        FROM (
-            SELECT '', coalesce(v.relacl, acldefault('r', v.relowner)) WHERE regrant
-            UNION ALL
-            SELECT format(' (%I)', attname), attacl FROM pg_attribute WHERE attrelid = rel
-        ) acls(on_column, acl), aclexplode(acl) WITH ORDINALITY
-        GROUP BY on_column, grantee, is_grantable ORDER BY on_column, min(ordinality);
+    RETURN QUERY SELECT snowflake_id_internal.grant_ddl(rel, attname, attacl) FROM pg_attribute WHERE attrelid = rel ORDER BY attnum;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.view_ddl(regclass) IS
@@ -89,60 +89,45 @@ COMMENT ON FUNCTION snowflake_id_internal.trigger_ddl(oid) IS
 -- Each backend caches the plans of a PL/pgSQL function, and those plans expect the old type in a field
 -- such as NEW.id. The backend recompiles the function when its pg_proc row changes, or when a new
 -- trigger fires it.
-CREATE FUNCTION snowflake_id_internal.recompile_ddl(
-    columns snowflake_id_internal.key_column[], views regclass[])
-    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    -- Step 1: for each of the caller's own PL/pgSQL functions that may hold a row of a changed table
-    -- or view, an ALTER that sets an attribute to the value that it already has.
-    RETURN QUERY
-        WITH changed(rel) AS (
-            SELECT rel FROM unnest(columns) WHERE narrow
-            UNION SELECT unnest(views)
-        ), own AS MATERIALIZED (
-            SELECT oid, prosrc, proargtypes FROM pg_proc f
-            WHERE prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql')
-              AND pg_has_role(proowner, 'USAGE') AND has_schema_privilege(pronamespace, 'USAGE')
-              AND NOT pg_is_other_temp_schema(pronamespace) AND EXISTS (TABLE changed)
-              AND NOT EXISTS (SELECT FROM pg_depend
-                              WHERE (classid, objid, deptype) = ('pg_proc'::regclass, f.oid, 'e'))
-        ), stale(func) AS (
-            SELECT func::oid FROM snowflake_id_internal.key_triggers(columns) t WHERE cached AND t.own
-            UNION
-            -- A trigger function may pass NEW to a function that takes any row.
-            SELECT oid FROM own WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
-            UNION
-            -- Any function that names a table may keep one of its rows in a record.
-            SELECT oid FROM own, regexp_matches(lower(concat(pg_get_function_arguments(oid), ' ', prosrc)),
-                                                '"[^"]+"|[[:alnum:]_]+', 'g') word
-            WHERE (btrim(word[1], '"') IN (
-                SELECT lower(relname::text) FROM changed JOIN pg_class c ON c.oid = rel)) IS TRUE
-        )
-        SELECT CASE prokind
-            WHEN 'p' THEN format('ALTER PROCEDURE %s SECURITY %s', func::regprocedure,
-                                 CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
-            ELSE format('ALTER FUNCTION %s COST %s', func::regprocedure, procost) END
-        FROM stale JOIN pg_proc ON oid = func ORDER BY 1;
-    -- Step 2: the caller cannot alter another role's function, so re-create the triggers that call it.
-    RETURN QUERY
-        SELECT statement
-        FROM snowflake_id_internal.key_triggers(columns),
-             snowflake_id_internal.trigger_ddl(trig) WITH ORDINALITY AS ddl(statement, n)
-        WHERE cached AND NOT own ORDER BY rel::text, label, n;
-END
+CREATE FUNCTION snowflake_id_internal.recompile_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- For each of the caller's own PL/pgSQL functions that may hold a row of a changed table or view,
+    -- an ALTER that sets an attribute to the value that it already has.
+    WITH stale(func) AS (
+        SELECT func::oid FROM snowflake_id_internal.key_triggers(columns)
+        -- A trigger function may pass NEW to a function that takes any row.
+        UNION SELECT oid FROM pg_proc WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
+        UNION SELECT func FROM snowflake_id_internal.functions_naming(
+            ARRAY(SELECT rel FROM unnest(columns) WHERE narrow) || snowflake_id_internal.key_views(columns))
+    )
+    SELECT CASE prokind
+        WHEN 'p' THEN format('ALTER PROCEDURE %s SECURITY %s', func::regprocedure,
+                             CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
+        ELSE format('ALTER FUNCTION %s COST %s', func::regprocedure, procost) END
+    FROM stale JOIN pg_proc ON oid = func
+    WHERE EXISTS (SELECT FROM unnest(columns) WHERE narrow) AND NOT starts_with(proname, 'zz_snowflake_')
+      AND prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql') AND pg_has_role(proowner, 'USAGE')
+      AND has_schema_privilege(pronamespace, 'USAGE') AND NOT pg_is_other_temp_schema(pronamespace)
+      AND (func IN (SELECT func FROM snowflake_id_internal.key_triggers(columns)) OR NOT EXISTS (
+          SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, func, 'e')))
+    ORDER BY 1
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.recompile_ddl(snowflake_id_internal.key_column[], regclass[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.recompile_ddl(snowflake_id_internal.key_column[]) IS
     'statements that change nothing, but make open connections recompile functions';
 
-CREATE FUNCTION snowflake_id_internal.adopt_ddl(
-    keys snowflake_id_internal.key[], columns snowflake_id_internal.key_column[], views regclass[])
-    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- With `online`, the columns are not rewritten, but swapped for the copies of 11-online-steps.sql. The
+-- settings make the text the same in every session, and its constants read back exactly.
+CREATE FUNCTION snowflake_id_internal.adopt_ddl(keys snowflake_id_internal.key[], online boolean) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO'
+    SET IntervalStyle = 'postgres' SET TimeZone = 'UTC' SET quote_all_identifiers = off AS $$
 DECLARE
-    -- The foreign keys that have narrow columns in two tables. They are dropped and added again,
-    -- because ALTER TABLE would otherwise validate each of them twice.
+    columns snowflake_id_internal.key_column[] := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
+    views regclass[] := snowflake_id_internal.key_views(columns);
+    -- These foreign keys are dropped and added again. ALTER TABLE would do that itself, but would
+    -- validate one with narrow columns in two tables twice.
     dropped_fkeys oid[] := ARRAY(
         SELECT oid FROM unnest(columns), snowflake_id_internal.foreign_keys(rel, num)
-        WHERE narrow AND conparentid = 0 GROUP BY oid HAVING min(rel::oid) <> max(rel::oid));
+        WHERE narrow AND conparentid = 0 GROUP BY oid HAVING online OR min(rel::oid) <> max(rel::oid));
 BEGIN
     -- Step 1: drop the views and foreign keys that are in the way.
     RETURN QUERY SELECT 'DROP VIEW ' || array_to_string(views, ', ') WHERE cardinality(views) > 0;
@@ -163,10 +148,11 @@ BEGIN
 
     -- Step 3: widen the columns and set the defaults. There is one statement for each table, so that
     -- the table is rewritten once.
+    RETURN QUERY SELECT snowflake_id_internal.swap_ddl(columns) WHERE online;
     RETURN QUERY
         SELECT format('ALTER TABLE %s %s', rel, string_agg(change, ', ' ORDER BY num)) FROM (
             SELECT rel, num, format('ALTER COLUMN %I TYPE bigint', label)
-            FROM unnest(columns) WHERE narrow AND NOT inherited
+            FROM unnest(columns) WHERE narrow AND NOT inherited AND NOT online
             UNION ALL
             SELECT tbl, NULL, format('ALTER COLUMN %I SET DEFAULT %s',
                                      col, '@extschema@.snowflake_next()'::regprocedure)
@@ -179,25 +165,27 @@ BEGIN
                            ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
         FROM snowflake_id_internal.key_sequences(keys) WHERE NOT is_identity ORDER BY 1;
 
-    -- Step 5: restore the foreign keys with their comments, and then the views.
+    -- Step 5: restore the foreign keys with their comments, and then the views. Online, a later step
+    -- validates a foreign key, and until then its comment says so.
     RETURN QUERY
-        SELECT format('ALTER TABLE %s %s', conrelid::regclass, string_agg(
-                   format('ADD CONSTRAINT %I %s', conname, pg_get_constraintdef(con)), ', ' ORDER BY con))
+        SELECT format('ALTER TABLE %s %s', conrelid::regclass, string_agg(format('ADD CONSTRAINT %I %s%s', conname,
+                   pg_get_constraintdef(con), CASE WHEN online AND convalidated THEN ' NOT VALID' END), ', ' ORDER BY con))
         FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con GROUP BY conrelid ORDER BY 1;
     RETURN QUERY
-        SELECT format('COMMENT ON CONSTRAINT %I ON %s IS %L', conname, conrelid::regclass, description)
-        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con
-        JOIN pg_description ON (objoid, classoid) = (con, 'pg_constraint'::regclass) ORDER BY 1;
+        SELECT format('COMMENT ON CONSTRAINT %I ON %s IS %L', conname, conrelid::regclass, comment)
+        FROM unnest(dropped_fkeys) con JOIN pg_constraint ON oid = con, concat(CASE WHEN online AND convalidated
+            THEN 'snowflake_id: to be validated. ' END, obj_description(con, 'pg_constraint')) comment
+        WHERE comment <> '' ORDER BY 1;
     RETURN QUERY
         SELECT statement
-        FROM unnest(views) WITH ORDINALITY AS v(rel, place),
-             snowflake_id_internal.view_ddl(rel) WITH ORDINALITY AS ddl(statement, n)
+        FROM unnest(views) WITH ORDINALITY AS v(rel, place), snowflake_id_internal.view_ddl(rel) WITH ORDINALITY AS ddl(statement, n)
         ORDER BY place, n;
 
-    -- Step 6: make open connections forget the old types.
-    RETURN QUERY SELECT snowflake_id_internal.recompile_ddl(columns, views);
+    -- Step 6: recompile_ddl cannot alter another role's function, so re-create the triggers that call it.
+    RETURN QUERY
+        SELECT statement FROM snowflake_id_internal.key_triggers(columns), snowflake_id_internal.trigger_ddl(trig) WITH ORDINALITY AS ddl(statement, n)
+        WHERE cached AND NOT own AND label <> '~snowflake_copy' ORDER BY rel::text, label, n;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.adopt_ddl(
-    snowflake_id_internal.key[], snowflake_id_internal.key_column[], regclass[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.adopt_ddl(snowflake_id_internal.key[], boolean) IS
     'the statements that widen some keys and move them to snowflake_next()';

@@ -2,7 +2,7 @@
 -- Choosing the keys to adopt. Adopting a key means making snowflake_next() its default, and widening
 -- to bigint every column that will hold the new IDs.
 --
--- This is the first step. The files up to 76 have the later ones, and 77-adopt.sql puts them together.
+-- This is the first step. The next files have the later ones, and 09-adopt.sql puts them together.
 -- They all use these words:
 --   key        the column that gets the new default
 --   narrow     too small for a 64-bit ID
@@ -79,6 +79,27 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_name(regclass, name) IS
     'the column that a user means, by default the primary key';
+
+CREATE FUNCTION snowflake_id_internal.chosen_key(tbl regclass, col name) RETURNS snowflake_id_internal.key
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key snowflake_id_internal.key;
+BEGIN
+    PERFORM snowflake_id_internal.require_own_table(tbl);
+    key := snowflake_id_internal.key_of(tbl, snowflake_id_internal.key_name(tbl, col));
+    IF key.kind IN ('inherited', 'other') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('column %I of table %s is %s', key.col, tbl, CASE key.kind WHEN 'other'
+                THEN 'neither serial nor identity, nor an integer that a function fills' ELSE 'inherited' END),
+            HINT = CASE key.kind WHEN 'inherited' THEN 'Adopt it in the topmost parent table.' ELSE format(
+                'If your application fills it with Snowflake IDs, check that SELECT snowflake_time(max(%1$I)) '
+                'FROM %2$s gives the time of the newest row, and if not, correct snowflake_id.layout. '
+                'Then run ALTER TABLE %2$s ALTER %1$I SET DEFAULT snowflake_next().', key.col, tbl) END;
+    END IF;
+    RETURN key;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.chosen_key(regclass, name) IS 'the key that a user names, or an error';
 
 CREATE FUNCTION snowflake_id_internal.unfinished_keys(keys snowflake_id_internal.key[])
     RETURNS snowflake_id_internal.key[]

@@ -1,6 +1,6 @@
 
 -- The obstacles that the catalog shows. An obstacle makes adoption refuse; those that depend on the
--- tables' rows are in 74-adopt-trials.sql.
+-- tables' rows are in 06-try-new-ids.sql.
 --
 -- Each function returns a row for each obstacle: the table whose key it stops, a problem that names the
 -- object, and a remedy. The user reads them as one sentence, "problem, so remedy".
@@ -48,6 +48,29 @@ CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.k
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_obstacles(snowflake_id_internal.key[]) IS
     'why some keys cannot get a new default';
+
+-- TimescaleDB makes a chunk for each interval of the key, and 2^22 IDs are one millisecond. Its view is
+-- read only if a superuser owns it, as one owns the extension's objects.
+CREATE FUNCTION snowflake_id_internal.hypertable_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    hour_of_ids bigint := @extschema@.snowflake_min(now()) - @extschema@.snowflake_min(now() - interval '1 hour');
+BEGIN
+    IF EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_roles r ON r.oid = relowner
+               WHERE (nspname, relname) = ('timescaledb_information', 'dimensions') AND rolsuper) THEN
+        RETURN QUERY
+            SELECT r.key_table, format('hypertable %s would get a chunk for each %s IDs', rel, integer_interval),
+                   format('first run SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
+                          rel, 24 * hour_of_ids)
+            FROM unnest(reach) r JOIN timescaledb_information.dimensions
+                ON (format('%I.%I', hypertable_schema, hypertable_name), column_name) = (rel::text, label)
+            WHERE integer_interval < hour_of_ids;
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.hypertable_obstacles(snowflake_id_internal.reached_column[]) IS
+    'the hypertables whose chunks are too small for new IDs';
 
 CREATE FUNCTION snowflake_id_internal.column_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS TABLE (key_table regclass, problem text, remedy text)
@@ -134,10 +157,13 @@ COMMENT ON FUNCTION snowflake_id_internal.column_obstacles(snowflake_id_internal
 CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS TABLE (key_table regclass, problem text, remedy text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH views AS MATERIALIZED (
+    WITH RECURSIVE widened(key_table, rel) AS (
+        SELECT key_table, v FROM unnest(reach), snowflake_id_internal.views_on(rel, num) v WHERE narrow
+        UNION
+        SELECT key_table, v FROM widened, snowflake_id_internal.views_on(rel, NULL) v
+    ), views AS MATERIALIZED (
         SELECT key_table, rel, relowner, relnamespace, relpersistence, relacl, reltype, typarray
-        FROM (SELECT DISTINCT key_table, rel
-              FROM snowflake_id_internal.reached_views(reach) WHERE narrow) widened
+        FROM widened
         JOIN pg_class ON pg_class.oid = rel
         JOIN pg_type ON pg_type.oid = reltype
     )

@@ -1,6 +1,6 @@
 
 -- snowflake_survey, which says for each table of a schema what adopting it would run into. It makes the
--- same checks as a dry run of 77-adopt.sql, and returns the findings instead of raising them.
+-- same checks as a dry run of 09-adopt.sql, and returns the findings instead of raising them.
 
 CREATE FUNCTION snowflake_survey(schema regnamespace)
     RETURNS TABLE (tbl regclass, col name, ready boolean, obstacles text[], risks text[])
@@ -17,8 +17,7 @@ CREATE FUNCTION snowflake_survey(schema regnamespace)
                array_agg(message ORDER BY message) FILTER (WHERE is_obstacle) AS obstacles,
                array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle) AS risks
         FROM (SELECT array_agg(key) FROM tables WHERE why_left IS NULL HAVING count(*) > 0) moving(keys),
-        snowflake_id_internal.findings(keys, snowflake_id_internal.reached_columns(keys),
-                                       dry_run => true, together => false)
+        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false)
         GROUP BY key_table
     )
     SELECT tbl, col, obstacles = '{}' AND risks = '{}', obstacles, risks FROM (

@@ -97,19 +97,6 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.views_on(regclass, smallint) IS
     'the views that read a column directly, or for NULL any part of the relation';
 
-CREATE FUNCTION snowflake_id_internal.reached_views(reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, rel regclass, label name, narrow boolean)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE views(key_table, rel, label, narrow) AS (
-        SELECT key_table, v, label, narrow FROM unnest(reach), snowflake_id_internal.views_on(rel, num) v
-        UNION
-        SELECT key_table, v, label, narrow FROM views, snowflake_id_internal.views_on(rel, NULL) v
-    )
-    TABLE views
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.reached_views(snowflake_id_internal.reached_column[]) IS
-    'the views that read some columns, directly or not, each with that column''s key, name and width';
-
 CREATE FUNCTION snowflake_id_internal.key_views(columns snowflake_id_internal.key_column[])
     RETURNS regclass[] STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     -- `depth` is the length of a chain of views from a narrow column. A view's longest chain gives its
@@ -154,6 +141,19 @@ CREATE FUNCTION snowflake_id_internal.key_sequences(keys snowflake_id_internal.k
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_sequences(snowflake_id_internal.key[]) IS
     'the sequences that some keys own and will no longer use, each with something else that uses it';
+
+CREATE FUNCTION snowflake_id_internal.publications_of(rel regclass) RETURNS SETOF name
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    -- pg_publication_tables would open every published table.
+    SELECT pubname FROM pg_publication p WHERE puballtables OR EXISTS (
+        SELECT FROM pg_class c
+        JOIN pg_depend member ON (member.refclassid, member.refobjid)
+            IN (('pg_class'::regclass, c.oid), ('pg_namespace'::regclass, relnamespace))
+        JOIN pg_depend owner USING (classid, objid)
+        WHERE c.oid IN (rel, pg_partition_root(rel))
+          AND (owner.refclassid, owner.refobjid) = ('pg_publication'::regclass, p.oid))
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.publications_of(regclass) IS 'the publications that a table is in';
 
 CREATE FUNCTION snowflake_id_internal.key_triggers(columns snowflake_id_internal.key_column[])
     RETURNS TABLE (trig oid, rel regclass, label name, func regprocedure, cached boolean, own boolean)

@@ -1,7 +1,7 @@
 
 -- The risks that columns show: places that may be too narrow for a 64-bit ID. A risk does not stop
 -- adoption. The entry point is column_risks, at the end, whose rows are like those of
--- 73-adopt-obstacles.sql.
+-- 03-catalog-obstacles.sql.
 --
 -- Without a foreign key, only its name suggests what a column holds. These guesses cover the whole
 -- database. They join large sets whose sizes the planner cannot estimate, so nested loops are turned
@@ -79,10 +79,10 @@ COMMENT ON FUNCTION snowflake_id_internal.snake_case(name) IS
 CREATE FUNCTION snowflake_id_internal.table_stems(rel_name name, key_name name)
     RETURNS TABLE (stem text, is_shortened boolean)
     IMMUTABLE ROWS 4 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    -- The table's name and its possible singulars, also without a prefix such as Django's app name.
-    SELECT replace(regexp_replace(words, plural, singular), '_', ''), is_shortened
-    FROM snowflake_id_internal.snake_case(rel_name) whole,
-    LATERAL (VALUES (whole, false), (substring(whole FROM '_(.+)'), true)) names(words, is_shortened),
+    -- The table's name and its possible singulars, also without prefixes such as Django's app name.
+    SELECT regexp_replace(words, plural, singular), n > 1
+    FROM string_to_array(snowflake_id_internal.snake_case(rel_name), '_') parts, generate_subscripts(parts, 1) n,
+    array_to_string(parts[n:], '') words,
     (VALUES ('$', ''), ('s$', ''), ('es$', ''), ('ies$', 'y'), ('people$', 'person'),
             ('children$', 'child')) endings(plural, singular)
     WHERE words ~ plural
@@ -115,7 +115,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.column_stems(name, boolean) IS
     'the words in a column''s name that may name a table, and whether the name says that it is an ID';
 
-CREATE FUNCTION snowflake_id_internal.implied_references()
+CREATE FUNCTION snowflake_id_internal.implied_references(reach snowflake_id_internal.reached_column[])
     RETURNS TABLE (referenced regclass, rel regclass, num smallint, label name)
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
     WITH columns AS MATERIALIZED (
@@ -129,22 +129,29 @@ CREATE FUNCTION snowflake_id_internal.implied_references()
             FROM pg_constraint WHERE conrelid = rel AND contype = 'p' AND cardinality(conkey) = 1))
         WHERE relkind IN ('r', 'p') AND (SELECT NOT relispartition FROM pg_class WHERE oid = rel)
     ),
-    -- Each column's matches, ranked. The longest stem is best, so that order_item_id means order_items
-    -- rather than items. Then come a table's whole name, and a table in the column's own schema.
-    matches AS (
-        SELECT t.rel AS referenced, c.rel, num, label, rank() OVER (
-            PARTITION BY c.rel, num
-            ORDER BY length(stem) DESC, is_shortened, t.schema_name <> c.schema_name) AS place
-        FROM by_column c JOIN by_table t USING (stem)
-        -- A name that does not say ID must be the whole name of another table.
-        WHERE says_id OR NOT is_shortened AND t.rel <> c.rel
+    -- Each column's best stem. The longest is best, so that order_item_id means order_items rather than
+    -- items, and then a table's whole name. A name that does not say ID must be such a whole name.
+    best AS (
+        SELECT DISTINCT ON (rel, num) *,
+               (schema_name, stem, is_shortened) IN (SELECT schema_name, stem, is_shortened FROM by_table) AS is_local
+        FROM by_column JOIN (SELECT DISTINCT stem, is_shortened FROM by_table) stems USING (stem)
+        WHERE says_id OR NOT is_shortened ORDER BY rel, num, length(stem) DESC, is_shortened, is_local DESC
     )
-    SELECT referenced, rel, num, label FROM matches WHERE place = 1
+    -- A table in the column's own schema hides those in others.
+    SELECT t.rel, c.rel, num, label FROM best c JOIN by_table t USING (stem, is_shortened)
+    WHERE t.rel IN (SELECT key_table FROM unnest(reach))
+      AND (t.schema_name = c.schema_name OR NOT is_local) AND (says_id OR t.rel <> c.rel)
     UNION
     SELECT rel, rel, num, label FROM by_column WHERE stem = 'parent'
+    -- Another column of that name has a foreign key to the table, as creator_id may have to users.
+    UNION
+    SELECT key_table, c.rel, c.num, c.label
+    FROM columns c JOIN unnest(reach) r ON snowflake_id_internal.snake_case(r.label) = snowflake_id_internal.snake_case(c.label)
+    WHERE snowflake_id_internal.snake_case(c.label) NOT IN ('id', 'parent_id', 'parent') AND NOT inherited
+      AND EXISTS (SELECT FROM pg_constraint WHERE conrelid = r.rel AND contype = 'f' AND r.num = ANY (conkey))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.implied_references() IS
-    'the narrow columns without a foreign key whose names suggest a table, each with that table';
+COMMENT ON FUNCTION snowflake_id_internal.implied_references(snowflake_id_internal.reached_column[]) IS
+    'the narrow columns without a foreign key whose names suggest a key''s table, each with that table';
 
 CREATE FUNCTION snowflake_id_internal.polymorphic_references()
     RETURNS TABLE (rel regclass, label name, type_label name)
@@ -178,15 +185,17 @@ CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.r
            'make the application hold it in 64 bits before the column is widened'
     FROM unnest(reach) WHERE narrow AND NOT inherited
 
-    -- The same columns on a subscriber. From PostgreSQL 15 on, `attnames` lists the published columns.
+    -- The same columns on a subscriber.
     UNION ALL
     SELECT key_table, format('column %s.%I is in publication %I', rel, label, pubname),
            'widen the subscriber''s column to bigint first'
-    FROM unnest(reach) JOIN (
-        SELECT format('%I.%I', schemaname, tablename), pubname, to_jsonb(p) -> 'attnames'
-        FROM pg_publication_tables p
-    ) published(title, pubname, labels) ON title = rel::text
-    WHERE narrow AND (labels ? label) IS NOT FALSE
+    FROM unnest(reach), snowflake_id_internal.publications_of(rel) pubname WHERE narrow AND NOT inherited
+
+    UNION ALL
+    SELECT key_table, format('column %s.%I is GENERATED ALWAYS, and will accept any key afterwards', rel, label),
+           'check that no insert or update relies on that refusal'
+    FROM unnest(reach) WHERE rel = key_table
+      AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
 
     -- Columns that adoption does not widen, because no foreign key leads from them to the key.
     UNION ALL
@@ -194,7 +203,7 @@ CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.r
            format('column %s.%I has no foreign key, but seems to hold the key of %s and is too narrow',
                   rel, label, referenced),
            'widen it to bigint first'
-    FROM snowflake_id_internal.implied_references()
+    FROM snowflake_id_internal.implied_references(reach)
     WHERE (referenced IN (SELECT key_table FROM unnest(reach))) IS TRUE
       AND (referenced, rel, num) NOT IN (SELECT key_table, rel, num FROM unnest(reach))
 

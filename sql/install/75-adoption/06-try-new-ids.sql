@@ -6,7 +6,7 @@
 --
 -- Each rule is evaluated over some rows twice. The *trial* has new IDs put in, and the *control* has the
 -- values that the old generator would give next. A rule that passes only the control is against new IDs.
--- That is an obstacle, or only a risk if some rows still pass; 71-adopt-keys.sql explains both words. A
+-- That is an obstacle, or only a risk if some rows still pass; 01-choose-keys.sql explains both words. A
 -- rule that fails both times, such as `slug = 'p' || id`, ties another column to the key and has nothing
 -- against new IDs.
 --
@@ -23,6 +23,17 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.tokens(text) IS
     'an expression as PostgreSQL prints it, cut into names, constants and single characters';
+
+CREATE FUNCTION snowflake_id_internal.replace_columns(code text, labels name[], replacements text[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(coalesce(replacement, token), '' ORDER BY n)
+    FROM snowflake_id_internal.tokens(code) words CROSS JOIN unnest(words) WITH ORDINALITY AS t(token, n)
+    LEFT JOIN unnest(labels, replacements) AS r(label, replacement) ON quote_ident(label) = token
+        -- A function, a type or a field of EXTRACT can have the same name as a column.
+        AND (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS NOT TRUE
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.replace_columns(text, name[], text[]) IS
+    'an expression as PostgreSQL prints it, with something else in place of some columns';
 
 -- This reads only the catalog, so it is safe on any role's table.
 CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, num smallint) RETURNS boolean
@@ -65,10 +76,12 @@ BEGIN
             WHERE attrelid = rel AND attnum = ANY (conkey) AND attinhcount > 0
               AND pg_partition_root(rel) IS NULL)
         UNION ALL
-        SELECT format('no partition of %s accepts', rel), (
+        -- Ranges of the key are meant to take new IDs too, so there the default partition does not count.
+        SELECT format('no partition of %s%s accepts', rel, CASE WHEN unwanted > 0 THEN ' but the default one' END), (
                    SELECT string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ')
-                   FROM pg_inherits WHERE inhparent = rel), true
-        FROM pg_partitioned_table WHERE partrelid = rel AND partstrat <> 'h'
+                   FROM pg_inherits WHERE inhparent = rel AND inhrelid <> unwanted), true
+        FROM pg_partitioned_table, LATERAL (SELECT CASE partstrat WHEN 'r' THEN partdefid ELSE 0 END) d(unwanted)
+        WHERE partrelid = rel AND partstrat <> 'h'
         UNION ALL
         SELECT format('index %s on %s fails on', indexrelid::regclass, rel),
                format('CASE WHEN %s THEN num_nulls(%s) >= 0 END',
@@ -89,20 +102,15 @@ BEGIN
         FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
         WHERE attrelid = rel AND attinhcount = 0 AND (attgenerated <> '' OR typtype = 'd')
     )
-    SELECT title, (
-        -- Replace the name of a generated column with its expression.
-        SELECT string_agg(CASE WHEN adbin IS NULL THEN token ELSE format('CAST(%s AS %s)',
-                   pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)) END, '' ORDER BY n)
-        -- A partition's rules matter only for the rows that are sent to it.
-        FROM snowflake_id_internal.tokens(format('CASE WHEN %s THEN %s END',
-                 coalesce(pg_get_partition_constraintdef(rel), 'true'), test)) words
-        CROSS JOIN unnest(words) WITH ORDINALITY AS t(token, n)
-        LEFT JOIN (pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum))
-            ON attrelid = rel AND attgenerated <> '' AND quote_ident(attname) = token
-            -- A function, a type or a field of EXTRACT can have the same name as the column.
-            AND (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS NOT TRUE
-    ), is_condition
-    FROM rules WHERE test IS NOT NULL;
+    -- A partition's rules matter only for the rows that are sent to it.
+    SELECT title, snowflake_id_internal.replace_columns(format('CASE WHEN %s THEN %s END',
+               coalesce(pg_get_partition_constraintdef(rel), 'true'), test), labels, expressions), is_condition
+    FROM rules, (
+        SELECT array_agg(attname),
+               array_agg(format('CAST(%s AS %s)', pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)))
+        FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = rel AND attgenerated <> ''
+    ) generated(labels, expressions) WHERE test IS NOT NULL;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.row_rules(regclass) IS
@@ -287,7 +295,8 @@ BEGIN
         ELSE
             RETURN QUERY SELECT true,
                 format('%s the new ID %s%s', title, new_id, ' (' || trial.error || ')'),
-                'change it first';
+                CASE WHEN starts_with(title, 'no partition') THEN 'first create a partition for new IDs'
+                     ELSE 'change it first' END;
         END IF;
         RETURN;
     END LOOP;
@@ -362,23 +371,37 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.highest_value(regclass, name) IS
     'the highest value of a column, or the error that reading it raised';
 
-CREATE FUNCTION snowflake_id_internal.report_generator(key snowflake_id_internal.key, highest bigint)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Under another layout than the old generator's, deleting by time would drop current rows.
+CREATE FUNCTION snowflake_id_internal.generator_findings(key snowflake_id_internal.key)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    recently tstzrange := tstzrange(now() - interval '10 min', clock_timestamp() + interval '10 min');
+    title text := format('the default %s of %s.%I', key.source, key.tbl, key.col);
+    value bigint;
 BEGIN
-    RAISE NOTICE USING MESSAGE = format('replacing the default %s of %s.%I; %s',
-        key.source, key.tbl, key.col, CASE
-            WHEN highest IS NULL THEN 'there are no old keys'
-            WHEN highest NOT BETWEEN 0 AND @extschema@.snowflake_max('infinity'::timestamptz)
-                THEN format('its highest key, %s, is no ID of this layout', highest)
-            ELSE format('its highest key, %s, decodes to %s in layout "%s"',
-                        highest, @extschema@.snowflake_time(highest),
-                        (SELECT layout FROM @extschema@.snowflake_status)) END),
-        HINT = 'Queries and retention by time are right for old keys only if the layout matches '
-               'their generator.';
+    -- A generator's body often leaves out the schema of its sequence, so it gets a path like an insert's.
+    value := snowflake_id_internal.query_as_owner(key.tbl, format('SELECT set_config(%L, %L, true); SELECT (%s)::bigint', 'search_path',
+        concat_ws(', ', 'pg_catalog', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = key.tbl),
+                  (SELECT nullif(reset_val, '') FROM pg_settings WHERE name = 'search_path'), 'pg_temp'), key.source));
+    RETURN QUERY
+        SELECT true, format('%s gives %s, which is no ID of this moment in layout "%s"', title, value, layout),
+               coalesce((SELECT format('set snowflake_id.layout to %L, which fits', preset)
+                         FROM unnest('{twitter,discord,pgedge,instagram,sonyflake,mastodon,js53}'::text[]) preset
+                         WHERE @extschema@.snowflake_within(value, recently, preset) LIMIT 1),
+                        'set snowflake_id.layout to match that generator')
+        FROM @extschema@.snowflake_status
+        WHERE NOT @extschema@.snowflake_within(value, recently, layout) AND NOT (value < 1::bigint << 40 AND
+            @extschema@.snowflake_within(value, tstzrange(NULL, @extschema@.snowflake_time(0::bigint) + '1 hour'), layout));
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        RETURN QUERY SELECT SQLSTATE <> '25006', format('%s could not be tried (%s)', title, SQLERRM),
+            'make it work here, since its layout must be checked';
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.report_generator(snowflake_id_internal.key, bigint) IS
-    'send a notice that says what time the highest key of another generator decodes to';
+COMMENT ON FUNCTION snowflake_id_internal.generator_findings(snowflake_id_internal.key) IS
+    'an obstacle if another generator''s next value is neither a small key nor an ID of about now';
 
 -- With `together`, a rule is tried with new IDs from all the keys at once, and its finding names no
 -- key's table. Otherwise it is tried for each key by itself.
@@ -404,8 +427,6 @@ BEGIN
             RETURN QUERY SELECT key.tbl, true,
                 format('the owner of table %s could not read it (%s)', key.tbl, reading.error),
                 'fix that first';
-        ELSIF key.kind = 'generator' THEN
-            PERFORM snowflake_id_internal.report_generator(key, reading.highest);
         END IF;
     END LOOP;
 

@@ -1,0 +1,26 @@
+-- These helpers of adoption are gone, or have other arguments.
+DROP FUNCTION
+    snowflake_id_internal.user_code,
+    snowflake_id_internal.triggers_and_rules,
+    snowflake_id_internal.pair_inserted_values,
+    snowflake_id_internal.code_tokens,
+    snowflake_id_internal.as_word,
+    snowflake_id_internal.is_narrow_word,
+    snowflake_id_internal.table_uses,
+    snowflake_id_internal.key_uses,
+    snowflake_id_internal.narrow_variables,
+    snowflake_id_internal.narrow_writes,
+    snowflake_id_internal.narrowing_risks,
+    snowflake_id_internal.sequence_risks,
+    snowflake_id_internal.reached_views,
+    snowflake_id_internal.implied_references,
+    snowflake_id_internal.report_generator,
+    snowflake_id_internal.recompile_ddl,
+    snowflake_id_internal.adopt_ddl,
+    snowflake_id_internal.lock_statements,
+    snowflake_id_internal.next_lock_order,
+    snowflake_id_internal.lock_all,
+    snowflake_id_internal.findings,
+    snowflake_id_internal.adopt,
+    snowflake_id_internal.adopt_primary_keys;
+DROP TYPE snowflake_id_internal.code_token, snowflake_id_internal.table_use;
