@@ -59,3 +59,21 @@ fn link_shortener() {
     });
     db.expect("SELECT length(code), count(*) FROM links GROUP BY 1 ORDER BY 1", "4|3002\n5|1000");
 }
+
+#[test]
+fn link_shortener_skips_blocked_words_and_takes_any_text_for_a_code() {
+    let cluster = Cluster::ready("");
+    cluster.example("link_shortener.sql", &[]);
+    let mut db = cluster.session();
+    let code = |n| format!("(SELECT snowflake_mask({n}, key) FROM link_key)");
+    let (second, third) = (code(2), code(3));
+    db.run(&format!(
+        "CREATE ROLE app; INSERT INTO blocked_words VALUES (upper({second}) || ' '), (right({third}, 3))"
+    ));
+    db.fails("INSERT INTO blocked_words VALUES ('')", "23514", "blocked_words");
+    let code = db.run("SET ROLE app; SELECT shorten('c')");
+    db.expect(&format!("SELECT expand(' {code}')"), "c");
+    db.expect("SELECT count(*) FROM unnest('{\"\", ?!, zzzzzzzzzzzzzzzz, NULL}'::text[]) typed, expand(typed)", "0");
+    db.run("RESET ROLE");
+    db.expect(&format!("SELECT count(*), bool_or(code IN ({second}, {third})) FROM links"), "3|f");
+}
