@@ -23,3 +23,11 @@ groups:
       - alert: SnowflakeLayoutEnding
         expr: '{__name__=~"(sql_)?snowflake_id_layout_left_seconds"} < 2 * 365 * 86400'
         annotations: { summary: The layout runs out of time within two years. }
+      - alert: SnowflakePartitionsRunningOut
+        expr: '{__name__=~"(sql_)?snowflake_id_partitions_left"} < 2'
+        for: 15s
+        annotations: { summary: "A table is in its last partition, or past it. Run snowflake_maintain_partitions." }
+      - alert: SnowflakeFeedHeldBack
+        expr: '{__name__=~"(sql_)?snowflake_id_feed_held_seconds"} > 60'
+        for: 5m
+        annotations: { summary: A long transaction keeps feeds from advancing. Find it in pg_locks. }

@@ -8,6 +8,8 @@ use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{Daemon, free_port, run, server_command, try_run, write_for_server};
 use cluster_tests::{eventually, read, repository, wait_for};
 
+const BY_ID: &str = "(id bigint DEFAULT snowflake_next()) PARTITION BY RANGE (id)";
+
 /// A program that serves HTTP on loopback.
 struct Service {
     _daemon: Daemon,
@@ -70,7 +72,10 @@ fn sql_exporter(cluster: &Cluster) -> Service {
 /// Returns the primary's metrics.
 fn watch(exporter: fn(&Cluster) -> Service) -> String {
     let primary = Cluster::ready("");
-    primary.session().run("CREATE ROLE exporter LOGIN; SELECT snowflake_batch(3)");
+    primary.session().run(&format!(
+        "CREATE ROLE exporter LOGIN; SELECT snowflake_batch(3);
+         CREATE TABLE events {BY_ID}; SELECT snowflake_maintain_partitions('events', 'year')"
+    ));
     let mut standby = primary.backup(&["--write-recovery-conf"]);
     standby.configure("snowflake_id.worker_id = -1");
     standby.start();
@@ -86,6 +91,8 @@ fn watch(exporter: fn(&Cluster) -> Service) -> String {
         ("clock_lead_seconds", 0.0..=1.0),
         ("layout_left_seconds", 1e8..=2e9),
         ("lease_left_seconds", f64::INFINITY..=f64::INFINITY),
+        ("feed_held_seconds", 0.0..=0.0),
+        ("partitions_left", 4.0..=4.0),
     ] {
         assert!(range.contains(&good.metric(name)), "{name} is {}", good.metric(name));
     }
@@ -117,13 +124,43 @@ fn with_postgres_exporter() {
         .lines()
         .filter(|line| line.split(' ').take(3).any(|word| word.starts_with("snowflake_id_")));
     let ours: String = ours.map(|line| format!("{line}\n")).collect();
-    assert_eq!(ours.matches("# TYPE").count(), 9);
+    assert_eq!(ours.matches("# TYPE").count(), 11);
     try_run(Command::new("promtool").args(["check", "metrics"]), &ours).unwrap();
 }
 
 #[test]
 fn with_sql_exporter() {
     watch(sql_exporter);
+}
+
+#[test]
+fn both_exporters_see_missing_partitions_and_a_held_feed() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run(&format!(
+        "CREATE ROLE exporter LOGIN; CREATE SCHEMA private;
+         CREATE TABLE private.bare {BY_ID}; CREATE TABLE gap {BY_ID}; CREATE TABLE endless {BY_ID};
+         CREATE TABLE rest PARTITION OF gap DEFAULT;
+         SELECT snowflake_maintain_partitions('gap', 'year', since => now() - interval '2 years');
+         CREATE TABLE everything PARTITION OF endless FOR VALUES FROM (MINVALUE) TO (MAXVALUE);
+         CREATE TABLE counted (id serial) PARTITION BY RANGE (id);
+         CREATE TABLE daily (day date DEFAULT now()) PARTITION BY RANGE (day);
+         CREATE TABLE one_day PARTITION OF daily FOR VALUES FROM ('2026-01-01') TO ('2026-01-02')"
+    ));
+    let next_year = db.number("SELECT extract(year FROM now() AT TIME ZONE 'UTC')::int + 1");
+    db.run(&format!("DROP TABLE gap_{next_year}; SELECT snowflake_next()"));
+    db.run("BEGIN; SELECT snowflake_next(), pg_sleep(2)");
+    for exporter in [postgres_exporter, sql_exporter].map(|start| start(&cluster)) {
+        assert!((2.0..600.0).contains(&exporter.metric("feed_held_seconds")));
+        exporter.metric("partitions_left");
+        let metrics = exporter.get("/metrics");
+        let left = metrics.lines().filter(|line| line.contains("partitions_left{"));
+        let left: Vec<_> = left
+            .map(|line| (line.split("table=\"").nth(1).unwrap(), line.rsplit(' ').next().unwrap()))
+            .map(|(rest, value)| (rest.split('"').next().unwrap(), value))
+            .collect();
+        assert_eq!(left, [("endless", "+Inf"), ("gap", "1"), ("private.bare", "0")]);
+    }
 }
 
 #[test]
