@@ -48,15 +48,13 @@ async function checkTypeSnowflake() {
 async function main() {
   await dataSource.initialize();
   await checkBasicCase(dataSource);
-  if (process.argv[2] === "basic") {
-    await checkDropSchema();
-  } else {
+  if (process.argv[2] === "all") {
     await assert.rejects(dataSource.dropDatabase(), { code: "2BP01", message: /snowflake_status/ });
     await checkTypeSnowflake();
     await checkDropSchema({ url: process.env.DATABASE_URL!.replace(/postgres$/, "shop_test") });
-    await dataSource.query("CREATE SCHEMA shop");
-    await checkDropSchema({ schema: "shop" });
   }
+  await dataSource.query("CREATE SCHEMA shop");
+  await checkDropSchema({ schema: "shop" });
   await dataSource.destroy();
   console.log("checked");
 }

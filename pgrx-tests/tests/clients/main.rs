@@ -58,6 +58,11 @@ fn sqlalchemy() {
 }
 
 #[test]
+fn alembic() {
+    check_python(&Cluster::ready(""), "check_alembic.py", "all");
+}
+
+#[test]
 fn django() {
     with_feed_guard(Cluster::ready(""), |it| check_python(it, "check_django.py", "all"));
 }

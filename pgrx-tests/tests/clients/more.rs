@@ -206,3 +206,34 @@ fn typeorm() {
     });
     with_stand_in(|cluster| check(cluster, "basic"));
 }
+
+#[test]
+fn libraries_read_our_ids_and_generate_ids_that_we_read() {
+    let cluster = Cluster::ready("snowflake_id.worker_id = 613");
+    run(client(&cluster, "cp").arg("-R").arg(repository("examples/clients/libraries/.")).arg("."));
+    let modules = installed("libraries/node_modules");
+    std::os::unix::fs::symlink(&modules, cluster.home().join("node_modules")).unwrap();
+
+    let mut python = client(&cluster, installed("libraries-python/bin/python"));
+    let mut node = client(&cluster, modules.join(".bin/tsx"));
+    let mut java = client(&cluster, "java");
+    java.env("CLASSPATH", installed("libraries-java/jars/*"));
+    let mut go = client(&cluster, "go");
+    go.env("GOMODCACHE", installed("libraries-go/modules")).env("GOCACHE", installed("pgx/cache"));
+    go.envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local"), ("CGO_ENABLED", "0")]);
+
+    let mut db = cluster.session();
+    for program in
+        [python.arg("ids.py"), node.arg("ids.ts"), java.arg("Ids.java"), go.args(["run", "."])]
+    {
+        let ours = db.number("SELECT max(id) FROM snowflake_batch(10) id");
+        let printed = run(program.arg(ours.to_string()));
+        let (fields, theirs) = printed.split_once('\n').unwrap();
+        let parse = "SELECT (extract(epoch FROM generated_at) * 1000)::bigint, worker_id, sequence FROM snowflake_parse";
+        db.expect(&format!("{parse}({ours})"), &fields.replace(' ', "|"));
+        db.expect(
+            &format!("SELECT worker_id, generated_at BETWEEN snowflake_time({ours}) AND now() FROM snowflake_parse({theirs})"),
+            "1000|t",
+        );
+    }
+}
