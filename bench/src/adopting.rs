@@ -1,11 +1,12 @@
 //! Adopting a schema, beside the best DDL by hand, and surveying a schema.
 
-use cluster_tests::cluster::Cluster;
-use cluster_tests::process::Signal;
 use cluster_tests::session::Session;
 
 use crate::Bench;
-use crate::measure::{interleave, seconds, table};
+use crate::measure::{interleave, peak_memory, seconds, table};
+
+const ADOPT: &str = "SELECT snowflake_adopt_tables(array_agg(oid::regclass)) FROM pg_class
+    WHERE relnamespace = 'app'::regnamespace AND relkind = 'r'";
 
 /// Statements as one block. With many locks held, that is quicker than sending them one by one.
 fn block(sql: &str) -> String {
@@ -94,17 +95,12 @@ impl Shape {
 }
 
 pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
-    // A thousand tables in one transaction need a larger lock table, and so a restart.
-    cluster.configure("max_locks_per_transaction = 512");
-    cluster.restart(Signal::SIGINT);
-    *db = cluster.session();
-
     let shapes = [(10, 50_000), (100, 10), (1000, 10)];
     let results = shapes.map(|(tables, rows)| {
         let shape = Shape { tables, rows };
         shape.create(db);
         db.run("ANALYZE");
-        let ways = ["SELECT snowflake_adopt_schema('app')".into(), block(&shape.by_hand())];
+        let ways = [ADOPT.into(), block(&shape.by_hand())];
         let times = interleave(&format!("adopt {tables}"), 3, &ways, |way| {
             // A new connection, as for a real migration.
             let mut db = cluster.session();
@@ -119,7 +115,7 @@ pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
 
     table(
         "Adopting a schema",
-        "tables | rows in each | `snowflake_adopt_schema`, seconds | by hand, seconds | relative to by hand",
+        "tables | rows in each | `snowflake_adopt_tables`, seconds | by hand, seconds | relative to by hand",
     );
     for ((tables, rows), times) in shapes.iter().zip(&results) {
         let ([ours], [by_hand]) = (&times[0], &times[1]);
@@ -134,29 +130,56 @@ pub fn adopt(Bench { cluster, db, .. }: &mut Bench) {
         "\nTen times the tables take {} times as long.",
         results[2][0][0].over(&results[1][0][0])
     );
-    survey(cluster);
 }
 
-fn survey(cluster: &Cluster) {
-    let sizes = [100, 1000];
-    // The survey reads all the code in a database, so each size has a database of its own.
-    for tables in sizes {
-        let mut db = cluster.create_database(&format!("survey_{tables}"));
-        let shape = Shape { tables, rows: 10 };
+/// Schemas with one table and ten short functions each. The first is called `app`.
+fn tenants(count: usize) -> String {
+    let tenant = |n| {
+        let schema = if n == 0 { "app".into() } else { format!("tenant{n}") };
+        let function = |f| {
+            format!(
+                "CREATE FUNCTION {schema}.f{f}(wanted int) RETURNS text LANGUAGE plpgsql
+                 AS 'BEGIN RETURN (SELECT note FROM orders WHERE id = wanted); END';"
+            )
+        };
+        format!(
+            "CREATE SCHEMA {schema}; CREATE TABLE {schema}.orders (id serial PRIMARY KEY, note text);"
+        ) + &String::from_iter((0..10).map(function))
+    };
+    (0..count).map(tenant).collect()
+}
+
+pub fn survey(Bench { cluster, .. }: &mut Bench) {
+    // The survey reads all the code in a database, so each case has a database of its own.
+    let database = |n: usize| cluster.create_database(&format!("survey_{n}"));
+    for (n, tables) in [100, 1000].into_iter().enumerate() {
+        let (mut db, shape) = (database(n), Shape { tables, rows: 10 });
         shape.create(&mut db);
         db.run(&shape.code());
     }
-    let times = interleave("survey", 3, &sizes, |tables| {
-        let mut db = cluster.session_with(&format!("dbname=survey_{tables}"));
-        [seconds(&mut db, "SELECT count(*) FROM snowflake_survey('app')")]
+    database(2).run(&tenants(20));
+    database(3).run(&tenants(200));
+    let body = String::from_iter(
+        (0..66_000).map(|n| format!("UPDATE orders SET note = 'a' WHERE id = {n};")),
+    );
+    database(4).run(&format!(
+        "{} CREATE FUNCTION app.long() RETURNS void LANGUAGE plpgsql AS $$BEGIN {body} END$$",
+        tenants(1)
+    ));
+    let titles = [
+        "100 tables and functions",
+        "1,000 tables and functions",
+        "one of 20 schemas, with a table and ten functions each",
+        "one of 200 such schemas",
+        "one table, and a function of 3 MB",
+    ];
+    let results = interleave("survey", 3, &[0, 1, 2, 3, 4], |n| {
+        let mut db = cluster.session_with(&format!("dbname=survey_{n}"));
+        [seconds(&mut db, "SELECT count(*) FROM snowflake_survey('app')"), peak_memory(&mut db)]
     });
 
-    table("Surveying a schema", "tables | functions | `snowflake_survey`, seconds");
-    for (tables, [time]) in sizes.iter().zip(&times) {
-        println!("| {tables} | {tables} | {} |", time.show(2));
+    table("Surveying a schema", "schema | seconds | backend's peak memory, MB");
+    for (title, [time, memory]) in titles.iter().zip(&results) {
+        println!("| {title} | {} | {} |", time.show(2), memory.show(0));
     }
-    println!(
-        "\nTen times the tables and functions take {} times as long.",
-        times[1][0].over(&times[0][0])
-    );
 }

@@ -2,9 +2,8 @@
 
 use cluster_tests::cluster::Cluster;
 
-use crate::inserting::{INSERT, fresh_table};
-use crate::measure::{interleave, seconds, table};
-use crate::pgbench::{Latencies, p99};
+use crate::measure::{interleave, table};
+use crate::pgbench::with_new_connections;
 use crate::stalling::{COLUMNS, row};
 use crate::{Bench, SETTINGS};
 
@@ -18,19 +17,10 @@ pub fn new_connections(Bench { contenders, .. }: &mut Bench) {
         for (n, contender) in contenders[..2].iter().enumerate() {
             db.run(&format!("CREATE TABLE first_{n} (id {} PRIMARY KEY)", contender.column));
         }
-        let first = interleave("first insert", 201, &[0, 1], |n| {
+        let times = interleave("new connections", 61, &[0, 1], |n| {
             let insert = format!("INSERT INTO first_{n} DEFAULT VALUES");
-            // The server is in use, so the new connection does not have to flush the state file.
-            db.run(&insert);
-            [seconds(&mut cluster.session(), &insert) * 1000.0]
+            [with_new_connections(&cluster, &insert)]
         });
-        row(&format!("a connection's first insert, {mode}"), 2, &first[0][0], &first[1][0]);
-
-        let crowd = interleave("300 new connections", 9, &contenders[..2], |contender| {
-            fresh_table(&mut db, contender);
-            [p99(&Latencies::of(&cluster, "-c 300 -T 4", INSERT).with_first_ms)]
-        });
-        let title = format!("p99 over 4 s of 300 clients that connect at once, {mode}");
-        row(&title, 0, &crowd[0][0], &crowd[1][0]);
+        row(&format!("connecting and one insert, {mode}"), 2, &times[0][0], &times[1][0]);
     }
 }

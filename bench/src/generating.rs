@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Instant;
 
 use crate::Bench;
-use crate::measure::{interleave, seconds, table};
+use crate::measure::{interleave, peak_memory, seconds, table};
 
 const IN_SHARD: &str = "snowflake_next_in_shard(5, 16)";
 
@@ -14,10 +14,10 @@ fn repeated(call: &str, times: u32) -> String {
 }
 
 pub fn call(Bench { db, contenders, .. }: &mut Bench) {
-    const CALLS: u32 = 500_000;
+    const CALLS: u32 = 100_000;
     db.configure("max_lead", "1h");
     let calls: Vec<_> = contenders.iter().map(|it| it.call).chain([IN_SHARD, "1"]).collect();
-    let results = interleave("call", 21, &calls, |call| {
+    let results = interleave("call", 61, &calls, |call| {
         [seconds(db, &repeated(call, CALLS)) * 1e9 / f64::from(CALLS)]
     });
     db.run("SELECT snowflake_reset()");
@@ -32,7 +32,7 @@ pub fn call(Bench { db, contenders, .. }: &mut Bench) {
 }
 
 pub fn sustained(Bench { cluster, .. }: &mut Bench) {
-    const SECONDS: u32 = 3;
+    const SECONDS: u32 = 1;
     const PLAIN: &str = "snowflake_next()";
     let cases = [
         (PLAIN, 1, 4_096_000),
@@ -40,7 +40,7 @@ pub fn sustained(Bench { cluster, .. }: &mut Bench) {
         (PLAIN, 16, 4_096_000),
         (IN_SHARD, 1, 256_000),
     ];
-    let results = interleave("sustained", 3, &cases, |&(call, count, ceiling)| {
+    let results = interleave("sustained", 5, &cases, |&(call, count, ceiling)| {
         let mut sessions: Vec<_> = (0..count).map(|_| cluster.session()).collect();
         sessions.iter_mut().for_each(|db| _ = db.next_id());
         let start = Instant::now();
@@ -68,9 +68,7 @@ pub fn batch(Bench { cluster, .. }: &mut Bench) {
         db.next_id();
         let source = form.replace('N', &format!("{millions}000000"));
         let time = seconds(&mut db, &format!("SELECT count(*) FROM {source}"));
-        let status = db.run("SELECT pg_read_file('/proc/self/status')");
-        let peak = status.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next());
-        [time, peak.unwrap().parse::<f64>().unwrap() / 1024.0]
+        [time, peak_memory(&mut db)]
     });
     table("snowflake_batch", "`SELECT count(*) FROM` | N | seconds | backend's peak memory, MB");
     for ((form, millions), [time, memory]) in cases.iter().zip(results) {

@@ -13,7 +13,7 @@ use crate::{Bench, chart};
 
 pub const INSERT: &str = "INSERT INTO t (n) VALUES (1)";
 
-const ROWS: u32 = 1_000_000;
+const ROWS: u32 = 100_000;
 const MB: f64 = 1_000_000.0;
 
 pub fn fresh_table(db: &mut Session, contender: &Contender) {
@@ -24,9 +24,9 @@ pub fn fresh_table(db: &mut Session, contender: &Contender) {
     db.run("CHECKPOINT");
 }
 
-/// Times one statement that loads [`ROWS`] rows, and returns each contender's speed.
-fn bulk(Bench { db, contenders, .. }: &mut Bench, title: &str, sql: &str) -> Vec<Samples> {
-    let results = interleave(title, 11, contenders, |contender| {
+/// Times each contender's statement, which loads [`ROWS`] rows, and returns their speeds.
+fn bulk(db: &mut Session, title: &str, contenders: &[(Contender, String)]) -> Vec<Samples> {
+    let results = interleave(title, 41, contenders, |(contender, sql)| {
         fresh_table(db, contender);
         let start = db.run("SELECT pg_current_wal_insert_lsn()");
         let time = seconds(db, sql);
@@ -35,10 +35,10 @@ fn bulk(Bench { db, contenders, .. }: &mut Bench, title: &str, sql: &str) -> Vec
         [f64::from(ROWS) / time / 1000.0, wal as f64 / MB, index as f64 / MB]
     });
     table(
-        &format!("{title}, 1 million rows"),
+        &format!("{title}, {ROWS} rows"),
         "key | thousand rows a second | relative to `bigserial` | WAL, MB | index, MB",
     );
-    for (contender, [speed, wal, index]) in contenders.iter().zip(&results) {
+    for ((contender, _), [speed, wal, index]) in contenders.iter().zip(&results) {
         let (name, relative) = (contender.name, speed.over(&results[1][0]));
         println!(
             "| {name} | {} | {relative} | {:.1} | {:.1} |",
@@ -50,28 +50,36 @@ fn bulk(Bench { db, contenders, .. }: &mut Bench, title: &str, sql: &str) -> Vec
     results.into_iter().map(|[speed, ..]| speed).collect()
 }
 
-pub fn insert_select(bench: &mut Bench) {
-    let speeds = bulk(
-        bench,
-        "INSERT … SELECT",
-        &format!("INSERT INTO t (n) SELECT generate_series(1, {ROWS})"),
+pub fn insert_select(Bench { db, contenders, .. }: &mut Bench) {
+    let rows = format!("FROM (SELECT generate_series(1, {ROWS})::bigint, 1) rows(key, n)");
+    let insert = format!("INSERT INTO t (n) SELECT n {rows}");
+    let mut all: Vec<_> = contenders.iter().map(|it| (it.clone(), insert.clone())).collect();
+    // No generator can beat a key that is there already.
+    let limit = Contender { name: "a key that costs nothing", call: "", column: "bigint".into() };
+    all.push((limit, format!("INSERT INTO t SELECT key, n {rows}")));
+    let speeds = bulk(db, "INSERT … SELECT", &all);
+    println!(
+        "\nsnowflake_next() reaches {} of that limit.",
+        speeds[0].over(&speeds[all.len() - 1])
     );
+
     let bars: Vec<_> =
-        bench.contenders.iter().zip(speeds).map(|(it, speed)| (it.name, speed.median())).collect();
+        all.iter().zip(speeds).map(|((it, _), speed)| (it.name, speed.median())).collect();
     let path = repository("dist/inserts.svg");
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, chart::bars("INSERT … SELECT, thousand rows a second", &bars)).unwrap();
     eprintln!("wrote dist/inserts.svg");
 }
 
-pub fn copy(bench: &mut Bench) {
-    let file = bench.cluster.home().join("rows");
+pub fn copy(Bench { cluster, db, contenders }: &mut Bench) {
+    let file = cluster.home().join("rows");
     write_for_server(&file, (0..ROWS).map(|n| format!("{n}\n")).collect::<String>());
-    bulk(bench, "COPY", &format!("COPY t (n) FROM '{}'", file.display()));
+    let copy = format!("COPY t (n) FROM '{}'", file.display());
+    bulk(db, "COPY", &Vec::from_iter(contenders.iter().map(|it| (it.clone(), copy.clone()))));
 }
 
 pub fn single_rows(bench: &mut Bench) {
-    single_rows_with(bench, bench.contenders.len(), 8, 2);
+    single_rows_with(bench, bench.contenders.len(), 8, 1);
 }
 
 /// Compares the first few contenders.
@@ -109,7 +117,7 @@ pub fn timeline(Bench { cluster, db, contenders }: &mut Bench) {
             contender.call
         ));
         db.run("CHECKPOINT");
-        rate_and_p99(cluster, 8, 2, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
+        rate_and_p99(cluster, 8, 1, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
     });
     table(
         "The timeline example, fan-out of 10, 8 clients",

@@ -4,6 +4,7 @@
 //! error and Markdown to standard output. A run that includes the inserts also draws the chart.
 
 mod adopting;
+mod adopting_online;
 mod chart;
 mod connecting;
 mod contenders;
@@ -35,6 +36,7 @@ struct Bench {
 const SETTINGS: &str = "
     fsync = on
     max_connections = 520
+    max_locks_per_transaction = 128
     shared_buffers = 2GB
     max_wal_size = 20GB
     checkpoint_timeout = 1h
@@ -60,6 +62,8 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("filter", filtering::filter),
     ("order", ordering::order),
     ("adopt", adopting::adopt),
+    ("survey", adopting::survey),
+    ("online", adopting_online::beside_writers),
     ("settled", settled::beside_many_locks),
     ("stand-in", stand_in::cost),
 ];

@@ -37,7 +37,7 @@ impl Samples {
     }
 }
 
-/// Measures `N` figures for each item in each round. The order turns round by round.
+/// Measures `N` figures for each item in each round. The order within a round is random.
 pub fn interleave<T, const N: usize>(
     title: &str,
     rounds: usize,
@@ -45,9 +45,11 @@ pub fn interleave<T, const N: usize>(
     mut measure: impl FnMut(&T) -> [f64; N],
 ) -> Vec<[Samples; N]> {
     let mut results = vec![std::array::from_fn(|_| Samples::default()); items.len()];
-    for round in 0..rounds {
-        eprintln!("{title}: round {} of {rounds}", round + 1);
-        for n in (0..items.len()).map(|n| (n + round) % items.len()) {
+    let mut order = Vec::from_iter(0..items.len());
+    eprintln!("{title}: {rounds} rounds");
+    for _ in 0..rounds {
+        fastrand::shuffle(&mut order);
+        for &n in &order {
             for (samples, figure) in results[n].iter_mut().zip(measure(&items[n])) {
                 samples.0.push(figure);
             }
@@ -61,6 +63,13 @@ pub fn seconds(db: &mut Session, sql: &str) -> f64 {
     let start = Instant::now();
     db.run(sql);
     start.elapsed().as_secs_f64()
+}
+
+/// The most memory that a session's backend has used, in MB.
+pub fn peak_memory(db: &mut Session) -> f64 {
+    let status = db.run("SELECT pg_read_file('/proc/self/status')");
+    let peak = status.split("VmHWM:").nth(1).and_then(|it| it.split_whitespace().next());
+    peak.unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 /// Starts a Markdown table. `columns` are separated by `|`.

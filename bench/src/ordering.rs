@@ -69,7 +69,8 @@ fn queries(Bench { db, .. }: &mut Bench) {
 /// Fills each table with one statement. `clock_timestamp()` gives each row its own time, as separate
 /// transactions would.
 fn inserts_and_size(Bench { db, .. }: &mut Bench) {
-    let results = interleave("created_at", 11, &TABLES, |(_, create)| {
+    const ROWS: u32 = 100_000;
+    let results = interleave("created_at", 41, &TABLES, |(_, create)| {
         db.run(&format!("DROP TABLE IF EXISTS t; {create}"));
         db.run("CHECKPOINT");
         let time = seconds(db, &format!("INSERT INTO t (n) SELECT generate_series(1, {ROWS})"));
@@ -77,7 +78,7 @@ fn inserts_and_size(Bench { db, .. }: &mut Bench) {
         [f64::from(ROWS) / time / 1000.0, bytes as f64 / 1_000_000.0]
     });
     table(
-        "Without `created_at`, 1 million rows by INSERT … SELECT",
+        "Without `created_at`, 100,000 rows by INSERT … SELECT",
         "table | thousand rows a second | relative rate | table and indexes, MB | relative size",
     );
     let [usual_rate, usual_size] = &results[1];

@@ -10,8 +10,6 @@ use cluster_tests::process::{run, write_for_server};
 pub struct Latencies {
     /// Those that began once every client had finished its first.
     pub ms: Vec<f64>,
-    /// All of them.
-    pub with_first_ms: Vec<f64>,
     seconds: f64,
 }
 
@@ -39,12 +37,10 @@ impl Latencies {
         fs::remove_file(log).unwrap();
 
         let seconds = all.last().unwrap().1 - warm;
-        let mut with_first_ms: Vec<_> = all.iter().map(|it| it.0).collect();
-        with_first_ms.sort_by(f64::total_cmp);
         let mut ms: Vec<_> =
             all.into_iter().filter(|(ms, end)| end - ms / 1000.0 > warm).map(|it| it.0).collect();
         ms.sort_by(f64::total_cmp);
-        Self { ms, with_first_ms, seconds }
+        Self { ms, seconds }
     }
 }
 
@@ -52,10 +48,13 @@ impl Latencies {
 pub fn rate_and_p99(cluster: &Cluster, clients: u32, seconds: u32, script: &str) -> [f64; 2] {
     let Latencies { ms, seconds, .. } =
         Latencies::of(cluster, &format!("-c {clients} -T {seconds}"), script);
-    [ms.len() as f64 / seconds, p99(&ms)]
+    [ms.len() as f64 / seconds, ms[ms.len() * 99 / 100]]
 }
 
-/// The 99th percentile of sorted values.
-pub fn p99(sorted: &[f64]) -> f64 {
-    sorted[sorted.len() * 99 / 100]
+/// The milliseconds that a script takes with a new connection each time, connecting included.
+pub fn with_new_connections(cluster: &Cluster, script: &str) -> f64 {
+    write_for_server(&cluster.home().join("script"), script);
+    let printed = run(cluster.tool("pgbench").args("-n -C -t 30 -f script".split(' ')));
+    let rate = printed.split("tps = ").nth(1).and_then(|it| it.split(' ').next());
+    1000.0 / rate.unwrap().parse::<f64>().unwrap()
 }
