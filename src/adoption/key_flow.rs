@@ -3,6 +3,7 @@
 //! A key may be passed on, counted, or compared with another `bigint`. Any other node that gets it as
 //! an operand counts as computing, so a kind of node that is unknown here errs on the safe side.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use pgrx::pg_sys::{self, NodeTag, Oid, Query, RTEKind, SubLinkType, Var};
@@ -151,9 +152,8 @@ impl<'a> Flow<'a> {
 
     fn relation_holds_key(&mut self, relation: Oid, number: i16) -> bool {
         let (oid, last) = (u32::from(relation), if number == 0 { i16::MAX } else { number });
-        if !self.views.contains_key(&oid) {
-            let view = Node::stored_view(relation);
-            self.views.insert(oid, view);
+        if let Entry::Vacant(unread) = self.views.entry(oid) {
+            let view = *unread.insert(Node::stored_view(relation));
             // What the view computes is a risk of the view's own.
             let computes = self.computes;
             view.inspect(|view| self.follow(view.untyped()));
