@@ -878,7 +878,7 @@ $$;
 COMMENT ON PROCEDURE snowflake_id_internal.run_locked(regclass[], text, text, text[]) IS
     'lock some relations in short waits, and run some statements';
 
-CREATE OR REPLACE FUNCTION snowflake_id_internal.findings(keys snowflake_id_internal.key[], dry_run boolean, together boolean, again boolean)
+CREATE OR REPLACE FUNCTION snowflake_id_internal.findings(keys snowflake_id_internal.key[], dry_run boolean, together boolean, again boolean, online boolean)
     RETURNS TABLE (key_table regclass, is_obstacle boolean, message text) LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
 #variable_conflict use_column
@@ -889,6 +889,10 @@ BEGIN
         SELECT true, * FROM snowflake_id_internal.key_obstacles(keys)
         UNION ALL SELECT true, * FROM snowflake_id_internal.column_obstacles(reach)
         UNION ALL SELECT true, * FROM snowflake_id_internal.view_obstacles(reach)
+        UNION ALL SELECT true, key_table, format('an online adoption of %s is unfinished', key_table),
+                         'finish it with snowflake_adoption_script, or remove it with undo => true'
+                  FROM unnest(reach) WHERE NOT online AND EXISTS (
+                      SELECT FROM pg_attribute WHERE attrelid = rel AND attname = snowflake_id_internal.twin_name(label))
         UNION ALL SELECT true, * FROM snowflake_id_internal.hypertable_obstacles(reach) WHERE NOT again
         UNION ALL SELECT false, * FROM snowflake_id_internal.column_risks(reach) WHERE NOT again
         UNION ALL SELECT false, * FROM snowflake_id_internal.code_risks(keys, reach) WHERE NOT again
@@ -901,7 +905,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean) IS
+COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean, boolean) IS
     'all obstacles and risks of adopting some keys, each as a sentence';
 
 CREATE FUNCTION snowflake_id_internal.report(subject text, risks text[], obstacles text[]) RETURNS void
@@ -944,7 +948,7 @@ BEGIN
             HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
     ELSIF stage <> 'prepare' THEN
         PERFORM snowflake_id_internal.report(tbls::text, NULL,
-            ARRAY(SELECT message FROM snowflake_id_internal.findings(keys, dry_run => false, together => true, again => true))
+            ARRAY(SELECT message FROM snowflake_id_internal.findings(keys, dry_run => false, together => true, again => true, online => stage = 'swap'))
             || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach) WHERE stage = 'swap'));
     END IF;
 END
@@ -982,7 +986,7 @@ BEGIN
 
         -- Step 1: look for obstacles and risks.
         SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
-        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false);
+        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false, online => false);
         PERFORM snowflake_id_internal.report(subject, risks, obstacles);
         IF nsp IS NOT NULL AND risks IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING
@@ -1105,7 +1109,7 @@ CREATE OR REPLACE FUNCTION snowflake_survey(schema regnamespace)
                array_agg(message ORDER BY message) FILTER (WHERE is_obstacle) AS obstacles,
                array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle) AS risks
         FROM (SELECT array_agg(key) FROM tables WHERE why_left IS NULL HAVING count(*) > 0) moving(keys),
-        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false)
+        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false, online => false)
         GROUP BY key_table
     )
     SELECT tbl, col, obstacles = '{}' AND risks = '{}', obstacles, risks FROM (
@@ -1422,6 +1426,10 @@ BEGIN
     widened := ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow);
 
     IF undo THEN
+        IF (keys[1]).kind = 'adopted' AND widened = '{}' THEN
+            RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+                USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
+        END IF;
         -- Dropping a twin drops its checks and indexes too.
         RETURN QUERY
             SELECT snowflake_id_internal.locked_step(ARRAY[rel], NULL, ARRAY(
@@ -1433,7 +1441,7 @@ BEGIN
         PERFORM snowflake_id_internal.report(format('table %s online', tbl), array_agg(message) FILTER (WHERE NOT is_obstacle),
                     array_agg(message) FILTER (WHERE is_obstacle) || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach))
                     || ARRAY(SELECT snowflake_id_internal.positional_code(widened)) || ARRAY(SELECT problem FROM @extschema@.snowflake_status WHERE NOT healthy))
-        FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false);
+        FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false, online => widened <> '{}');
         SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) INTO moved FROM unnest(columns)
         WHERE narrow AND EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = rel AND attnum > num AND NOT attisdropped

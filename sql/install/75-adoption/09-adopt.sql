@@ -7,7 +7,7 @@
 -- Every check of adoption and of the survey is made here. `key_table` is NULL for a finding that concerns
 -- all the keys. For `together`, see value_findings. With `again`, only the keys' and the narrow columns'
 -- own tables are read, and only for obstacles. The last two settings make constants read back exactly.
-CREATE FUNCTION snowflake_id_internal.findings(keys snowflake_id_internal.key[], dry_run boolean, together boolean, again boolean)
+CREATE FUNCTION snowflake_id_internal.findings(keys snowflake_id_internal.key[], dry_run boolean, together boolean, again boolean, online boolean)
     RETURNS TABLE (key_table regclass, is_obstacle boolean, message text) LANGUAGE plpgsql
     SET search_path = pg_catalog, pg_temp SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
 #variable_conflict use_column
@@ -18,6 +18,10 @@ BEGIN
         SELECT true, * FROM snowflake_id_internal.key_obstacles(keys)
         UNION ALL SELECT true, * FROM snowflake_id_internal.column_obstacles(reach)
         UNION ALL SELECT true, * FROM snowflake_id_internal.view_obstacles(reach)
+        UNION ALL SELECT true, key_table, format('an online adoption of %s is unfinished', key_table),
+                         'finish it with snowflake_adoption_script, or remove it with undo => true'
+                  FROM unnest(reach) WHERE NOT online AND EXISTS (
+                      SELECT FROM pg_attribute WHERE attrelid = rel AND attname = snowflake_id_internal.twin_name(label))
         UNION ALL SELECT true, * FROM snowflake_id_internal.hypertable_obstacles(reach) WHERE NOT again
         UNION ALL SELECT false, * FROM snowflake_id_internal.column_risks(reach) WHERE NOT again
         UNION ALL SELECT false, * FROM snowflake_id_internal.code_risks(keys, reach) WHERE NOT again
@@ -29,7 +33,7 @@ BEGIN
     ) found(is_obstacle, key_table, problem, remedy) WHERE is_obstacle OR NOT again;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean) IS
+COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean, boolean) IS
     'all obstacles and risks of adopting some keys, each as a sentence';
 
 CREATE FUNCTION snowflake_id_internal.report(subject text, risks text[], obstacles text[]) RETURNS void
@@ -72,7 +76,7 @@ BEGIN
             HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
     ELSIF stage <> 'prepare' THEN
         PERFORM snowflake_id_internal.report(tbls::text, NULL,
-            ARRAY(SELECT message FROM snowflake_id_internal.findings(keys, dry_run => false, together => true, again => true))
+            ARRAY(SELECT message FROM snowflake_id_internal.findings(keys, dry_run => false, together => true, again => true, online => stage = 'swap'))
             || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach) WHERE stage = 'swap'));
     END IF;
 END
@@ -109,7 +113,7 @@ BEGIN
 
         -- Step 1: look for obstacles and risks.
         SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
-        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false);
+        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false, online => false);
         PERFORM snowflake_id_internal.report(subject, risks, obstacles);
         IF nsp IS NOT NULL AND risks IS NOT NULL THEN
             RAISE object_not_in_prerequisite_state USING

@@ -17,7 +17,7 @@ CREATE FUNCTION snowflake_survey(schema regnamespace)
                array_agg(message ORDER BY message) FILTER (WHERE is_obstacle) AS obstacles,
                array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle) AS risks
         FROM (SELECT array_agg(key) FROM tables WHERE why_left IS NULL HAVING count(*) > 0) moving(keys),
-        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false)
+        snowflake_id_internal.findings(keys, dry_run => true, together => false, again => false, online => false)
         GROUP BY key_table
     )
     SELECT tbl, col, obstacles = '{}' AND risks = '{}', obstacles, risks FROM (

@@ -86,6 +86,10 @@ BEGIN
     widened := ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow);
 
     IF undo THEN
+        IF (keys[1]).kind = 'adopted' AND widened = '{}' THEN
+            RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+                USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
+        END IF;
         -- Dropping a twin drops its checks and indexes too.
         RETURN QUERY
             SELECT snowflake_id_internal.locked_step(ARRAY[rel], NULL, ARRAY(
@@ -97,7 +101,7 @@ BEGIN
         PERFORM snowflake_id_internal.report(format('table %s online', tbl), array_agg(message) FILTER (WHERE NOT is_obstacle),
                     array_agg(message) FILTER (WHERE is_obstacle) || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach))
                     || ARRAY(SELECT snowflake_id_internal.positional_code(widened)) || ARRAY(SELECT problem FROM @extschema@.snowflake_status WHERE NOT healthy))
-        FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false);
+        FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false, online => widened <> '{}');
         SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) INTO moved FROM unnest(columns)
         WHERE narrow AND EXISTS (
             SELECT FROM pg_attribute WHERE attrelid = rel AND attnum > num AND NOT attisdropped

@@ -141,6 +141,18 @@ fn settings_are_checked_and_the_layout_changes_only_on_purpose() {
 }
 
 #[test]
+fn only_a_test_database_gets_a_worker_id_from_the_migration() {
+    let (cluster, _) = with_stand_in(Cluster::blank());
+    for (name, healthy) in [("test_shop", "t"), ("Shop_Test-2", "t"), ("shop_testimonials", "f")] {
+        cluster.session().run(&format!("CREATE DATABASE \"{name}\" TEMPLATE template0"));
+        let mut db = cluster.session_with(&format!("dbname={name}"));
+        db.run(&read("sql/stand_in.sql"));
+        db.run(&from_manual("Test databases"));
+        db.expect("SELECT healthy FROM snowflake_status", healthy);
+    }
+}
+
+#[test]
 fn the_manuals_sql_runs_and_its_filter_uses_the_index() {
     let (_cluster, mut db) = with_stand_in(Cluster::blank());
     let page = read("docs/stand-in.md");

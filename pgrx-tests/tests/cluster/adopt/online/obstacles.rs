@@ -105,3 +105,17 @@ fn two_scripts_do_not_share_a_table_and_no_view_may_use_a_twin() {
     run_all(&mut db, &undo);
     db.run(&SCRIPT.replace("orders", "goods"));
 }
+
+#[test]
+fn an_unfinished_attempt_stops_ordinary_adoption_and_a_finished_one_cannot_be_undone() {
+    let (_cluster, mut db) = as_owner();
+    db.run(ORDERS);
+    let all = steps(&mut db, SCRIPT);
+    run_all(&mut db, &all[..1]);
+    let unfinished = "an online adoption of public.orders is unfinished";
+    db.fails("SELECT snowflake_adopt('orders')", "55000", unfinished);
+    assert!(db.run("SELECT obstacles FROM snowflake_survey('public')").contains(unfinished));
+    run_all(&mut db, &all[1..]);
+    db.expect(UNDO, "");
+    assert!(db.notices().contains("too late to undo"));
+}
