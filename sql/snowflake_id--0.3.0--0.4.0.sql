@@ -980,44 +980,51 @@ BEGIN
     END IF;
     -- Another session may change the tables, or adopt them, before we have our locks.
     FOR attempt IN 1..3 LOOP
-        keys := snowflake_id_internal.unfinished_keys(ARRAY(SELECT snowflake_id_internal.key_of(tbl, col) FROM unnest(keys)));
-        EXIT WHEN cardinality(keys) = 0;
-        columns := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
-
-        -- Step 1: look for obstacles and risks.
-        SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
-        INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false, online => false);
-        PERFORM snowflake_id_internal.report(subject, risks, obstacles);
-        IF nsp IS NOT NULL AND risks IS NOT NULL THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
-                DETAIL = format('One is that %s.', risks[1]),
-                HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
-                              'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', nsp);
-        END IF;
-        SELECT string_agg(DISTINCT rel::text, ', ') INTO rewritten
-        FROM unnest(columns) JOIN pg_class ON oid = rel WHERE narrow AND relkind = 'r';
-        IF rewritten IS NOT NULL THEN
-            RAISE NOTICE 'these tables will be rewritten under an exclusive lock: %', rewritten;
-        END IF;
-
-        -- Step 2: write the DDL. The error releases the locks that printing a view has taken.
         BEGIN
-            ddl := ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, online => false));
-            recompiling := ARRAY(SELECT snowflake_id_internal.recompile_ddl(columns));
-            RAISE SQLSTATE 'SF000';
-        EXCEPTION WHEN SQLSTATE 'SF000' THEN
-        END;
+            keys := snowflake_id_internal.unfinished_keys(ARRAY(SELECT snowflake_id_internal.key_of(tbl, col) FROM unnest(keys)));
+            EXIT WHEN cardinality(keys) = 0;
+            columns := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
 
-        -- Step 3: take the locks, and run it.
-        BEGIN
-            IF NOT dry_run THEN
-                CALL snowflake_id_internal.run_locked(snowflake_id_internal.changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
-                                  VARIADIC snowflake_id_internal.precondition(keys, 'adopt', ddl) || ddl || recompiling);
+            -- Step 1: look for obstacles and risks.
+            SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
+            INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false, online => false);
+            PERFORM snowflake_id_internal.report(subject, risks, obstacles);
+            IF nsp IS NOT NULL AND risks IS NOT NULL THEN
+                RAISE object_not_in_prerequisite_state USING
+                    MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
+                    DETAIL = format('One is that %s.', risks[1]),
+                    HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
+                                  'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', nsp);
             END IF;
-            RETURN QUERY SELECT unnest(ddl || recompiling) || ';';
-            RETURN;
-        EXCEPTION WHEN object_not_in_prerequisite_state THEN
+            SELECT string_agg(DISTINCT rel::text, ', ') INTO rewritten
+            FROM unnest(columns) JOIN pg_class ON oid = rel WHERE narrow AND relkind = 'r';
+            IF rewritten IS NOT NULL THEN
+                RAISE NOTICE 'these tables will be rewritten under an exclusive lock: %', rewritten;
+            END IF;
+
+            -- Step 2: write the DDL. The error releases the locks that printing a view has taken.
+            BEGIN
+                ddl := ARRAY(SELECT snowflake_id_internal.adopt_ddl(keys, online => false));
+                recompiling := ARRAY(SELECT snowflake_id_internal.recompile_ddl(columns));
+                RAISE SQLSTATE 'SF000';
+            EXCEPTION WHEN SQLSTATE 'SF000' THEN
+            END;
+
+            -- Step 3: take the locks, and run it.
+            BEGIN
+                IF NOT dry_run THEN
+                    CALL snowflake_id_internal.run_locked(snowflake_id_internal.changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
+                                      VARIADIC snowflake_id_internal.precondition(keys, 'adopt', ddl) || ddl || recompiling);
+                END IF;
+                RETURN QUERY SELECT unnest(ddl || recompiling) || ';';
+                RETURN;
+            EXCEPTION WHEN object_not_in_prerequisite_state THEN
+                IF attempt = 3 THEN
+                    RAISE;
+                END IF;
+            END;
+        -- A view or sequence was dropped while we were reading it.
+        EXCEPTION WHEN internal_error OR undefined_table THEN
             IF attempt = 3 THEN
                 RAISE;
             END IF;

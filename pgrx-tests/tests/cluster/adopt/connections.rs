@@ -138,6 +138,20 @@ fn one_of_two_calls_at_once_does_nothing() {
 }
 
 #[test]
+fn a_view_that_is_replaced_during_the_analysis_is_read_again() {
+    let (cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id serial PRIMARY KEY); CREATE VIEW v AS TABLE t");
+    let mut other = cluster.session_with("user=owner");
+    other.run("BEGIN; DROP VIEW v; CREATE VIEW v AS SELECT id AS renamed FROM t");
+    thread::scope(|scope| {
+        scope.spawn(|| db.run("SELECT snowflake_adopt('t')"));
+        wait_for_waiters(&mut other, 1);
+        other.run("COMMIT");
+    });
+    db.expect("INSERT INTO v DEFAULT VALUES RETURNING snowflake_worker_id(renamed)", "1");
+}
+
+#[test]
 fn writers_that_queue_behind_it_are_not_aborted() {
     let (cluster, mut db) = as_owner();
     db.run("CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY)");
