@@ -44,8 +44,8 @@ fn full_ticks_are_used_whole_and_do_not_count_against_max_wait() {
         (0..4096 * 4).map(|_| call::next_id(&host, &permit, None).unwrap()).collect();
     let in_tick =
         |time| ids.iter().filter(|&&id| host.settings.layout.split(id).time == time).count();
-    assert_eq!([START + 1, START + 2, START + 3].map(in_tick), [4096; 3]);
-    assert_eq!((host.generator.sequence_waits.get(), host.generator.clock_waits.get()), (4, 0));
+    assert_eq!([START, START + 1, START + 2, START + 3].map(in_tick), [4096; 4]);
+    assert_eq!((host.generator.sequence_waits.get(), host.generator.clock_waits.get()), (3, 0));
 }
 
 #[test]
