@@ -82,7 +82,8 @@ fn redis_restarts_empty_or_from_an_old_snapshot() {
         signal(worker, Signal::SIGSTOP);
         registry.stop();
         registry.start();
-        wait_for_problem(&mut waiting, "has restarted");
+        // A rival that has seen a renewal waits just as long, because the holder "may be restarting".
+        wait_for_problem(&mut waiting, "restart");
         signal(worker, Signal::SIGCONT);
 
         wait_for("the holder to reassert its lease", || {
