@@ -47,7 +47,7 @@ BEGIN
     IF cardinality(obstacles) > 0 THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format('cannot adopt %s: %s', subject,
                 (SELECT string_agg(DISTINCT it, '; ' ORDER BY it) FROM unnest(obstacles) it)),
-            HINT = 'Nothing was changed. snowflake_survey lists the obstacles table by table.';
+            HINT = 'Nothing was changed.';
     END IF;
 END
 $$;

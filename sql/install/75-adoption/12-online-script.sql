@@ -100,7 +100,7 @@ BEGIN
     ELSIF cardinality(snowflake_id_internal.unfinished_keys(keys)) > 0 THEN
         PERFORM snowflake_id_internal.report(format('table %s online', tbl), array_agg(message) FILTER (WHERE NOT is_obstacle),
                     array_agg(message) FILTER (WHERE is_obstacle) || ARRAY(SELECT snowflake_id_internal.online_obstacles(reach))
-                    || ARRAY(SELECT snowflake_id_internal.positional_code(widened)) || ARRAY(SELECT problem FROM @extschema@.snowflake_status WHERE NOT healthy))
+                    || ARRAY(SELECT snowflake_id_internal.positional_code(widened)) || ARRAY(SELECT problem || ', so first make snowflake_next() work' FROM @extschema@.snowflake_status WHERE NOT healthy))
         FROM snowflake_id_internal.findings(keys, dry_run => true, together => true, again => false, online => widened <> '{}');
         SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) INTO moved FROM unnest(columns)
         WHERE narrow AND EXISTS (

@@ -94,7 +94,8 @@ fn a_paused_holder_loses_its_id(registry: Registry) {
     let holder = registry.server("");
     let mut paused = holder.session();
     first_id(&mut paused);
-    let rival = registry.server("");
+    // The rival's lease must outlast the pause of the registry below.
+    let rival = registry.server("snowflake_id.lease_ttl = 10s");
     let before = first_id(&mut paused);
     holder.signal_all(Signal::SIGSTOP);
     let taken_over = first_id(&mut rival.session());

@@ -149,6 +149,8 @@ fn only_a_test_database_gets_a_worker_id_from_the_migration() {
         db.run(&read("sql/stand_in.sql"));
         db.run(&from_manual("Test databases"));
         db.expect("SELECT healthy FROM snowflake_status", healthy);
+        db.run(&format!("{}; {}", configure("worker_id => 7"), from_manual("Test databases")));
+        db.expect("SELECT worker_id FROM snowflake_status", "7");
     }
 }
 
