@@ -79,7 +79,7 @@ pub fn copy(Bench { cluster, db, contenders }: &mut Bench) {
 }
 
 pub fn single_rows(bench: &mut Bench) {
-    single_rows_with(bench, bench.contenders.len(), 8, 1);
+    single_rows_with(bench, bench.contenders.len(), 8, 1000);
 }
 
 /// Compares the first few contenders.
@@ -87,11 +87,11 @@ pub fn single_rows_with(
     Bench { cluster, db, contenders }: &mut Bench,
     few: usize,
     clients: u32,
-    seconds: u32,
+    each: u32,
 ) {
     let results = interleave("pgbench", 11, &contenders[..few], |contender| {
         fresh_table(db, contender);
-        rate_and_p99(cluster, clients, seconds, INSERT)
+        rate_and_p99(cluster, clients, each, INSERT)
     });
     table(
         &format!("Single-row inserts, {clients} clients"),
@@ -117,7 +117,7 @@ pub fn timeline(Bench { cluster, db, contenders }: &mut Bench) {
             contender.call
         ));
         db.run("CHECKPOINT");
-        rate_and_p99(cluster, 8, 1, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
+        rate_and_p99(cluster, 8, 250, "\\set author random(0, 9999)\nSELECT post(:author, 'hello')")
     });
     table(
         "The timeline example, fan-out of 10, 8 clients",

@@ -44,10 +44,10 @@ impl Latencies {
     }
 }
 
-/// Runs a script for some seconds. Returns transactions a second and the p99 in milliseconds.
-pub fn rate_and_p99(cluster: &Cluster, clients: u32, seconds: u32, script: &str) -> [f64; 2] {
+/// Runs a script `each` times on each client. Returns transactions a second and the p99 in milliseconds.
+pub fn rate_and_p99(cluster: &Cluster, clients: u32, each: u32, script: &str) -> [f64; 2] {
     let Latencies { ms, seconds, .. } =
-        Latencies::of(cluster, &format!("-c {clients} -T {seconds}"), script);
+        Latencies::of(cluster, &format!("-c {clients} -t {each}"), script);
     [ms.len() as f64 / seconds, ms[ms.len() * 99 / 100]]
 }
 

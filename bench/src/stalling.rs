@@ -12,7 +12,7 @@ use crate::measure::{Samples, interleave, seconds, table};
 use crate::pgbench::Latencies;
 
 pub fn crowd(bench: &mut Bench) {
-    single_rows_with(bench, 2, 300, 3);
+    single_rows_with(bench, 2, 300, 40);
 
     let Bench { cluster, db, contenders } = bench;
     table("500 clients with `lock_timeout = 100ms`", "key | failed of 30,000 inserts");
