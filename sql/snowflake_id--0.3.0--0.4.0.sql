@@ -104,8 +104,8 @@ BEGIN
                WHERE (nspname, relname) = ('timescaledb_information', 'dimensions') AND rolsuper) THEN
         RETURN QUERY
             SELECT r.key_table, format('hypertable %s would get a chunk for each %s IDs', rel, integer_interval),
-                   format('first run SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
-                          rel, 24 * hour_of_ids)
+                   format('first %srun SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
+                          CASE WHEN narrow THEN format('change column %I to bigint and ', label) END, rel, 24 * hour_of_ids)
             FROM unnest(reach) r JOIN timescaledb_information.dimensions
                 ON (format('%I.%I', hypertable_schema, hypertable_name), column_name) = (rel::text, label)
             WHERE integer_interval < hour_of_ids;
@@ -982,20 +982,16 @@ BEGIN
     FOR attempt IN 1..3 LOOP
         BEGIN
             keys := snowflake_id_internal.unfinished_keys(ARRAY(SELECT snowflake_id_internal.key_of(tbl, col) FROM unnest(keys)));
-            EXIT WHEN cardinality(keys) = 0;
+            IF cardinality(keys) = 0 THEN
+                RETURN;
+            END IF;
             columns := snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys));
 
-            -- Step 1: look for obstacles and risks.
+            -- Step 1: look for obstacles and risks. A refusal is raised after the loop, since it is final.
             SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
             INTO risks, obstacles FROM snowflake_id_internal.findings(keys, dry_run, together => true, again => false, online => false);
-            PERFORM snowflake_id_internal.report(subject, risks, obstacles);
-            IF nsp IS NOT NULL AND risks IS NOT NULL THEN
-                RAISE object_not_in_prerequisite_state USING
-                    MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
-                    DETAIL = format('One is that %s.', risks[1]),
-                    HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
-                                  'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', nsp);
-            END IF;
+            EXIT WHEN obstacles IS NOT NULL OR nsp IS NOT NULL AND risks IS NOT NULL;
+            PERFORM snowflake_id_internal.report(subject, risks, NULL);
             SELECT string_agg(DISTINCT rel::text, ', ') INTO rewritten
             FROM unnest(columns) JOIN pg_class ON oid = rel WHERE narrow AND relkind = 'r';
             IF rewritten IS NOT NULL THEN
@@ -1010,26 +1006,28 @@ BEGIN
             EXCEPTION WHEN SQLSTATE 'SF000' THEN
             END;
 
-            -- Step 3: take the locks, and run it.
-            BEGIN
-                IF NOT dry_run THEN
-                    CALL snowflake_id_internal.run_locked(snowflake_id_internal.changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
-                                      VARIADIC snowflake_id_internal.precondition(keys, 'adopt', ddl) || ddl || recompiling);
-                END IF;
-                RETURN QUERY SELECT unnest(ddl || recompiling) || ';';
-                RETURN;
-            EXCEPTION WHEN object_not_in_prerequisite_state THEN
-                IF attempt = 3 THEN
-                    RAISE;
-                END IF;
-            END;
-        -- A view or sequence was dropped while we were reading it.
-        EXCEPTION WHEN internal_error OR undefined_table THEN
+            -- Step 3: take the locks, and run it. The check is an ordinary statement here, because step 1
+            -- has just made it without the locks.
+            IF NOT dry_run THEN
+                CALL snowflake_id_internal.run_locked(snowflake_id_internal.changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
+                                  VARIADIC snowflake_id_internal.precondition(keys, 'adopt', ddl) || ddl || recompiling);
+            END IF;
+            RETURN QUERY SELECT unnest(ddl || recompiling) || ';';
+            RETURN;
+        -- The check under the locks failed, or a view or sequence was dropped while we were reading it.
+        EXCEPTION WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
             IF attempt = 3 THEN
                 RAISE;
             END IF;
         END;
     END LOOP;
+
+    PERFORM snowflake_id_internal.report(subject, risks, obstacles);
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
+        DETAIL = format('One is that %s.', risks[1]),
+        HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
+                      'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', nsp);
 END
 $$;
 
@@ -1047,7 +1045,7 @@ BEGIN
         IF candidate.why_left IS NULL THEN
             keys := keys || candidate.key;
         ELSE
-            RAISE NOTICE 'leaving table %: %', candidate.rel, candidate.why_left;
+            RAISE NOTICE 'skipping table %: %', candidate.rel, candidate.why_left;
         END IF;
     END LOOP;
     RETURN QUERY SELECT snowflake_id_internal.adopt(keys, subject, dry_run, nsp);
@@ -1055,7 +1053,7 @@ END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys(regclass[], text, boolean, regnamespace) IS
-    'adopt the serial and identity primary keys of some tables, and name each table that is left';
+    'adopt the serial and identity primary keys of some tables, and name each table that is skipped';
 
 CREATE OR REPLACE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -1125,7 +1123,7 @@ CREATE OR REPLACE FUNCTION snowflake_survey(schema regnamespace)
         FROM tables LEFT JOIN by_table ON key_table = rel WHERE why_left IS NULL
         UNION ALL
         SELECT ordinality, rel, NULL,
-               ARRAY[format('adoption leaves table %s because %s, so %s', rel, why_left, remedy)], '{}'
+               ARRAY[format('adoption skips table %s because %s, so %s', rel, why_left, remedy)], '{}'
         FROM tables WHERE why_left IS NOT NULL
     ) survey(place, tbl, col, obstacles, risks)
     ORDER BY place

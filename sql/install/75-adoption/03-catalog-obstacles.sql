@@ -61,8 +61,8 @@ BEGIN
                WHERE (nspname, relname) = ('timescaledb_information', 'dimensions') AND rolsuper) THEN
         RETURN QUERY
             SELECT r.key_table, format('hypertable %s would get a chunk for each %s IDs', rel, integer_interval),
-                   format('first run SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
-                          rel, 24 * hour_of_ids)
+                   format('first %srun SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
+                          CASE WHEN narrow THEN format('change column %I to bigint and ', label) END, rel, 24 * hour_of_ids)
             FROM unnest(reach) r JOIN timescaledb_information.dimensions
                 ON (format('%I.%I', hypertable_schema, hypertable_name), column_name) = (rel::text, label)
             WHERE integer_interval < hour_of_ids;

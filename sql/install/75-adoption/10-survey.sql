@@ -26,7 +26,7 @@ CREATE FUNCTION snowflake_survey(schema regnamespace)
         FROM tables LEFT JOIN by_table ON key_table = rel WHERE why_left IS NULL
         UNION ALL
         SELECT ordinality, rel, NULL,
-               ARRAY[format('adoption leaves table %s because %s, so %s', rel, why_left, remedy)], '{}'
+               ARRAY[format('adoption skips table %s because %s, so %s', rel, why_left, remedy)], '{}'
         FROM tables WHERE why_left IS NOT NULL
     ) survey(place, tbl, col, obstacles, risks)
     ORDER BY place

@@ -136,7 +136,7 @@ fn the_newest_rows_decide_and_a_mixed_result_is_a_warning() {
 #[test]
 fn a_hypertable_needs_chunks_that_suit_new_ids() {
     let (cluster, mut db) = as_owner();
-    db.run("CREATE TABLE t (id bigserial PRIMARY KEY)");
+    db.run("CREATE TABLE t (id serial PRIMARY KEY)");
     let set_interval = |interval| {
         cluster.session().run(&format!(
             "CREATE SCHEMA IF NOT EXISTS timescaledb_information;
@@ -146,10 +146,12 @@ fn a_hypertable_needs_chunks_that_suit_new_ids() {
         ))
     };
     set_interval("100000");
+    db.fails("SELECT snowflake_adopt('t')", "55000", "first change column id to bigint and run");
+    db.run("ALTER TABLE t ALTER id TYPE bigint");
     db.fails(
         "SELECT snowflake_adopt('t')",
         "55000",
-        "set_chunk_time_interval('public.t', 362387865600000::bigint)",
+        "first run SELECT set_chunk_time_interval('public.t', 362387865600000::bigint)",
     );
     set_interval("86400000::bigint << 22");
     db.run("SELECT snowflake_adopt('t')");

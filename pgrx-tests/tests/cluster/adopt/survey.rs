@@ -80,7 +80,7 @@ fn the_survey_finds_what_adoption_finds() {
     }
     db.expect(
         "SELECT obstacles[1] FROM snowflake_survey('public') WHERE tbl::text = 'bare'",
-        "adoption leaves table public.bare because it has no primary key, \
+        "adoption skips table public.bare because it has no primary key, \
          so name a column in snowflake_adopt if one should move",
     );
 }
@@ -120,7 +120,7 @@ fn named_tables_are_adopted_together_and_no_others() {
         format!("SELECT snowflake_adopt_tables('{{a, other.b, A, done, bare}}', {dry_run})")
     };
     let planned = db.run(&call(true));
-    assert!(db.notices().contains("leaving table public.bare: it has no primary key"));
+    assert!(db.notices().contains("skipping table public.bare: it has no primary key"));
     assert_eq!(planned.lines().filter(|it| it.contains("TYPE bigint")).count(), 3);
     db.expect(&call(false), &planned);
     db.expect(NARROW, "c.id");

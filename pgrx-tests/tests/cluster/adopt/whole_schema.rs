@@ -70,7 +70,7 @@ fn each_table_is_rewritten_once_and_each_view_recreated_once() {
     db.expect("SELECT schemaname FROM pg_sequences WHERE sequenceowner = 'owner'", "other");
 
     db.expect("SELECT count(*) FROM snowflake_adopt_schema('public')", "0");
-    assert!(db.notices().contains("leaving table public.users: it is already adopted"));
+    assert!(db.notices().contains("skipping table public.users: it is already adopted"));
     restored(&cluster).session().expect(
         "INSERT INTO users DEFAULT VALUES; INSERT INTO orders (buyer) SELECT max(id) FROM users;
          SELECT count(*) FROM top WHERE snowflake_worker_id(id) = 1",
@@ -103,7 +103,7 @@ fn each_table_that_is_left_is_named_with_the_reason() {
     cluster.session().run("ALTER EXTENSION plpgsql ADD TABLE member");
     db.expect("SELECT count(*) FROM snowflake_adopt_schema('public')", "0");
     assert_eq!(
-        db.notices().replace("NOTICE: leaving table public.", ""),
+        db.notices().replace("NOTICE: skipping table public.", ""),
         "bare: it has no primary key\n\
          foreign_ids: its key is filled by txid_current(), which \
          snowflake_adopt('public.foreign_ids') would replace\n\
