@@ -74,7 +74,9 @@ fn redis_restarts_empty_or_from_an_old_snapshot() {
             redis.command(PASSWORD, &["SAVE"]);
             sleep(6500);
         }
-        let rival = registry.server("snowflake_id.lease_ttl = 6s");
+        // The rival starts with a worker ID that is too wide, so it neither has a lease nor watches
+        // the holder renew. That would give it a second reason to wait.
+        let rival = registry.server("snowflake_id.lease_ttl = 6s\nsnowflake_id.worker_id = 1024");
         let (mut waiting, name) = (rival.session(), registry.holder(1));
 
         // The rival gets to the restarted registry first.
@@ -82,8 +84,8 @@ fn redis_restarts_empty_or_from_an_old_snapshot() {
         signal(worker, Signal::SIGSTOP);
         registry.stop();
         registry.start();
-        // A rival that has seen a renewal waits just as long, because the holder "may be restarting".
-        wait_for_problem(&mut waiting, "restart");
+        waiting.configure("worker_id", "1");
+        wait_for_problem(&mut waiting, "has restarted");
         signal(worker, Signal::SIGCONT);
 
         wait_for("the holder to reassert its lease", || {
