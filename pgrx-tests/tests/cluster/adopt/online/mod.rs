@@ -1,6 +1,7 @@
 //! `snowflake_adoption_script`: its result, and stopping it anywhere.
 
 mod busy;
+mod errors;
 mod obstacles;
 
 use cluster_tests::cluster::Cluster;
@@ -139,9 +140,9 @@ fn no_step_does_harm_after_a_failed_one_or_when_it_is_run_again() {
     let (_cluster, mut db) = with_shop();
     let (rows, adopted) = (db.run(ROWS), catalog_when_adopted(&mut db));
     let all = steps(&mut db, SCRIPT);
-    for text in
-        ["ON public.orders FOR EACH ROW", "fill_twins('public.orders')", "fillfactor", "'swap'"]
-    {
+    // Where the column may be null, as in `remarks`, PostgreSQL itself would accept an empty copy.
+    let fills = ["fill_twins('public.orders')", "fill_twins('public.remarks')"];
+    for text in ["ON public.orders FOR EACH ROW", fills[0], fills[1], "fillfactor", "'swap'"] {
         let skipped = all.iter().position(|step| step.contains(text)).unwrap();
         for (_, step) in all.iter().enumerate().filter(|(n, _)| *n != skipped) {
             _ = db.try_run(step);
@@ -194,6 +195,12 @@ fn a_failed_index_build_is_dropped_and_built_again() {
     db.run("RESET lock_timeout");
     let rest = steps(&mut db, SCRIPT);
     assert!(rest[0].starts_with("DROP INDEX CONCURRENTLY") && rest[1..] == all[build..]);
+
+    // psql goes on after the error, and the swap must not put the invalid index in place.
+    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    run_all(&mut db, &all[build + 1..swap]);
+    db.fails(&all[swap], "55000", "has not finished");
+    let rest = steps(&mut db, SCRIPT);
     run_all(&mut db, &rest);
     assert_catalog(&mut db, &adopted);
 }
