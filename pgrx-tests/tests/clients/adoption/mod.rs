@@ -1,7 +1,7 @@
 //! Adoption under a real Django project, following docs/migrating.md.
 //!
 //! The project is started with Django's own tools. The files beside this one are its app's models, the
-//! migration that the manual shows, and a script that uses the site.
+//! migrations that the manual shows, and a script that uses the site.
 
 use std::fs;
 use std::path::PathBuf;
@@ -83,8 +83,8 @@ impl Project {
     }
 }
 
-/// A migration that runs the SQL of "Write one migration for every server", and of "Test databases".
-fn set_up_migration() -> String {
+/// The SQL of "Write one migration for every server", and of "Test databases".
+fn set_up_sql() -> String {
     let page = read("docs/stand-in.md");
     let block = |text| {
         page.split("```sql")
@@ -93,12 +93,8 @@ fn set_up_migration() -> String {
             .find(|it| it.contains(text))
             .unwrap()
     };
-    let sql =
-        [block("pg_available_extensions"), &read("sql/stand_in.sql"), block("current_database()")];
-    format!(
-        "from django.db import migrations\nclass Migration(migrations.Migration):\n    \
-         dependencies = [('shop', '0002_alter_order_id')]\n    operations = [migrations.RunSQL({sql:?})]\n"
-    )
+    [block("pg_available_extensions"), &read("sql/stand_in.sql"), block("current_database()")]
+        .concat()
 }
 
 #[test]
@@ -120,7 +116,9 @@ fn the_site_works_after_the_manuals_steps_on_the_extension_and_on_the_stand_in()
         ddl.lines().eq(migration.lines().map(str::trim).filter(|it| it.starts_with("ALTER"))),
         "{ddl}"
     );
-    project.write("shop/migrations/0003_snowflake_id.py", &set_up_migration());
+    project.write("shop/migrations/snowflake_id.sql", &set_up_sql());
+    let set_up = read(&format!("{FILES}/0003_snowflake_id.py"));
+    project.write("shop/migrations/0003_snowflake_id.py", &set_up);
     project.write("shop/migrations/0004_adopt.py", &migration);
     run(&mut project.manage("migrate"));
     assert_eq!(run(&mut project.use_site()), "True True\n");
