@@ -39,6 +39,22 @@ fn a_statement_that_loads_the_library_late_does_not_bring_the_old_id_back() {
 }
 
 #[test]
+fn of_two_statements_that_both_missed_a_reload_the_older_does_not_bring_its_id_back() {
+    let cluster = Cluster::ready("");
+    let mut admin = cluster.session();
+    admin.run("SELECT pg_advisory_lock(1), pg_advisory_lock(2)");
+    let older = paused(&cluster, "LOAD 'snowflake_id'", 1);
+    admin.configure("worker_id", "2");
+    let newer = paused(&cluster, "NULL", 2);
+    admin.reload();
+
+    for (gate, statement) in [(2, newer), (1, older)] {
+        admin.run(&format!("SELECT pg_advisory_unlock({gate})"));
+        assert_eq!(statement.join().unwrap(), "NOTICE: 2");
+    }
+}
+
+#[test]
 fn a_lone_statement_has_left_the_old_id_once_the_status_shows_the_new() {
     let cluster = Cluster::ready("");
     let mut admin = cluster.session();

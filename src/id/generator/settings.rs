@@ -30,7 +30,12 @@ pub struct SettingsSnapshot {
     pub settings: Settings,
     /// When these values were current, on the monotonic clock. Zero if the process cannot tell.
     pub at: Duration,
+    /// Whether the process has yet to apply a reload, so that the values may no longer be current.
+    pub reload_is_pending: bool,
 }
+
+/// The [`SettingsSnapshot::at`] of values that may be of any age. Every known time is later.
+pub const UNKNOWN_AGE: Duration = Duration::from_micros(1);
 
 /// The [`SettingsSnapshot::at`] of a process that loads the library `now`, and read its
 /// configuration `age` ago. Later reloads are timed as they happen.
@@ -39,6 +44,6 @@ pub struct SettingsSnapshot {
 /// at the latest, since the signal for a reload arrives sooner than that. This limit also bounds the
 /// error in `age`, which comes from the wall clock.
 pub fn current_at(now: Duration, age: Duration, pending: bool) -> Duration {
-    let oldest = Duration::from_micros(1);
-    if pending { oldest } else { now.saturating_sub(age.min(Duration::from_secs(1))).max(oldest) }
+    let at = now.saturating_sub(age.min(Duration::from_secs(1)));
+    if pending { UNKNOWN_AGE } else { at.max(UNKNOWN_AGE) }
 }

@@ -10,7 +10,7 @@ use super::layout_check;
 use super::lease_state::{LeaseState, RenewalState};
 use super::plan::NextIdPlan;
 use super::reserve::FlushDuration;
-use super::settings::Settings;
+use super::settings::{Settings, UNKNOWN_AGE};
 use super::state_file::{self, ServerHorizon};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
@@ -131,7 +131,10 @@ impl State {
     pub fn sync_settings(&mut self, host: &impl Environment) -> Result<Settings> {
         let snapshot = host.settings()?;
         let at = snapshot.at.as_micros() as u64;
-        if at > self.settings_at {
+        // Settings of unknown age may be the newer ones, so they yield only to settings that are current.
+        let cannot_tell =
+            snapshot.reload_is_pending && self.settings_at == UNKNOWN_AGE.as_micros() as u64;
+        if at > self.settings_at && !cannot_tell {
             if snapshot.settings != self.settings {
                 host.generator().revoke();
             }

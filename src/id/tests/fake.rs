@@ -79,7 +79,11 @@ impl Environment for Fake {
     }
 
     fn settings(&self) -> Result<SettingsSnapshot> {
-        Ok(SettingsSnapshot { settings: self.settings, at: Duration::from_secs(1) })
+        Ok(SettingsSnapshot {
+            settings: self.settings,
+            at: Duration::from_secs(1),
+            reload_is_pending: false,
+        })
     }
 
     fn generator(&self) -> &Generator {

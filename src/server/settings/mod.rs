@@ -230,5 +230,5 @@ pub(super) fn snapshot() -> Result<SettingsSnapshot> {
     };
     // A parallel worker has a copy of its leader's settings, and cannot tell how old they are.
     let at = if process::is_parallel_worker() { Duration::ZERO } else { *CHANGED_AT.lock() };
-    Ok(SettingsSnapshot { settings, at })
+    Ok(SettingsSnapshot { settings, at, reload_is_pending: guc::reload_is_pending() })
 }

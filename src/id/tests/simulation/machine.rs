@@ -146,7 +146,11 @@ impl Environment for ActiveCall<'_> {
     fn settings(&self) -> Result<SettingsSnapshot> {
         let (settings, at) =
             (self.session.settings.get().0, self.session.current_at.get().unwrap());
-        Ok(SettingsSnapshot { settings, at })
+        Ok(SettingsSnapshot {
+            settings,
+            at,
+            reload_is_pending: self.world.reload_is_pending(self.session),
+        })
     }
 
     fn generator(&self) -> &Generator {

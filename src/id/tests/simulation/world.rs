@@ -205,14 +205,22 @@ impl World {
             session.permit.set(None);
         }
         if session.current_at.get().is_none() {
-            let (own, since) = session.settings.get();
-            // The signal for a reload may still be on its way.
-            let reloads = session.server.reloads.borrow();
-            let missed = reloads.iter().find(|(_, at)| *at > since && own != settings);
-            let pending =
-                missed.is_some_and(|(_, at)| (now - *at).as_millis() > 500 || self.fault(2));
-            session.current_at.set(Some(current_at(now, now - since, pending)));
+            let (age, pending) = (now - session.settings.get().1, self.reload_is_pending(session));
+            session.current_at.set(Some(current_at(now, age, pending)));
         }
+    }
+
+    /// Whether a process has had the signal for a reload that it has not taken. Only the latest signal
+    /// can still be on its way, because the postmaster signals every process before it reloads again.
+    pub fn reload_is_pending(&self, session: &Session) -> bool {
+        let (own, since) = session.settings.get();
+        let reloads = session.server.reloads.borrow();
+        let mut missed = reloads.iter().filter(|(_, at)| *at > since);
+        own != session.server.settings.get()
+            && missed.next().is_some_and(|(_, at)| {
+                let waited_ms = self.time_ms() - at.as_millis() as i64;
+                missed.next().is_some() || waited_ms > 500 || self.fault(2)
+            })
     }
 
     fn connect(
