@@ -14,7 +14,7 @@ const AUDIT: &str = "
     CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
         $$BEGIN INSERT INTO audit VALUES (NEW.id); RETURN NEW; END$$";
 
-fn wait_for_waiters(db: &mut Session, count: i64) {
+pub(super) fn wait_for_waiters(db: &mut Session, count: i64) {
     wait_for("a lock wait", || {
         db.number("SELECT count(*) FROM pg_locks WHERE NOT granted") == count
     });

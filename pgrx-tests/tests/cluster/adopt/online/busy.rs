@@ -10,7 +10,9 @@ use cluster_tests::session::Session;
 use cluster_tests::{sleep, wait_for};
 use fastrand::Rng;
 
-use super::{ROWS, SCRIPT, assert_catalog, catalog_when_adopted, run_all, steps, with_shop};
+use super::{
+    ROWS, SCRIPT, assert_catalog, catalog_when_adopted, position, run_all, steps, with_shop,
+};
 
 /// A writer's record of its own orders: for each key, its number of lines and of updates.
 type Record = BTreeMap<i64, (i64, i64)>;
@@ -87,8 +89,8 @@ fn a_long_reader_or_a_locked_row_delays_the_script_and_not_the_application() {
     let (cluster, mut db) = with_shop();
     let all = steps(&mut db, SCRIPT);
     let (mut holder, mut app) = (cluster.session(), cluster.session());
-    let fill = all.iter().position(|step| step.contains("fill_twins('public.orders')")).unwrap();
-    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    let fill = position(&all, "fill_twins('public.orders')");
+    let swap = position(&all, "'swap'");
     for (n, step) in all.iter().enumerate() {
         if ![fill - 1, fill, swap].contains(&n) {
             db.run(step);
@@ -133,7 +135,7 @@ fn it_goes_on_after_a_crash_in_the_middle_of_the_copying() {
     let (mut cluster, mut db) = with_shop();
     let (rows, adopted, all) =
         (db.run(ROWS), catalog_when_adopted(&mut db), steps(&mut db, SCRIPT));
-    let fill = all.iter().position(|step| step.contains("fill_twins('public.orders')")).unwrap();
+    let fill = position(&all, "fill_twins('public.orders')");
     run_all(&mut db, &all[..fill]);
     let mut holder = cluster.session();
     holder.run("BEGIN; SELECT FROM orders WHERE id = 1500 FOR UPDATE");

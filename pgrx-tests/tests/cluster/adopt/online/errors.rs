@@ -2,9 +2,8 @@
 
 use std::thread;
 
-use cluster_tests::wait_for;
-
-use super::{SCRIPT, as_owner, run_all, steps, with_shop};
+use super::{SCRIPT, as_owner, position, run_all, steps, with_shop};
+use crate::adopt::connections::wait_for_waiters;
 
 #[test]
 fn a_prepared_select_of_all_columns_fails_when_the_copy_is_added_and_at_the_swap() {
@@ -23,7 +22,7 @@ fn a_prepared_select_of_all_columns_fails_when_the_copy_is_added_and_at_the_swap
 fn statements_that_were_prepared_for_the_narrow_key_fail_after_the_swap() {
     let (cluster, mut db) = with_shop();
     let (all, mut app) = (steps(&mut db, SCRIPT), cluster.session());
-    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    let swap = position(&all, "'swap'");
     app.run(
         "PREPARE put AS INSERT INTO orders DEFAULT VALUES RETURNING id;
          PREPARE find AS SELECT true FROM orders WHERE id = $1",
@@ -40,7 +39,7 @@ fn statements_that_were_prepared_for_the_narrow_key_fail_after_the_swap() {
 fn the_copying_conflicts_with_a_repeatable_read_update() {
     let (cluster, mut db) = with_shop();
     let (all, mut app) = (steps(&mut db, SCRIPT), cluster.session());
-    let fill = all.iter().position(|step| step.contains("fill_twins('public.orders')")).unwrap();
+    let fill = position(&all, "fill_twins('public.orders')");
     run_all(&mut db, &all[..fill]);
     app.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT");
     db.run(&all[fill]);
@@ -69,16 +68,14 @@ fn two_upserts_of_one_new_key_conflict_only_while_the_index_exists_twice() {
         first.run("SELECT pg_advisory_lock(1)");
         thread::scope(|scope| {
             let late = scope.spawn(|| second.try_run(&upsert(id, true)));
-            let waiting =
-                "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
-            wait_for("the second upsert", || first.number(waiting) == 1);
+            wait_for_waiters(&mut first, 1);
             first.run(&format!("{}; SELECT pg_advisory_unlock(1)", upsert(id, false)));
             late.join().unwrap().err().map(|error| error.code().unwrap().code().to_owned())
         })
     };
 
     let all = steps(&mut db, SCRIPT);
-    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    let swap = position(&all, "'swap'");
     assert_eq!(race(1), None);
     run_all(&mut db, &all[..swap]);
     assert_eq!(race(2).as_deref(), Some("23505"));

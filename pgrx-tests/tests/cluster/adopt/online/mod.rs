@@ -65,6 +65,11 @@ fn steps(db: &mut Session, call: &str) -> Vec<String> {
     db.client.query(call, &[]).unwrap().iter().map(|row| row.get(0)).collect()
 }
 
+/// The index of the first step that contains `text`.
+fn position(steps: &[String], text: &str) -> usize {
+    steps.iter().position(|step| step.contains(text)).unwrap()
+}
+
 fn run_all(db: &mut Session, steps: &[String]) {
     steps.iter().for_each(|step| _ = db.run(step));
 }
@@ -118,7 +123,7 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
     let (_cluster, mut db) = with_shop();
     let (before, rows, adopted) = (db.run(CATALOG), db.run(ROWS), catalog_when_adopted(&mut db));
     let all = steps(&mut db, SCRIPT);
-    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    let swap = position(&all, "'swap'");
     for done in 1..=swap {
         run_all(&mut db, &all[..done]);
         assert_eq!(steps(&mut db, SCRIPT), all[done..]);
@@ -143,7 +148,7 @@ fn no_step_does_harm_after_a_failed_one_or_when_it_is_run_again() {
     // Where the column may be null, as in `remarks`, PostgreSQL itself would accept an empty copy.
     let fills = ["fill_twins('public.orders')", "fill_twins('public.remarks')"];
     for text in ["ON public.orders FOR EACH ROW", fills[0], fills[1], "fillfactor", "'swap'"] {
-        let skipped = all.iter().position(|step| step.contains(text)).unwrap();
+        let skipped = position(&all, text);
         for (_, step) in all.iter().enumerate().filter(|(n, _)| *n != skipped) {
             _ = db.try_run(step);
         }
@@ -167,7 +172,7 @@ fn the_swap_notices_what_was_added_or_changed_meanwhile() {
         "CREATE TABLE children (ord int REFERENCES orders)",
     ] {
         let all = steps(&mut db, SCRIPT);
-        let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+        let swap = position(&all, "'swap'");
         run_all(&mut db, &all[..swap]);
         db.run(change);
         db.fails(&all[swap], "55000", "has changed since");
@@ -185,7 +190,7 @@ fn the_swap_notices_what_was_added_or_changed_meanwhile() {
 fn a_failed_index_build_is_dropped_and_built_again() {
     let (cluster, mut db) = with_shop();
     let (adopted, all) = (catalog_when_adopted(&mut db), steps(&mut db, SCRIPT));
-    let build = all.iter().position(|step| step.contains("fillfactor")).unwrap();
+    let build = position(&all, "fillfactor");
     run_all(&mut db, &all[..build]);
     let mut writer = cluster.session();
     writer.run("BEGIN; LOCK orders IN ROW EXCLUSIVE MODE");
@@ -197,7 +202,7 @@ fn a_failed_index_build_is_dropped_and_built_again() {
     assert!(rest[0].starts_with("DROP INDEX CONCURRENTLY") && rest[1..] == all[build..]);
 
     // psql goes on after the error, and the swap must not put the invalid index in place.
-    let swap = all.iter().position(|step| step.contains("'swap'")).unwrap();
+    let swap = position(&all, "'swap'");
     run_all(&mut db, &all[build + 1..swap]);
     db.fails(&all[swap], "55000", "has not finished");
     let rest = steps(&mut db, SCRIPT);
