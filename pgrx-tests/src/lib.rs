@@ -17,7 +17,7 @@ pub const ORDERS: &str =
     "CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT snowflake_next(), note text)";
 
 /// The released versions, from the oldest.
-pub const RELEASES: [&str; 3] = ["0.1.0", "0.2.0", "0.3.0"];
+pub const RELEASES: [&str; 4] = ["0.1.0", "0.2.0", "0.3.0", "0.4.0"];
 
 /// The version in progress.
 pub fn version() -> String {
