@@ -2,7 +2,7 @@
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help all build install uninstall package demo psql test test-core test-cluster test-clients \
+.PHONY: help all build install uninstall package stand-in demo psql test test-core test-cluster test-clients \
 	test-checked test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
 	test-all simulate soak bench upgrade-script clippy lint clean
 
@@ -28,6 +28,9 @@ uninstall: ## remove the files that install wrote
 
 package: ## write a .deb and a tarball into dist/
 	@scripts/package
+
+stand-in: ## join sql/stand_in.sql from its parts; needs no Rust and no server
+	@scripts/stand-in
 
 demo: ## insert and decode rows on a throwaway cluster
 	@scripts/sandbox scripts/throwaway --echo-queries --quiet --file examples/demo.sql

@@ -4,6 +4,8 @@
 -- Run this file as the database's owner. The functions go into the first schema of search_path.
 -- Running the file again keeps the stand-in's state. Where the extension has been created, the file
 -- does nothing. It is one statement, so that any migration tool can run it.
+--
+-- `make stand-in` joins sql/stand_in.sql from the parts in sql/stand_in. Edit those.
 
 DO $stand_in$
 DECLARE

@@ -1,12 +1,21 @@
 //! Running the file, changing its settings, and who may do what.
 
+use std::process::Command;
+
 use cluster_tests::cluster::Cluster;
-use cluster_tests::{ORDERS, read, rising};
+use cluster_tests::process::run;
+use cluster_tests::{ORDERS, read, repository, rising};
 
 use super::{APP, OWNER, configure, from_manual, script, with_shop, with_stand_in};
 use crate::fill_orders;
 
 const NEXT_WORKER: &str = "SELECT snowflake_worker_id(snowflake_next())";
+
+#[test]
+fn the_file_is_current() {
+    let joined = run(Command::new("scripts/stand-in").arg("generator").current_dir(repository("")));
+    assert!(joined.trim_end() == script().trim_end(), "run `make stand-in`, and commit the result");
+}
 
 #[test]
 fn a_migration_tool_can_run_it_and_a_second_run_keeps_its_state() {

@@ -1,0 +1,49 @@
+-- A stand-in for the snowflake_id extension, in SQL and PL/pgSQL, for PostgreSQL 14 to 18.
+-- docs/stand-in.md says how to use it, and how it differs from the extension.
+--
+-- Run this file as the database's owner. The functions go into the first schema of search_path.
+-- Running the file again keeps the stand-in's state. Where the extension has been created, the file
+-- does nothing. It is one statement, so that any migration tool can run it.
+--
+-- `make stand-in` joins sql/stand_in.sql from the parts in sql/stand_in. Edit those.
+
+DO $stand_in$
+DECLARE
+    callers_path CONSTANT text := pg_catalog.current_setting('search_path');
+    target_schema CONSTANT text := pg_catalog.quote_ident(pg_catalog.current_schema());
+    create_function text := 'CREATE FUNCTION ';
+    other_owner text;
+    grantee text;
+    api record;
+BEGIN
+    IF EXISTS (SELECT FROM pg_catalog.pg_extension WHERE extname OPERATOR(pg_catalog.=) 'snowflake_id') THEN
+        RETURN;
+    END IF;
+    IF target_schema IS NULL THEN
+        RAISE invalid_schema_name USING MESSAGE = 'no schema has been selected to create in',
+            HINT = 'Set search_path to the schema that the functions should go into.';
+    END IF;
+    -- A function with a RETURN body resolves its names now. The others set their own search_path.
+    SET LOCAL search_path = pg_catalog, pg_temp;
+
+    -- Two of our functions run with their owner's rights, so one role must own all that they call.
+    SELECT role::regrole::text INTO other_owner
+    FROM pg_namespace n, LATERAL (
+        SELECT nspowner
+        UNION ALL SELECT proowner FROM pg_proc WHERE pronamespace = n.oid
+        UNION ALL SELECT relowner FROM pg_class WHERE relnamespace = n.oid
+        UNION ALL SELECT typowner FROM pg_type WHERE typnamespace = n.oid
+    ) owners (role)
+    WHERE nspname = 'snowflake_id_internal' AND pg_get_userbyid(role) <> current_user;
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = concat('schema snowflake_id_internal, or an object in it, belongs to another role: ', other_owner),
+            HINT = 'Run this file as the role that installed the stand-in, which must own all of it. '
+                   'If no role did, rename the schema.';
+    END IF;
+    -- Replace functions only in a schema where an earlier run put them. Elsewhere they would be the user's.
+    IF EXISTS (SELECT FROM pg_depend WHERE objid = to_regprocedure(target_schema || '.snowflake_next()')
+               AND refobjid = to_regproc('snowflake_id_internal.next_id'))
+    THEN
+        create_function := 'CREATE OR REPLACE FUNCTION ';
+    END IF;
