@@ -3,8 +3,8 @@
 //! Each module imports only from those below it:
 //!
 //! - `api` has the SQL functions.
-//! - `planner` speeds up queries by time, `registry` leases the worker ID, and `adoption` reads the
-//!   catalog's trees for the survey.
+//! - `planner` speeds up queries by time and by public ID, `registry` leases the worker ID, and
+//!   `adoption` reads the catalog's trees for the survey.
 //! - `server` runs the generator inside a PostgreSQL server.
 //! - `pg` wraps PostgreSQL's C API, and has most of the `unsafe` code.
 //! - [`id`] has the logic, and needs no PostgreSQL.

@@ -10,6 +10,7 @@ mod adopt;
 mod generate;
 mod operate;
 mod planning;
+mod public_ids;
 mod query;
 mod read;
 mod script;

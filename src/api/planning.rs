@@ -34,6 +34,16 @@ fn time_support(request: Internal) -> Internal {
     planner::support_time(request)
 }
 
+#[pg_extern(sql = false)]
+fn public_id_support(request: Internal) -> Internal {
+    planner::support_public_id(request)
+}
+
+#[pg_extern(sql = false)]
+fn member_qual_support(request: Internal) -> Internal {
+    planner::support_member_qual(request)
+}
+
 /// Does nothing, but the planner loads the library to call it. `snowflake_settled()` then hears of
 /// every partition that is added after the planner has listed a table's partitions.
 #[pg_extern(sql = false)]

@@ -1,4 +1,4 @@
-//! Remembers the OIDs of `snowflake_time` and `snowflake_within`.
+//! Remembers the OIDs of `snowflake_time`, `snowflake_within` and `snowflake_public_id`.
 //!
 //! The planner shows each call to the function's support function before any hook runs. So the hooks
 //! need no catalog lookup to recognise a call, and do nothing to a query that has none.
@@ -17,6 +17,9 @@ pub static TIME: KnownFunction = KnownFunction(Mutex::new(Vec::new()));
 
 /// `snowflake_within`, with and without a layout.
 pub static WITHIN: KnownFunction = KnownFunction(Mutex::new(Vec::new()));
+
+/// `snowflake_public_id`.
+pub static PUBLIC_ID: KnownFunction = KnownFunction(Mutex::new(Vec::new()));
 
 impl KnownFunction {
     /// Records the function of a call that its support function has been shown.

@@ -4,8 +4,8 @@
 //! first query is planned, which is early enough for the three hooks:
 //!
 //! - `get_relation_info_hook` runs as each table is opened. Views have been merged into the query,
-//!   but its quals have not been handed out. Here `time_filter`, `min_max` and the two `foreign_`
-//!   files rewrite the query.
+//!   but its quals have not been handed out. Here `time_filter`, `min_max`, and the `public_id_` and
+//!   `foreign_` files rewrite the query.
 //! - `set_rel_pathlist_hook` runs when a table has its paths. Here `ordered_scans` and
 //!   `ordered_partitions` add paths that are sorted by time.
 //! - `create_upper_paths_hook` lets `ordered_partitions` add its paths once more.
@@ -22,6 +22,8 @@ mod known_functions;
 mod min_max;
 mod ordered_partitions;
 mod ordered_scans;
+mod public_id_filter;
+mod public_id_union;
 mod quals;
 mod source;
 mod time_call;
@@ -36,7 +38,7 @@ use pgrx::pg_sys::{
     self, Datum, FuncExpr, Oid, PlannerInfo, RangeTblEntry, RelOptInfo, UpperRelationKind,
 };
 
-use self::known_functions::{TIME, WITHIN};
+use self::known_functions::{PUBLIC_ID, TIME, WITHIN};
 use self::source::Source;
 use crate::pg::hook::PreviousHook;
 use crate::pg::node::{Node, Rel, Root};
@@ -60,6 +62,22 @@ pub fn support_time(request: Internal) -> Internal {
     answer_simplify_request(request, |root, call| {
         TIME.remember(root, call);
         None
+    })
+}
+
+/// Answers the support function of `snowflake_public_id`.
+pub fn support_public_id(request: Internal) -> Internal {
+    answer_simplify_request(request, |root, call| {
+        PUBLIC_ID.remember(root, call);
+        None
+    })
+}
+
+/// Answers the support function of the wrapper that `public_id_union` puts around a qual.
+pub fn support_member_qual(request: Internal) -> Internal {
+    answer_simplify_request(request, |root, call| {
+        let qual = call.args().next()?;
+        public_id_filter::rewrite_for_member(root?, qual).or(Some(qual))
     })
 }
 
@@ -121,7 +139,7 @@ unsafe extern "C-unwind" fn get_relation_info(
         if let Some(previous) = PREVIOUS_GET_RELATION_INFO.get() {
             previous(root, table, is_parent, rel);
         }
-        if TIME.is_known() || WITHIN.is_known() {
+        if TIME.is_known() || WITHIN.is_known() || PUBLIC_ID.is_known() {
             pgrx_extern_c_guard(|| rewrite_query(Node::from_raw(root), Node::from_raw(rel)));
         }
     }
@@ -129,10 +147,15 @@ unsafe extern "C-unwind" fn get_relation_info(
 
 /// Applies the rewrites that concern the table `rel`, which the planner has just opened.
 fn rewrite_query<'a>(root: Root<'a>, rel: Rel<'a>) {
-    if !TIME.is_called_in(root) && !WITHIN.is_called_in(root) {
+    let has_public_ids = PUBLIC_ID.is_called_in(root);
+    if !has_public_ids && !TIME.is_called_in(root) && !WITHIN.is_called_in(root) {
         return;
     }
     let table = Source::table(root, rel);
+    // This comes first, because `time_filter` also applies `default_partition` to what it leaves.
+    if has_public_ids {
+        public_id_filter::rewrite_lookups(&table);
+    }
     time_filter::rewrite_policies(&table);
     if rel.reloptkind() == pg_sys::RelOptKind::RELOPT_BASEREL {
         // This plans copies of the query, whose quals are then rewritten on their own.
@@ -140,6 +163,9 @@ fn rewrite_query<'a>(root: Root<'a>, rel: Rel<'a>) {
         time_filter::rewrite_join_tree(&table);
     } else if let Some(union) = Source::union_starting_with(root, rel) {
         time_filter::rewrite_restrictions(&union);
+        if has_public_ids {
+            public_id_union::wrap_restrictions(&union);
+        }
     }
     if rel.is_foreign() {
         foreign_bounds::wrap_fdw(rel);

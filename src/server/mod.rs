@@ -7,6 +7,7 @@ pub mod backend;
 pub mod call_cache;
 mod horizon_sequences;
 mod origin;
+pub mod public_id_key;
 pub mod session;
 pub mod settings;
 mod settled;

@@ -6,5 +6,6 @@
 pub mod code;
 pub mod layout;
 pub mod mask;
+pub mod public_id;
 pub mod shard;
 pub mod spelling;

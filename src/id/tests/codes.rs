@@ -11,7 +11,7 @@ fn numbers() -> impl Strategy<Value = i64> {
     (0..=i64::MAX, 0..63).prop_map(|(n, shift)| n >> shift)
 }
 
-fn keys() -> impl Strategy<Value = Vec<u8>> {
+pub(super) fn keys() -> impl Strategy<Value = Vec<u8>> {
     prop_oneof![prop::collection::vec(any::<u8>(), 16), prop::collection::vec(any::<u8>(), 32)]
 }
 

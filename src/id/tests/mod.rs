@@ -14,6 +14,7 @@ mod highest_id;
 mod layouts;
 #[cfg(not(feature = "loom"))]
 mod leases;
+mod public_ids;
 mod settled;
 mod state_file;
 

@@ -118,10 +118,20 @@ impl<'a> Builder<'a> {
     /// A comparison of two `bigint`s.
     pub fn compare(self, left: Node<'a>, comparison: Comparison, right: Node<'a>) -> Node<'a> {
         assert!(left.base_type() == INT8OID && right.base_type() == INT8OID);
-        // SAFETY: the operator takes two bigints.
+        self.compare_integers(left, comparison, right)
+    }
+
+    /// A comparison of two integers, which may differ in width.
+    pub fn compare_integers(
+        self,
+        left: Node<'a>,
+        comparison: Comparison,
+        right: Node<'a>,
+    ) -> Node<'a> {
+        // SAFETY: the operator was found by the types of these operands.
         unsafe {
             Node::from_raw(pg_sys::make_opclause(
-                comparison.bigint_operator(),
+                comparison.integer_operator(left.base_type(), right.base_type()),
                 BOOLOID,
                 false,
                 left.as_ptr(),
@@ -129,6 +139,38 @@ impl<'a> Builder<'a> {
                 InvalidOid,
                 InvalidOid,
             ))
+        }
+    }
+
+    /// `ARRAY[…]` of one or more `bigint`s.
+    pub fn bigint_array(self, elements: Vec<Node<'a>>) -> Node<'a> {
+        assert!(elements.iter().all(|element| element.base_type() == INT8OID));
+        let array = pg_sys::ArrayExpr {
+            array_typeid: pg_sys::INT8ARRAYOID,
+            element_typeid: INT8OID,
+            elements: new_list(elements),
+            location: -1,
+            ..Default::default()
+        };
+        // SAFETY: the elements have the type that the node states.
+        unsafe { self.allocate(array).untyped() }
+    }
+
+    /// `value = ANY (array)`, for an integer of any width and a `bigint[]`.
+    pub fn equals_any(self, value: Node<'a>, array: Node<'a>) -> Node<'a> {
+        assert!(array.base_type() == pg_sys::INT8ARRAYOID);
+        let operator = Comparison::Equal.integer_operator(value.base_type(), INT8OID);
+        // SAFETY: the operator was found by the types of the value and of the array's elements.
+        unsafe {
+            let test = pg_sys::ScalarArrayOpExpr {
+                opno: operator,
+                opfuncid: pg_sys::get_opcode(operator),
+                useOr: true,
+                args: new_list([value, array]),
+                location: -1,
+                ..Default::default()
+            };
+            self.allocate(test).untyped()
         }
     }
 

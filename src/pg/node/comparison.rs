@@ -58,6 +58,15 @@ impl Comparison {
         (found != InvalidOid).then_some(found)
     }
 
+    /// The built-in operator for two of the types `smallint`, `integer` and `bigint`.
+    pub(super) fn integer_operator(self, left: Oid, right: Oid) -> Oid {
+        let family = pg_sys::INTEGER_BTREE_FAM_OID;
+        // SAFETY: a catalog lookup, inside a transaction.
+        let found = unsafe { pg_sys::get_opfamily_member(family, left, right, self as i16) };
+        assert!(found != InvalidOid, "both operands are integers");
+        found
+    }
+
     /// The built-in operator for two `bigint`s.
     pub(super) fn bigint_operator(self) -> Oid {
         Oid::from(match self {

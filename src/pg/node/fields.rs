@@ -92,7 +92,7 @@ nodes! {
     List T_List {}
     MinMaxExpr T_MinMaxExpr {}
     NullTest T_NullTest { arg: Node<'a>, nulltesttype: pg_sys::NullTestType::Type }
-    OpExpr T_OpExpr { opno: Oid, args: List<'a> }
+    OpExpr T_OpExpr { opno: Oid, inputcollid: Oid, args: List<'a> }
     Param T_Param { paramkind: pg_sys::ParamKind::Type, paramid: i32 }
     PlaceHolderVar T_PlaceHolderVar { phexpr: Node<'a>, phlevelsup: u32 }
     RelabelType T_RelabelType { arg: Node<'a> }
@@ -103,7 +103,12 @@ nodes! {
         largs: List<'a>,
         rargs: List<'a>,
     }
-    ScalarArrayOpExpr T_ScalarArrayOpExpr { opno: Oid, useOr: bool, args: List<'a> }
+    ScalarArrayOpExpr T_ScalarArrayOpExpr {
+        opno: Oid,
+        useOr: bool,
+        inputcollid: Oid,
+        args: List<'a>,
+    }
     SubLink T_SubLink {
         subLinkType: pg_sys::SubLinkType::Type,
         testexpr: Option<Node<'a>>,

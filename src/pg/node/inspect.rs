@@ -22,10 +22,25 @@ impl<'a> Node<'a> {
 
     /// The column of this query level that the expression is, apart from casts that change no bits.
     pub fn column(self) -> Option<Node<'a, pg_sys::Var>> {
+        self.without_relabeling().cast::<pg_sys::Var>().filter(|column| column.varlevelsup() == 0)
+    }
+
+    /// The expression inside any casts and `COLLATE` clauses that change no bits.
+    pub fn without_relabeling(self) -> Self {
         match self.cast::<pg_sys::RelabelType>() {
-            Some(relabel) => relabel.arg().column(),
-            None => self.cast::<pg_sys::Var>().filter(|column| column.varlevelsup() == 0),
+            Some(relabel) => relabel.arg().without_relabeling(),
+            None => self,
         }
+    }
+
+    /// The elements of an array, if they are known while planning, and number from 1 to `limit`.
+    pub fn elements_up_to(self, limit: usize) -> Option<Vec<Self>> {
+        let elements: Vec<_> = match self.cast::<pg_sys::ArrayExpr>() {
+            Some(array) if array.multidims() => return None,
+            Some(array) => array.elements().take(limit + 1).collect(),
+            None => self.cast::<pg_sys::Const>()?.array_elements()?.take(limit + 1).collect(),
+        };
+        (1..=limit).contains(&elements.len()).then_some(elements)
     }
 
     /// Whether the expression may be evaluated more often, or less often, with the same result.
@@ -51,10 +66,15 @@ impl<'a> Node<'a> {
 
     /// Whether the expression reads a column of `rel`.
     pub fn reads_relation(self, root: Root<'a>, rel: Rel<'a>) -> bool {
+        self.reads_range_table_entry(root, rel.relid())
+    }
+
+    /// Whether the expression reads a column of the range table entry with this index.
+    pub fn reads_range_table_entry(self, root: Root<'a>, relid: u32) -> bool {
         // SAFETY: `pull_varnos` only walks the expression.
         unsafe {
             let relids = pg_sys::pull_varnos(root.as_ptr(), self.as_ptr());
-            pg_sys::bms_is_member(rel.relid() as i32, relids)
+            pg_sys::bms_is_member(relid as i32, relids)
         }
     }
 
@@ -128,9 +148,14 @@ impl<'a> Node<'a> {
 }
 
 impl<'a> Node<'a, pg_sys::Var> {
+    /// The index of the range table entry that this is a column of.
+    pub fn relid(self) -> u32 {
+        self.read().varno as _
+    }
+
     /// Whether this is a column of `rel`.
     pub fn belongs_to(self, rel: Rel<'a>) -> bool {
-        i64::from(self.read().varno) == i64::from(rel.relid())
+        self.relid() == rel.relid()
     }
 }
 
