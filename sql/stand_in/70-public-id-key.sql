@@ -1,0 +1,1 @@
+../install/54-public-id-key.sql

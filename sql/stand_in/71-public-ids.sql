@@ -1,0 +1,153 @@
+    -- Public IDs. docs/internals/formats.md describes them.
+
+    -- pgcrypto's function of this name. Only a superuser can create a function in C, so no other role
+    -- can pass off one of its own, and be handed the key.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.pgcrypto_function(wanted name) RETURNS regproc
+        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        found_function oid;
+    BEGIN
+        SELECT p.oid INTO found_function FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+        WHERE proname = wanted AND lanname = 'c' AND prosrc = concat('pg_', wanted);
+        IF NOT FOUND THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'the stand-in needs the extension pgcrypto for public IDs',
+                HINT = 'Run as the database''s owner: CREATE EXTENSION pgcrypto';
+        END IF;
+        RETURN found_function;
+    END $$;
+
+    -- Encrypts or decrypts one block with the database's key. The key goes from its table straight into
+    -- pgcrypto. If it were a variable or a parameter, a plan or the log could show it.
+    --
+    -- The two functions that call this have their owner's rights, which the table's owner must not gain.
+    -- PostgreSQL refuses TABLESAMPLE on a view before it runs any of the view, and row_security does the
+    -- same for a policy. But it simplifies the expressions of indexes and statistics for any query.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.apply_public_id_key(operation name, block bytea) RETURNS bytea
+        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+        SET row_security = off SET constraint_exclusion = off AS $$
+    DECLARE
+        cipher CONSTANT regproc := snowflake_id_internal.pgcrypto_function(operation);
+        key_table record;
+        key_type regtype;
+        result bytea;
+        row_count bigint;
+    BEGIN
+        SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS is_readable,
+               relkind = 'r' AND (pg_has_role(relowner, current_user, 'USAGE') OR NOT EXISTS (
+                   SELECT FROM pg_index WHERE indrelid = c.oid AND num_nonnulls(indexprs, indpred) > 0
+                   UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)) AS is_plain
+        INTO key_table
+        FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid
+        WHERE nspname = 'snowflake_id_keys' AND relname = 'public_id';
+        IF NOT key_table.is_readable THEN
+            RAISE insufficient_privilege USING
+                MESSAGE = concat('role ', current_user, ', which owns the stand-in, cannot read the key for public IDs'),
+                HINT = 'Give the stand-in to the owner of snowflake_id_keys.public_id, as REASSIGN OWNED does.';
+        ELSIF key_table.is_plain THEN
+            SELECT pg_typeof(key) INTO key_type FROM ONLY snowflake_id_keys.public_id TABLESAMPLE SYSTEM (100);
+        END IF;
+        IF NOT FOUND THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'this database has no key for public IDs',
+                HINT = 'If it had one, restore the table snowflake_id_keys.public_id. '
+                       'Otherwise run as the database''s owner: SELECT snowflake_create_public_id_key()';
+        END IF;
+
+        -- A column of another type could have a cast that the table's owner wrote.
+        IF key_type = 'bytea'::regtype THEN
+            EXECUTE concat('SELECT ', cipher, '($1, key, ''aes-ecb/pad:none''::text) ',
+                           'FROM ONLY snowflake_id_keys.public_id WHERE octet_length(key) IN (16, 32)')
+            INTO result USING block;
+            GET DIAGNOSTICS row_count = ROW_COUNT;
+        END IF;
+        IF row_count IS DISTINCT FROM 1 THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'cannot read the key for public IDs from snowflake_id_keys.public_id',
+                DETAIL = 'It must be an ordinary table, with one row, and 16 or 32 bytes in the bytea column "key". '
+                         'It must have no expression in an index or in statistics.',
+                HINT = 'Undo the change to the table, or restore it from a backup.';
+        END IF;
+        RETURN result;
+    END $$;
+
+    -- Checks a prefix, and returns the second half of its blocks.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.prefix_tag(prefix text) RETURNS bytea
+        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        IF octet_length(prefix) > 63 OR prefix COLLATE "C" !~ '^[a-z]([a-z_]*[a-z])*$' THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = CASE WHEN octet_length(prefix) > 63
+                               THEN concat('prefix of ', octet_length(prefix), ' bytes is too long')
+                               ELSE concat('invalid prefix "', prefix, '"') END,
+                HINT = 'A prefix has 1 to 63 lower-case ASCII letters and underscores, with a letter at each end.';
+        END IF;
+        RETURN substr(sha256(convert_to(prefix, 'UTF8')), 1, 8);
+    END $$;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.to_public_id(bigint, text) RETURNS text
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        id ALIAS FOR $1;
+        prefix ALIAS FOR $2;
+        block CONSTANT bytea := int8send(id) || snowflake_id_internal.prefix_tag(prefix);
+        encrypted CONSTANT bytea := snowflake_id_internal.apply_public_id_key('encrypt', block);
+        bits CONSTANT bit(130) := B'00' || concat('x', encode(encrypted, 'hex'))::bit(128);
+        result text := concat(prefix, '_');
+    BEGIN
+        FOR place IN 1..130 BY 5 LOOP
+            result := result || substr('0123456789abcdefghjkmnpqrstvwxyz', substring(bits, place, 5)::integer + 1, 1);
+        END LOOP;
+        RETURN result;
+    END $$;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.from_public_id(text, text) RETURNS bigint
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        typed ALIAS FOR $1;
+        prefix ALIAS FOR $2;
+        tag CONSTANT bytea := snowflake_id_internal.prefix_tag(prefix);
+        space CONSTANT text := CASE getdatabaseencoding()
+            WHEN 'UTF8' THEN E'[\\t-\\r \\u0085\\u00a0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000]*'
+            ELSE E'[\\t-\\r ]*' END;
+        digits text;
+        bits varbit := B'';
+        block bytea;
+    BEGIN
+        IF octet_length(typed) <= 1024 THEN
+            digits := substring(lower(typed COLLATE "C"),
+                                concat('^', space, prefix, '_([0-7][0-9a-hjkmnp-tv-z]{25})', space, '$'));
+        END IF;
+        -- Any other text is read as zeros, so that it too raises the error for a missing key.
+        FOR place IN 1..26 LOOP
+            bits := bits || coalesce(
+                strpos('0123456789abcdefghjkmnpqrstvwxyz', substr(digits COLLATE "C", place, 1)) - 1, 0)::bit(5);
+        END LOOP;
+        -- The binary form of a bit string starts with four bytes for its length.
+        block := snowflake_id_internal.apply_public_id_key('decrypt', substr(varbit_send(substring(bits, 3)), 5));
+        IF digits IS NULL OR substr(block, 9) <> tag THEN
+            RETURN NULL;
+        END IF;
+        RETURN concat('x', encode(substr(block, 1, 8), 'hex'))::bit(64)::bigint;
+    END $$;
+
+    -- The first two have no names for their parameters, because PostgREST would otherwise offer them as endpoints.
+    FOR api IN
+        SELECT concat(target_schema, '.', name) AS name, arguments, definition
+        FROM (VALUES
+            ('snowflake_public_id', '(bigint, text)',
+             'RETURNS text STABLE STRICT PARALLEL SAFE LANGUAGE sql RETURN snowflake_id_internal.to_public_id($1, $2)'),
+            ('snowflake_from_public_id', '(text, text)',
+             'RETURNS bigint STABLE STRICT PARALLEL SAFE LANGUAGE sql
+              RETURN snowflake_id_internal.from_public_id($1, $2)'),
+            ('snowflake_create_public_id_key', '(key bytea DEFAULT NULL)',
+             $$RETURNS void VOLATILE LANGUAGE sql BEGIN ATOMIC
+                   SELECT snowflake_id_internal.pgcrypto_function('encrypt');
+                   SELECT snowflake_id_internal.create_public_id_key(key);
+               END$$)
+        ) AS functions (name, arguments, definition)
+    LOOP
+        EXECUTE concat(create_function, api.name, api.arguments, ' ', api.definition);
+        EXECUTE concat('GRANT EXECUTE ON FUNCTION ', api.name, replace(api.arguments, ' DEFAULT NULL', ''), ' TO PUBLIC');
+    END LOOP;
+
