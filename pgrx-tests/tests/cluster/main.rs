@@ -18,6 +18,7 @@ mod package;
 mod partitions;
 mod planner;
 mod privileges;
+mod public_ids;
 mod query;
 mod read;
 mod recipes;

@@ -6,6 +6,8 @@ mod foreign;
 mod off_switch;
 mod orders;
 mod paths;
+mod public_id_results;
+mod public_ids;
 mod refused_ids;
 mod results;
 mod user_objects;
