@@ -14,6 +14,7 @@ mod inserting;
 mod measure;
 mod ordering;
 mod pgbench;
+mod public_ids;
 mod reading;
 mod settled;
 mod stalling;
@@ -61,6 +62,7 @@ const WORKLOADS: &[(&str, Workload)] = &[
     ("decode", reading::decode),
     ("filter", filtering::filter),
     ("order", ordering::order),
+    ("public", public_ids::compare),
     ("adopt", adopting::adopt),
     ("survey", adopting::survey),
     ("online", adopting_online::beside_writers),

@@ -12,11 +12,12 @@ mod pgbouncer;
 mod servers;
 
 use std::ffi::OsStr;
+use std::fs;
 use std::process::Command;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{self, run};
-use cluster_tests::{ORDERS, repository};
+use cluster_tests::{ORDERS, read, repository};
 
 use crate::servers::with_feed_guard;
 
@@ -65,6 +66,24 @@ fn alembic() {
 #[test]
 fn django() {
     with_feed_guard(Cluster::ready(""), |it| check_python(it, "check_django.py", "all"));
+}
+
+/// The checks get the published vectors, and some more from a server with a random key.
+#[test]
+fn public_ids_in_python_and_javascript() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run("SELECT snowflake_create_public_id_key()");
+    let random = db.run(
+        "SELECT concat_ws(',', encode(key, 'hex'), 'a_b', id, snowflake_public_id(id, 'a_b'))
+         FROM snowflake_id_keys.public_id, generate_series(1, 500) n, hashint8extended(n, 0) id",
+    );
+    let vectors = cluster.home().join("vectors.csv");
+    fs::write(&vectors, read("pgrx-tests/data/public_ids.csv") + &random).unwrap();
+
+    check_python(&cluster, "check_public_ids.py", "vectors.csv");
+    let check = repository(CHECKS).join("check_public_ids.mjs");
+    assert_eq!(run(client(&cluster, "node").arg(check).arg(vectors)), CHECKED);
 }
 
 #[test]
