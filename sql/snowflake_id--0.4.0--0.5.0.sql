@@ -3,4 +3,23 @@
 \echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
 
 
+CREATE SEQUENCE snowflake_id_internal.owner_cluster MINVALUE 0;
+
+COMMENT ON SEQUENCE snowflake_id_internal.owner_cluster IS
+    'system identifier of the server that last generated IDs here, divided by 4';
+
+CREATE SEQUENCE snowflake_id_internal.owner_worker MINVALUE 0;
+
+COMMENT ON SEQUENCE snowflake_id_internal.owner_worker IS
+    'timeline and worker ID of the server that last generated IDs here';
+
+CREATE SEQUENCE snowflake_id_internal.owner_directory MINVALUE 0;
+
+COMMENT ON SEQUENCE snowflake_id_internal.owner_directory IS
+    'Unix nanoseconds; when the data directory of the server that last generated IDs here was created';
+
+GRANT SELECT ON SEQUENCE
+    snowflake_id_internal.owner_cluster, snowflake_id_internal.owner_worker, snowflake_id_internal.owner_directory
+    TO PUBLIC;
+
 GRANT EXECUTE ON ALL ROUTINES IN SCHEMA snowflake_id_internal TO PUBLIC;

@@ -8,12 +8,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The class of an error. Each has one SQLSTATE.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// No usable worker ID or lease, a clock too far behind, a changed layout, no last ID.
+    /// No usable worker ID or lease, a clock too far behind, a changed layout, no last ID, a copy.
     NotReady,
     /// No lease covers the ID yet, but the registry has not failed or refused. A call may wait.
     LeasePending,
-    /// The server is a copy, and has its source's worker ID.
-    Copied,
     /// A read-only transaction or a standby.
     ReadOnly,
     /// The clock is outside the layout's span.

@@ -26,18 +26,6 @@ pub fn find_function(schema: &CStr, name: &CStr, types: &[Oid]) -> Option<Oid> {
     (function != InvalidOid).then_some(function)
 }
 
-/// Whether any schema has a function with this name.
-pub fn has_function_named(name: &CStr) -> bool {
-    let (cache, unused) = (pg_sys::SysCacheIdentifier::PROCNAMEARGSNSP as i32, Datum::null());
-    // SAFETY: the cache's first key is the name, and the list is released once it is counted.
-    unsafe {
-        let list = pg_sys::SearchSysCacheList(cache, 1, name.as_ptr().into(), unused, unused);
-        let count = (*list).n_members;
-        pg_sys::ReleaseCatCacheList(list);
-        count > 0
-    }
-}
-
 /// Whether a function is in the schema with this name.
 pub fn is_function_in(schema: &CStr, function: Oid) -> bool {
     // SAFETY: both lookups take any value.

@@ -1,6 +1,8 @@
 //! PostgreSQL's array of `PGPROC`s, which has an entry for each process and then an entry for each
 //! prepared transaction. The position of an entry is its *proc number*.
 
+use std::ffi::CStr;
+
 use pgrx::pg_sys::{self, TransactionId};
 
 /// The number of entries that belong to processes.
@@ -58,6 +60,23 @@ pub fn running_xids() -> impl Iterator<Item = TransactionId> {
     let xid =
         |n| unsafe { (&raw const (*(*pg_sys::ProcGlobal).allProcs.add(n)).xid).read_volatile() };
     (0..process_count()).map(xid).filter(|xid| xid.into_inner() != 0)
+}
+
+/// Whether one of this server's processes has this `application_name` right now.
+pub fn has_session_named(name: &str) -> bool {
+    #[cfg(any(feature = "pg14", feature = "pg15"))]
+    use pg_sys::pgstat_fetch_stat_local_beentry as session_at;
+    #[cfg(not(any(feature = "pg14", feature = "pg15")))]
+    use pg_sys::pgstat_get_local_beentry_by_index as session_at;
+
+    // SAFETY: the sessions are this process's own copy of `pg_stat_activity`. They are numbered
+    // from 1, each has a name, and they last until the copy is cleared.
+    unsafe {
+        pg_sys::pgstat_clear_backend_activity_snapshot();
+        (1..=pg_sys::pgstat_fetch_stat_numbackends())
+            .map(|number| CStr::from_ptr((*session_at(number)).backendStatus.st_appname))
+            .any(|found| found.to_bytes() == name.as_bytes())
+    }
 }
 
 /// Wakes the process with this ID from a wait on its latch, if that process exists.

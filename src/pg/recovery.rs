@@ -32,11 +32,15 @@ pub fn current_timeline() -> u32 {
 /// Whether the current timeline began since the server started, without anyone asking for a
 /// promotion. That is how a recovery from a backup ends.
 pub fn ended_without_promotion() -> bool {
-    let mut last_replayed = 0;
-    // SAFETY: both functions read shared memory. The timeline stays 0 if nothing was replayed.
-    let was_promoted = unsafe {
-        GetXLogReplayRecPtr(&mut last_replayed);
-        PromoteIsTriggered()
-    };
-    (1..current_timeline()).contains(&last_replayed) && !was_promoted
+    // SAFETY: the function reads shared memory.
+    let was_promoted = unsafe { PromoteIsTriggered() };
+    (1..current_timeline()).contains(&replayed_timeline()) && !was_promoted
+}
+
+/// The timeline of the last WAL record that was replayed since the server started, or 0.
+pub fn replayed_timeline() -> u32 {
+    let mut timeline = 0;
+    // SAFETY: the function reads shared memory.
+    unsafe { GetXLogReplayRecPtr(&mut timeline) };
+    timeline
 }

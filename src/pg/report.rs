@@ -9,7 +9,7 @@ use crate::id::error::{Error, Kind};
 
 fn sqlstate(kind: Kind) -> PgSqlErrorCode {
     match kind {
-        Kind::NotReady | Kind::LeasePending | Kind::Copied => {
+        Kind::NotReady | Kind::LeasePending => {
             PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE
         }
         Kind::ReadOnly => PgSqlErrorCode::ERRCODE_READ_ONLY_SQL_TRANSACTION,

@@ -10,19 +10,20 @@ use pgrx::pg_sys::{ExtensionRelationId, InvalidOid};
 
 use super::session::{LAST_ID, PERMIT};
 use super::{horizon_sequences, origin, settings, settled, shared, state_file_io};
-use crate::id::error::{Error, Kind, Result};
+use crate::id::error::{Kind, Result};
 use crate::id::format::shard::Shard;
 use crate::id::generator::call;
-use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::{Attempt, Generator};
+use crate::id::generator::origin::{DataDirectory, Timeline};
+use crate::id::generator::owner::BirthTime;
 use crate::id::generator::settings::SettingsSnapshot;
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::state_file::{BirthTime, ServerHorizon};
+use crate::id::generator::state_file::ServerHorizon;
 use crate::id::settled::highest_id::highest_id;
 use crate::pg::lock::ObjectLock;
-use crate::pg::{catalog, clock, proc_array, process, role, xact};
+use crate::pg::{clock, proc_array, process, role, xact};
 
 /// The current process, which is a backend or the background worker for the lease.
 pub struct Backend;
@@ -65,6 +66,10 @@ impl Environment for Backend {
 
     fn timeline(&self) -> Timeline {
         origin::timeline()
+    }
+
+    fn data_directory(&self) -> DataDirectory {
+        origin::data_directory()
     }
 
     fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {
@@ -146,16 +151,6 @@ fn next_slowly(shard: Option<Shard>) -> Result<i64> {
         .and_then(|()| call::next_id(&Backend, &PERMIT, shard))
         .inspect(|&id| LAST_ID.set(Some(id)))
         .inspect_err(|_| Backend.generator().errors.count())
-        .map_err(hint_at_update)
-}
-
-/// The hint for a copy names a function that the database lacks until its extension is updated.
-fn hint_at_update(error: Error) -> Error {
-    if error.kind != Kind::Copied || catalog::has_function_named(c"snowflake_keep_worker_id") {
-        return error;
-    }
-    let hint = error.hint.clone().unwrap_or_default();
-    error.hint(format!("{hint} That function needs ALTER EXTENSION snowflake_id UPDATE first."))
 }
 
 /// The result of `snowflake_settled()`.

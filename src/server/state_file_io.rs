@@ -7,9 +7,11 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::time::UNIX_EPOCH;
 
-use crate::id::generator::state_file::{BirthTime, NAME, SIZE, ServerHorizon};
+use crate::id::generator::owner::BirthTime;
+use crate::id::generator::state_file::{NAME, SIZE, ServerHorizon};
 
-fn birth_time(file: &Metadata) -> BirthTime {
+/// When the file was created, or 0 if its file system does not say.
+pub fn birth_time(file: &Metadata) -> BirthTime {
     let since_1970 = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     since_1970.map_or(0, |time| time.as_nanos() as BirthTime)
 }

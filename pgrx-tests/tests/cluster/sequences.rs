@@ -10,17 +10,17 @@ fn no_sequence_looks_more_than_half_used() {
             WHERE 2 * (value - min_value + 1) > max_value::numeric - min_value + 1 OR 2 * abs(value) > max_value + 1.0)
         FROM pg_sequences, LATERAL (VALUES (coalesce(last_value, start_value)::numeric)) t(value)";
     let mut cluster = Cluster::ready("");
-    cluster.session().expect(USED, "3|0");
+    cluster.session().expect(USED, "6|0");
     // Each reset makes a new random seal.
     let mut db = cluster.session();
     for _ in 0..20 {
         for call in ["snowflake_next()", "snowflake_reset()", "snowflake_advance(1)"] {
             db.run(&format!("SELECT {call}"));
-            db.expect(USED, "3|0");
+            db.expect(USED, "6|0");
         }
     }
     cluster.restart(Signal::SIGINT);
-    cluster.session().expect(USED, "3|0");
+    cluster.session().expect(USED, "6|0");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod load;
 mod node;
+mod pgbackrest;
 
 use std::path::Path;
 

@@ -1,6 +1,7 @@
 //! A machine of `examples/high-availability`: Patroni, its server and PgBouncer, moved to loopback.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use cluster_tests::process::{
@@ -36,6 +37,16 @@ fn adapted(example: &str, replacements: &[(&str, String)]) -> String {
 impl Node {
     /// Starts a node that uses this etcd and this registry. With none, it has worker ID 1.
     pub fn new(name: &'static str, etcd: u16, registry: Option<&str>) -> Self {
+        Self::with_changes(name, etcd, registry, &[])
+    }
+
+    /// Like [`Node::new`], with further replacements in `patroni.yml`.
+    pub fn with_changes(
+        name: &'static str,
+        etcd: u16,
+        registry: Option<&str>,
+        changes: &[(&str, String)],
+    ) -> Self {
         let (home, port, pooler_port) = (process::scratch(), free_port(), free_port());
         let path = |name| home.path().join(name).display().to_string();
         // All nodes share this setting, so here the path is relative to the data directory.
@@ -58,7 +69,7 @@ impl Node {
             ("/etc/pgbouncer/userlist.txt", path("users")),
         ];
         for (name, contents) in [
-            ("patroni.yml", adapted("patroni.yml", &patroni)),
+            ("patroni.yml", adapted("patroni.yml", &[&patroni, changes].concat())),
             ("pgbouncer.ini", adapted("pgbouncer.ini", &pooler)),
             ("users", "\"postgres\" \"CHANGE-ME\"\n".into()),
             ("registry", registry.unwrap_or_default().into()),
@@ -70,7 +81,13 @@ impl Node {
         node
     }
 
-    fn command(&self, program: &str) -> Command {
+    /// The server's data directory.
+    pub fn data(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    /// A program that runs on this node.
+    pub fn command(&self, program: &str) -> Command {
         let mut command = server_command(program, self.home.path());
         let packages = sandbox("SANDBOX_WORK").join("patroni/usr/lib/python3/dist-packages");
         command.env("PYTHONPATH", packages).env("HOME", self.home.path()).env("LC_ALL", "C.UTF-8");
@@ -90,7 +107,7 @@ impl Node {
         for mut daemon in [self.patroni.take(), self.pooler.take()].into_iter().flatten() {
             daemon.stop(Signal::SIGKILL);
         }
-        let file = fs::read_to_string(self.home.path().join("data/postmaster.pid"));
+        let file = fs::read_to_string(self.data().join("postmaster.pid"));
         if let Some(pid) = file.unwrap_or_default().lines().next().and_then(|it| it.parse().ok()) {
             process::signal(pid, Signal::SIGSTOP);
             let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
@@ -118,6 +135,13 @@ impl Node {
     pub fn wait_until_following(&self) {
         const STATUS: &str = "SELECT status FROM pg_stat_wal_receiver";
         wait_for("a standby", || self.ask(STATUS).is_some_and(|it| it == "streaming"));
+    }
+
+    /// Has Patroni restart the server.
+    pub fn restart_server(&self) {
+        let arguments = ["-c", "patroni.yml", "restart", "--force", "shop", self.name];
+        let printed = process::run(self.command("patronictl").args(arguments));
+        assert!(printed.contains("Success"), "{printed}");
     }
 
     /// Hands the lead to `other`. Patroni refuses until it has seen that node follow.

@@ -2,9 +2,11 @@
 //! `snowflake_keep_worker_id()`.
 
 use super::host::Host;
+use super::owner::{FileOwner, Overrides};
+use super::save::save;
 use super::state::{DatabaseHorizon, NO_SEAL, Reading};
 use super::state_file::ServerHorizon;
-use super::{horizon, plan, reserve, wait};
+use super::{plan, reserve, wait};
 use crate::id::error::{Kind, Result, format_duration, format_time};
 
 /// Runs `f` as the only writer of both horizons.
@@ -41,12 +43,12 @@ pub fn advance(host: &impl Host, id: i64) -> Result<()> {
             let horizon = after_id.max(state.file.horizon).max(state.used_until(host)?);
             Ok((ServerHorizon { layout: settings.layout.pack(), horizon, ..state.file }, after_id))
         })?;
-        horizon::save(host, file, |state| {
+        save(host, file, |state| {
             host.generator().raise(id);
             let horizon = database.horizon.max(after_id);
             // A horizon without a seal is a floor that the IDs have yet to pass. It must stay one.
             let seal = if state.has_sealed(database) { state.seal(horizon) } else { NO_SEAL };
-            *database = DatabaseHorizon { layout: file.layout, horizon, seal };
+            *database = DatabaseHorizon { layout: file.layout, horizon, seal, ..*database };
         })
     })
 }
@@ -69,23 +71,25 @@ pub fn reset(host: &impl Host) -> Result<Option<i64>> {
             Ok((forgotten, state.file.owner))
         })?;
         let horizon = host.now().max(0) + 1;
-        horizon::save(host, ServerHorizon { layout: 0, horizon, owner }, |state| {
+        save(host, ServerHorizon { layout: 0, horizon, owner }, |state| {
             host.generator().clear();
             state.start_from_file(host);
             state.lease.clear_floor(horizon);
         })?;
-        *database = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL };
+        *database = DatabaseHorizon { layout: 0, horizon, seal: NO_SEAL, ..*database };
         Ok(forgotten)
     })
 }
 
-/// Makes this server the owner of its state file, durably, so that it may use its worker ID.
+/// Makes this server the owner of its state file and all databases, durably, so that it may use its
+/// worker ID.
 pub fn keep_worker_id(host: &impl Host) -> Result<()> {
-    with_both_locks(host, |_| {
+    with_both_locks(host, |database| {
         let file = host.with_state(|state| {
             let settings = state.refresh(host)?.settings;
-            Ok(ServerHorizon { owner: state.own_name(&settings), ..state.file })
+            let owner = FileOwner::new(state.this_server(&settings), Overrides::AllRecords);
+            Ok(ServerHorizon { owner, ..state.file })
         })?;
-        horizon::save(host, file, |_| {})
+        save(host, file, |_| database.owner = Some(file.owner.owner()))
     })
 }

@@ -1,176 +1,145 @@
 //! Keeps a copy of a server from generating IDs under its source's worker ID.
 //!
-//! The state file records its [`Owner`]. A server that finds another's file has one of two origins:
+//! [`super::verdict`] tells what the server is, and this file acts on that:
 //!
-//! - It is a *copy* if it is on the file's timeline but the file was created anew, or if a recovery
-//!   from a backup has started its timeline. It may use any worker ID but the file's.
-//! - It is a *promoted standby* if a promotion has started its timeline. It may use any worker ID
-//!   but the one that its old primary still answers with.
+//! - A *copy* may use any worker ID but its source's.
+//! - A *standby that has taken over* may use any worker ID but the one that its old primary still
+//!   answers with.
 //!
-//! The flush before its first ID makes the server the file's owner, and that ends all checks. A
-//! server with a registry needs none of them.
+//! The flush before its first ID makes the server the state file's owner, which ends the checks for
+//! all databases whose records the file overrides. A server with a registry needs none of them.
 
-use std::time::Duration;
-
-use super::horizon;
+use super::environment::Environment;
 use super::host::Host;
+use super::owner::{FileOwner, Overrides, Owner};
+use super::save::save;
 use super::settings::Settings;
-use super::state::State;
+use super::state::{DatabaseHorizon, NO_SEAL, State};
 use super::state_file::ServerHorizon;
+use super::verdict::{self, Evidence, Verdict};
 use crate::id::error::{Error, Kind, Result};
 
-/// How long the old primary has to answer.
-pub const ANSWER_TIME: Duration = Duration::from_millis(900);
-
-/// The old primary is asked at most this often.
-const QUESTION_INTERVAL: Duration = Duration::from_secs(1);
-
-/// The server that last generated IDs with a state file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Owner {
-    /// Its worker ID, or -1 if it had none of its own.
-    pub worker: i32,
-    /// Its timeline, or 0 if the file does not say.
-    pub timeline: u32,
-    /// The file has been copied or restored since.
-    pub is_elsewhere: bool,
-}
-
-impl Default for Owner {
-    fn default() -> Self {
-        Self { worker: -1, timeline: 0, is_elsewhere: false }
+/// Collects the evidence, and judges it. The state file must have been loaded.
+fn find_verdict(
+    host: &impl Environment,
+    state: &State,
+    settings: &Settings,
+    database: &DatabaseHorizon,
+) -> Verdict {
+    // The usual case needs no look at the data directory.
+    let this_server = state.this_server(settings);
+    if state.file.owner.owner() == this_server && database.owner.is_none_or(|it| it == this_server)
+    {
+        return Verdict::Same;
     }
+    // Only generating an ID seals a horizon. A dump brings none, and so leaves `NO_SEAL`.
+    let has_earlier_ids = database.seal != NO_SEAL && !state.has_sealed(database);
+    verdict::verdict(&Evidence {
+        worker: settings.worker,
+        max_lead: settings.max_lead,
+        timeline: state.timeline,
+        directory: host.data_directory(),
+        file: state.file.owner,
+        file_horizon: state.file.horizon,
+        file_horizon_at_start: state.floor,
+        record: database.owner,
+        earlier_horizon: has_earlier_ids.then_some(database.horizon),
+    })
 }
 
-/// The timeline that a primary is on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct Timeline {
-    /// Its number.
-    pub id: u32,
-    /// What started it.
-    pub start: TimelineStart,
-}
-
-/// What can start a timeline.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(u8)]
-pub enum TimelineStart {
-    /// `initdb` or `pg_upgrade`.
-    #[default]
-    NewCluster,
-    /// A promotion, or anything that cannot be told from one.
-    Promotion,
-    /// The end of a recovery from a backup.
-    Recovery,
-}
-
-/// What a promoted standby knows of its old primary.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct OldPrimary {
-    /// When the latest question was put, on the monotonic clock.
-    asked_at: Option<Duration>,
-    has_answered: bool,
-    /// Its worker ID, if it was still a primary.
-    worker: Option<i32>,
-}
-
-impl State {
-    /// The owner that the file must have before an ID is generated under these settings.
-    pub(super) fn own_name(&self, settings: &Settings) -> Owner {
-        let worker = if settings.leased { -1 } else { settings.worker };
-        Owner { worker, timeline: self.timeline.id, is_elsewhere: false }
+/// Fails if this server has only inherited its worker ID from a server that may still use it.
+/// Otherwise returns what the state file must say of its owner before an ID is generated.
+pub(super) fn check_not_copied(
+    host: &impl Environment,
+    state: &State,
+    settings: &Settings,
+    database: &DatabaseHorizon,
+) -> Result<FileOwner> {
+    let (verdict, worker) = (find_verdict(host, state, settings, database), settings.worker);
+    if verdict == (Verdict::Copy { worker }) {
+        return Err(refusal(format!("this server is a copy of one with worker ID {worker}"))
+            .detail(
+                "Its data directory was copied or restored, so both could generate the same IDs.",
+            ));
     }
-
-    fn left_files_timeline_by(&self, start: TimelineStart) -> bool {
-        self.timeline.id > self.file.owner.timeline && self.timeline.start == start
+    if verdict.has_old_primary() && !state.old_primary.has_given_up(worker) {
+        return Err(refusal(format!("the old primary still runs with worker ID {worker}"))
+            .detail("Inserts resume by themselves once it is down or is a standby."));
     }
-
-    /// Fails if this server has only inherited `worker` from a server that may still use it.
-    pub(super) fn check_not_copied(&self, worker: i32) -> Result<()> {
-        let (owner, old_primary) = (self.file.owner, self.old_primary);
-        if self.left_files_timeline_by(TimelineStart::Promotion) {
-            if !old_primary.has_answered || old_primary.worker == Some(worker) {
-                return Err(refusal(format!("the old primary still runs with worker ID {worker}"))
-                    .detail("Inserts resume by themselves once it is down or is a standby."));
-            }
-        } else if owner.worker == worker
-            && (owner.is_elsewhere || self.left_files_timeline_by(TimelineStart::Recovery))
-        {
-            return Err(refusal(format!("this server is a copy of one with worker ID {worker}"))
-                .detail("Its data directory was copied or restored, so both could generate the same IDs."));
-        }
-        Ok(())
-    }
+    Ok(FileOwner::new(state.this_server(settings), verdict.overrides(state.file.owner)))
 }
 
 fn refusal(message: String) -> Error {
-    Kind::Copied.error(message).hint(
+    Kind::NotReady.error(message).hint(
         "Set snowflake_id.worker_id to a number that no other server uses, and reload. Or, if the \
          other server is gone or their IDs will never meet, run SELECT snowflake_keep_worker_id() \
          as a superuser.",
     )
 }
 
-/// What has to be done before [`State::check_not_copied`] can be trusted.
+/// What has to be done before [`check_not_copied`] can be trusted.
 enum Task {
     AskOldPrimary,
     WaitForAnswer,
-    /// After a restart, a recovery to the end of the archive would look like a promotion.
-    StoreRecovery,
+    /// Only the state file can tell the other databases that this is a copy. And after a restart,
+    /// a recovery to the end of the archive would look like a promotion.
+    MarkAsCopy {
+        old: ServerHorizon,
+        new: ServerHorizon,
+    },
 }
 
 /// Picks the task. It also claims the question, so that only one call asks.
-fn next_task(state: &mut State, settings: &Settings, now: Duration) -> Option<Task> {
+fn next_task(
+    host: &impl Environment,
+    state: &mut State,
+    database: &DatabaseHorizon,
+) -> Result<Option<Task>> {
+    let settings = state.sync_settings(host)?;
+    state.load(host)?;
     if settings.leased {
-        return None;
+        return Ok(None);
     }
-    if state.file.owner.worker >= 0 && state.left_files_timeline_by(TimelineStart::Recovery) {
-        return Some(Task::StoreRecovery);
+    let verdict = find_verdict(host, state, &settings, database);
+    if let Verdict::Copy { worker } = verdict {
+        let (old, source) =
+            (state.file, Owner { worker, timeline: state.timeline.id, is_elsewhere: true });
+        let new = ServerHorizon { owner: FileOwner::new(source, Overrides::NoRecord), ..old };
+        // A needless write would move the file's change time, which is evidence for other databases.
+        return Ok((old.owner.owner() != source).then_some(Task::MarkAsCopy { old, new }));
     }
-    let OldPrimary { asked_at, has_answered, worker } = state.old_primary;
-    let is_no_rival = has_answered && worker != Some(settings.worker);
-    if is_no_rival || !state.left_files_timeline_by(TimelineStart::Promotion) {
-        return None;
+    if !verdict.has_old_primary() || state.old_primary.has_given_up(settings.worker) {
+        return Ok(None);
     }
-    if asked_at.is_some_and(|at| now < at + QUESTION_INTERVAL) {
-        return (!has_answered).then_some(Task::WaitForAnswer);
+    if state.old_primary.claim_question(host.monotonic()) {
+        return Ok(Some(Task::AskOldPrimary));
     }
-    state.old_primary.asked_at = Some(now);
-    Some(Task::AskOldPrimary)
+    Ok((!state.old_primary.has_answered()).then_some(Task::WaitForAnswer))
 }
 
 /// Finds out whether this server is a copy. Returns `None` while another call is doing that.
-pub(super) fn gather_evidence(host: &impl Host) -> Result<Option<()>> {
-    let task = host.with_state(|state| {
-        let settings = state.sync_settings(host)?;
-        state.load(host)?;
-        Ok(next_task(state, &settings, host.monotonic()))
-    })?;
-    match task {
-        None => Ok(Some(())),
-        Some(Task::WaitForAnswer) => Ok(None),
+pub(super) fn gather_evidence(host: &impl Host, database: &DatabaseHorizon) -> Result<Option<()>> {
+    match host.with_state(|state| next_task(host, state, database))? {
+        None => {}
+        Some(Task::WaitForAnswer) => return Ok(None),
         Some(Task::AskOldPrimary) => {
             let worker = host.ask_old_primary();
             host.with_state(|state| {
-                (state.old_primary.has_answered, state.old_primary.worker) = (true, worker);
-                Ok(Some(()))
-            })
+                state.old_primary.set_answer(worker);
+                Ok(())
+            })?;
         }
-        Some(Task::StoreRecovery) => {
-            host.try_file_lock(|| store_recovery(host))?;
-            Ok(Some(()))
+        Some(Task::MarkAsCopy { old, new }) => {
+            host.try_file_lock(|| mark_as_copy(host, old, new))?;
         }
     }
+    Ok(Some(()))
 }
 
-fn store_recovery(host: &impl Host) -> Result<()> {
-    let (file, timeline) = host.with_state(|state| Ok((state.file, state.timeline.id)))?;
-    if file.owner.timeline == timeline {
+/// Stores `new` and ends all permits, unless another call has just changed the file.
+fn mark_as_copy(host: &impl Host, old: ServerHorizon, new: ServerHorizon) -> Result<()> {
+    if host.with_state(|state| Ok(state.file))? != old {
         return Ok(());
     }
-    let owner = Owner { timeline, is_elsewhere: true, ..file.owner };
-    horizon::save(host, ServerHorizon { owner, ..file }, |_| {})
+    save(host, new, |_| host.generator().revoke())
 }

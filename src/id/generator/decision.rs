@@ -4,6 +4,7 @@
 
 use super::last_id::Permit;
 use super::next_id::TooEarly;
+use super::owner::FileOwner;
 use super::plan::NextIdPlan;
 use super::settings::Settings;
 use super::state::{DatabaseHorizon, State};
@@ -37,10 +38,12 @@ pub(super) struct Flush {
     pub time: i64,
 }
 
-/// The database's horizon is changed only if the caller has `locked` it.
+/// The database's horizon is changed only if the caller has `locked` it. `owner` is what the file must
+/// say of its owner.
 pub(super) fn decide(
     state: &State,
     plan: &NextIdPlan,
+    owner: FileOwner,
     &database: &DatabaseHorizon,
     locked: bool,
     revocations: i64,
@@ -52,19 +55,26 @@ pub(super) fn decide(
     let (old, layout, next) = (state.file, plan.settings.layout.pack(), plan.next.time);
     // The file's horizon counts only once the file has our layout and names us as its owner. So the
     // first ID after a reset, a promotion or a change of worker ID stores them.
-    let owner = state.own_name(&plan.settings);
     let file_horizon = if (old.layout, old.owner) == (layout, owner) { old.horizon } else { 0 };
+
+    // The database has to name us too, so that no copy has an ID of ours without that record.
+    let record = Some(owner.owner());
 
     // The planned ID is above the database's floor. So if the file covers that ID, copying the
     // file's horizon cannot lower a floor.
     let database = if locked && next < file_horizon {
-        DatabaseHorizon { layout, horizon: file_horizon, seal: state.seal(file_horizon) }
+        DatabaseHorizon {
+            layout,
+            horizon: file_horizon,
+            seal: state.seal(file_horizon),
+            owner: record,
+        }
     } else {
         database
     };
 
     let covered_until = database.horizon.min(file_horizon);
-    let answer = if next < covered_until && database.layout == layout {
+    let answer = if next < covered_until && (database.layout, database.owner) == (layout, record) {
         let until = permit_end(state, plan, covered_until);
         PermitAnswer::Permit(Permit {
             settings: plan.settings,

@@ -6,10 +6,11 @@
 use std::io;
 use std::time::Duration;
 
-use super::copies::Timeline;
 use super::last_id::Generator;
+use super::origin::{DataDirectory, Timeline};
+use super::owner::BirthTime;
 use super::settings::SettingsSnapshot;
-use super::state_file::{BirthTime, ServerHorizon};
+use super::state_file::ServerHorizon;
 use crate::id::error::Result;
 
 /// One process's clocks, settings and state file.
@@ -44,6 +45,9 @@ pub trait Environment {
 
     /// The timeline of a primary, or the default on a standby.
     fn timeline(&self) -> Timeline;
+
+    /// What the data directory shows of a copy or a restore.
+    fn data_directory(&self) -> DataDirectory;
 
     /// The state file's contents, and when it was created.
     fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)>;

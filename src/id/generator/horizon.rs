@@ -28,19 +28,23 @@ use super::copies;
 use super::decision::{Decision, Flush, PermitAnswer, decide};
 use super::host::Host;
 use super::plan::plan;
-use super::state::{DatabaseHorizon, State};
-use super::state_file::{self, ServerHorizon};
+use super::save::save;
+use super::state::DatabaseHorizon;
+use super::worker_claim::claim_worker;
 use crate::id::error::Result;
 use crate::id::format::shard::Shard;
 
 /// Asks for a permit that covers the next ID, and moves the horizons if that ID is near them.
 pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAnswer> {
-    if copies::gather_evidence(host)?.is_none() {
-        return Ok(PermitAnswer::Busy);
-    }
     let mut has_flushed = false;
     loop {
-        let Some(Decision { answer, flush, .. }) = decide_for_database(host, shard)? else {
+        let database = host.read_database()?;
+        // One question to the old primary is enough for a call.
+        if !has_flushed && copies::gather_evidence(host, &database)?.is_none() {
+            return Ok(PermitAnswer::Busy);
+        }
+        let Some(Decision { answer, flush, .. }) = decide_for_database(host, database, shard)?
+        else {
             return Ok(PermitAnswer::Busy);
         };
         let Some(flush) = flush.filter(|_| !has_flushed) else { return Ok(answer) };
@@ -56,8 +60,12 @@ pub fn request_permit(host: &impl Host, shard: Option<Shard>) -> Result<PermitAn
 }
 
 /// Decides, and carries out all of the decision but the flush. Returns `None` if another call is in
-/// the middle of changing the database's horizon.
-fn decide_for_database(host: &impl Host, shard: Option<Shard>) -> Result<Option<Decision>> {
+/// the middle of changing the database's horizon. `unlocked` is a reading of that without its lock.
+fn decide_for_database(
+    host: &impl Host,
+    mut unlocked: DatabaseHorizon,
+    shard: Option<Shard>,
+) -> Result<Option<Decision>> {
     let carry_out = |database: &mut DatabaseHorizon, is_locked: bool| {
         host.with_state(|state| {
             // The seal is written last, so a reading with a valid seal cannot be half of a change.
@@ -66,9 +74,9 @@ fn decide_for_database(host: &impl Host, shard: Option<Shard>) -> Result<Option<
             }
             let reading = state.refresh(host)?;
             let plan = plan(state, reading, database, shard)?;
-            state.claim_worker(&plan)?;
-            let decision =
-                decide(state, &plan, database, is_locked, host.generator().revocations());
+            let owner = claim_worker(host, state, &plan, database)?;
+            let revocations = host.generator().revocations();
+            let decision = decide(state, &plan, owner, database, is_locked, revocations);
             if matches!(decision.answer, PermitAnswer::Permit(_)) {
                 // A seal tells other sessions that the last ID is past the database's floor. This
                 // makes it so, before the seal is written.
@@ -80,7 +88,6 @@ fn decide_for_database(host: &impl Host, shard: Option<Shard>) -> Result<Option<
     };
 
     // Most calls find the database's horizon up to date, and need no lock on it.
-    let mut unlocked = host.read_database()?;
     if !host.with_state(|state| Ok(state.has_sealed_file_horizon(&unlocked)))?
         && let Some(decision) = host.try_database_lock(|database| carry_out(database, true))?
     {
@@ -108,28 +115,4 @@ fn move_file_horizon(host: &impl Host, Flush { old, new, time }: Flush) -> Resul
         let _ = host.write_file_lazily(&lowered);
     }
     Ok(())
-}
-
-/// Writes and flushes the state file. The caller holds the file's lock, but not the state's.
-///
-/// Shared memory is updated only after the flush, in one step with `after_flush`. So a failure or a
-/// crash here leaves at worst a horizon on disk that no ID has used.
-pub(super) fn save(
-    host: &impl Host,
-    contents: ServerHorizon,
-    after_flush: impl FnOnce(&mut State),
-) -> Result<()> {
-    let start = host.monotonic();
-    let written = host.write_file(&contents);
-    let took_ms = (host.monotonic() - start).as_millis() as i64;
-    host.with_state(|state| {
-        if let Err(error) = &written {
-            state.write_errno = error.raw_os_error().unwrap_or(0);
-            return Err(state_file::io_error("write", error));
-        }
-        (state.write_errno, state.file) = (0, contents);
-        state.flush.record(took_ms);
-        after_flush(state);
-        Ok(())
-    })
 }

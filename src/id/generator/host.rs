@@ -19,7 +19,7 @@ pub trait Host: Environment {
     /// Reads the database's horizon without a lock, so the result may be half of a change.
     fn read_database(&self) -> Result<DatabaseHorizon>;
 
-    /// Runs `f` under the database's lock, and stores its changes: layout, horizon, then seal.
+    /// Runs `f` under the database's lock, and stores its changes: owner, layout, horizon, then seal.
     fn try_database_lock<T>(
         &self,
         f: impl FnOnce(&mut DatabaseHorizon) -> Result<T>,
@@ -28,8 +28,8 @@ pub trait Host: Environment {
     /// Runs `f` as the only writer of the state file.
     fn try_file_lock<T>(&self, f: impl FnOnce() -> Result<T>) -> Result<Option<T>>;
 
-    /// The worker ID of the server that this one was promoted from, if that still answers as a
-    /// primary. This takes at most [`super::copies::ANSWER_TIME`], and cannot be cancelled: if it
+    /// The worker ID of the server that this one has taken over from, if that still answers as a
+    /// primary. This takes at most [`super::old_primary::ANSWER_TIME`], and cannot be cancelled: if it
     /// could, a short `statement_timeout` would keep every call from ever getting an answer.
     fn ask_old_primary(&self) -> Option<i32>;
 

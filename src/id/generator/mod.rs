@@ -6,7 +6,7 @@
 
 pub mod admin;
 pub mod call;
-pub mod copies;
+mod copies;
 pub mod decision;
 pub mod environment;
 pub mod horizon;
@@ -15,10 +15,16 @@ pub mod last_id;
 pub mod layout_check;
 pub mod lease_state;
 pub mod next_id;
+pub mod old_primary;
+pub mod origin;
+pub mod owner;
 mod plan;
 pub mod reserve;
+mod save;
 pub mod settings;
 pub mod state;
 pub mod state_file;
 pub mod status;
+pub mod verdict;
 pub(super) mod wait;
+mod worker_claim;

@@ -1,6 +1,6 @@
 //! Works out what the next ID would be, as a pure function of the state.
 //!
-//! Both [`super::horizon`] and [`super::status`] use this and [`State::claim_worker`], so the status
+//! Both [`super::horizon`] and [`super::status`] use this and [`super::worker_claim`], so the status
 //! view agrees with real calls.
 
 use super::next_id::{self, Candidate, TooEarly, UsedBy, UsedTime};

@@ -4,11 +4,12 @@
 
 use std::io;
 
-use super::copies::{OldPrimary, Timeline};
 use super::environment::Environment;
 use super::layout_check;
 use super::lease_state::{LeaseState, RenewalState};
-use super::plan::NextIdPlan;
+use super::old_primary::OldPrimary;
+use super::origin::Timeline;
+use super::owner::Owner;
 use super::reserve::FlushDuration;
 use super::settings::{Settings, UNKNOWN_AGE};
 use super::state_file::{self, ServerHorizon};
@@ -22,7 +23,8 @@ const SEAL_PREFIX: i64 = -1 << 62;
 /// What is stored as the seal of a horizon that must not have a valid one.
 pub const NO_SEAL: i64 = SEAL_PREFIX;
 
-/// What each database stores, so that it reaches standbys, backups and dumps with the data.
+/// What each database stores, so that it reaches standbys and backups with the data. A dump has the
+/// layout and the horizon.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DatabaseHorizon {
     /// The packed layout of the database's IDs, or 0.
@@ -31,6 +33,8 @@ pub struct DatabaseHorizon {
     pub horizon: i64,
     /// Tells whether the running server wrote this horizon. See [`State::seal`].
     pub seal: i64,
+    /// The server that last generated IDs in the database, if that was one of this cluster.
+    pub owner: Option<Owner>,
 }
 
 /// What the next ID depends on, beside the state and the database's horizon.
@@ -103,11 +107,12 @@ impl State {
         self.loaded && database.seal == self.seal(database.horizon)
     }
 
-    /// Whether the database has the file's layout and horizon, under a valid seal.
+    /// Whether the database has the file's layout, horizon and owner, under a valid seal.
     pub(super) fn has_sealed_file_horizon(&self, database: &DatabaseHorizon) -> bool {
         self.has_sealed(database)
             && database.horizon >= self.file.horizon
             && database.layout == self.file.layout
+            && database.owner == Some(self.file.owner.owner())
     }
 
     /// The floor that a database's horizon sets: the horizon itself, unless it is sealed.
@@ -168,14 +173,10 @@ impl State {
         Ok(Reading { settings, last_id: host.generator().last(), now: host.now() })
     }
 
-    /// Fails unless the worker ID is ours at the planned time. If the lease ends too early, the
-    /// lease worker learns how far it must reach.
-    pub(super) fn claim_worker(&mut self, plan: &NextIdPlan) -> Result<()> {
-        if !plan.settings.leased {
-            return self.check_not_copied(plan.worker);
-        }
-        let time = plan.next.time.min(plan.now + plan.settings.max_lead);
-        self.lease.check_covers(time).inspect_err(|_| self.renewal.wanted = time)
+    /// This server, as the owner of IDs that it generates under these settings.
+    pub(super) fn this_server(&self, settings: &Settings) -> Owner {
+        let worker = if settings.leased { -1 } else { settings.worker };
+        Owner { worker, timeline: self.timeline.id, is_elsewhere: false }
     }
 
     /// Fails if this server or database has IDs of another layout.

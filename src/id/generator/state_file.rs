@@ -4,7 +4,7 @@
 
 use std::io;
 
-use super::copies::Owner;
+use super::owner::{BirthTime, FileOwner, is_other_file};
 use crate::id::error::{Error, Kind, Result};
 use crate::id::format::layout::Layout;
 
@@ -20,10 +20,6 @@ pub const SIZE: usize = 48;
 /// Format 1 ends after the horizon, and has no owner.
 const SIZE_OF_FORMAT_1: usize = 32;
 
-/// When the file system created a file, in Unix nanoseconds, or 0 if it does not say. Renaming or
-/// overwriting a file keeps this time, and no program that copies a file can set it.
-pub type BirthTime = i64;
-
 /// Stored in place of the birth time, once the file is known to be a copy.
 const BORN_ELSEWHERE: BirthTime = -1;
 
@@ -36,7 +32,7 @@ pub struct ServerHorizon {
     /// The time of every ID that this server generated is before this.
     pub horizon: i64,
     /// The server that these belong to.
-    pub owner: Owner,
+    pub owner: FileOwner,
 }
 
 impl ServerHorizon {
@@ -49,7 +45,7 @@ impl ServerHorizon {
             &self.layout.to_le_bytes(),
             &self.horizon.to_le_bytes(),
             &self.owner.worker.to_le_bytes(),
-            &self.owner.timeline.to_le_bytes(),
+            &self.owner.timeline_and_overrides.to_le_bytes(),
             &birth.to_le_bytes(),
         ]
         .concat();
@@ -90,15 +86,13 @@ impl ServerHorizon {
             return Err(damaged("It holds an impossible value."));
         }
         if version == 1 {
-            return Ok(Self { layout, horizon, owner: Owner::default() });
+            return Ok(Self { layout, horizon, owner: FileOwner::default() });
         }
         let stored_birth = i64::from_le_bytes(field(bytes, 36)?);
-        let both_are_known = stored_birth != 0 && birth != 0;
-        let owner = Owner {
+        let owner = FileOwner {
             worker: i32::from_le_bytes(field(bytes, 28)?),
-            timeline: u32::from_le_bytes(field(bytes, 32)?),
-            is_elsewhere: stored_birth == BORN_ELSEWHERE
-                || (both_are_known && stored_birth != birth),
+            timeline_and_overrides: u32::from_le_bytes(field(bytes, 32)?),
+            is_elsewhere: stored_birth == BORN_ELSEWHERE || is_other_file(stored_birth, birth),
         };
         Ok(Self { layout, horizon, owner })
     }

@@ -7,6 +7,7 @@ use std::io;
 use super::host::Host;
 use super::plan::{highest_floor, plan};
 use super::state::State;
+use super::worker_claim::claim_worker;
 use super::{copies, state_file, wait};
 use crate::id::error::{Kind, Result};
 use crate::id::format::layout::Layout;
@@ -55,8 +56,8 @@ fn read_settings_and_lease(host: &impl Host, status: &mut Status) -> Result<Opti
 
 /// Fills in the lead, and fails as the next call for an ID would.
 fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
-    let evidence = wait::retry_while_locked(host, || copies::gather_evidence(host));
     let database = host.read_database()?;
+    let evidence = wait::retry_while_locked(host, || copies::gather_evidence(host, &database));
     host.with_state(|state| {
         if let Ok(used_until) = state.used_until(host) {
             let last_used = used_until.max(highest_floor(state, &database).0) - 1;
@@ -64,7 +65,8 @@ fn check_next_id(host: &impl Host, status: &mut Status) -> Result<()> {
         }
         evidence?;
         let reading = state.refresh(host)?;
-        state.claim_worker(&plan(state, reading, &database, None)?)?;
+        let plan = plan(state, reading, &database, None)?;
+        claim_worker(host, state, &plan, &database)?;
         match state.write_errno {
             0 => Ok(()),
             errno => Err(state_file::io_error("write", &io::Error::from_raw_os_error(errno))),

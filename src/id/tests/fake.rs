@@ -11,13 +11,14 @@ use loom::sync::Mutex;
 use std::sync::Mutex;
 
 use crate::id::error::Result;
-use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::Generator;
+use crate::id::generator::origin::{DataDirectory, Timeline};
+use crate::id::generator::owner::BirthTime;
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::state_file::{BirthTime, ServerHorizon};
+use crate::id::generator::state_file::ServerHorizon;
 
 pub const START: i64 = 1_800_000_000_000;
 
@@ -92,6 +93,10 @@ impl Environment for Fake {
 
     fn timeline(&self) -> Timeline {
         Timeline { id: 1, ..Timeline::default() }
+    }
+
+    fn data_directory(&self) -> DataDirectory {
+        DataDirectory::default()
     }
 
     fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {

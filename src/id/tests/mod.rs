@@ -16,6 +16,7 @@ mod layouts;
 mod leases;
 mod settled;
 mod state_file;
+mod verdicts;
 
 use proptest::test_runner::{Config, RngSeed};
 

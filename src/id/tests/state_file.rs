@@ -2,11 +2,12 @@
 
 use crate::id::error::Kind;
 use crate::id::format::layout::Layout;
-use crate::id::generator::copies::Owner;
+use crate::id::generator::owner::{FileOwner, Overrides, Owner};
 use crate::id::generator::state_file::{SIZE, ServerHorizon};
 
 fn contents() -> ServerHorizon {
     let owner = Owner { worker: 5, timeline: 3, is_elsewhere: false };
+    let owner = FileOwner::new(owner, Overrides::NoRecord);
     ServerHorizon { layout: Layout::default().pack(), horizon: 1_800_000_000_000, owner }
 }
 
@@ -16,6 +17,16 @@ fn a_file_is_a_copy_if_its_birth_time_is_known_to_differ_and_stays_one() {
         let read = ServerHorizon::decode(&contents().encode(stored), actual).unwrap();
         assert_eq!(read.owner.is_elsewhere, is_copy);
         assert_eq!(ServerHorizon::decode(&read.encode(actual), actual), Ok(read));
+    }
+}
+
+#[test]
+fn the_owner_and_what_it_overrides_share_a_field() {
+    let owner = Owner { worker: 5, timeline: (1 << 30) - 1, is_elsewhere: false };
+    for overrides in [Overrides::AllRecords, Overrides::EarlierTimelines, Overrides::NoRecord] {
+        let written = ServerHorizon { owner: FileOwner::new(owner, overrides), ..contents() };
+        let read = ServerHorizon::decode(&written.encode(7), 7).unwrap().owner;
+        assert_eq!((read.owner(), read.overrides()), (owner, overrides));
     }
 }
 

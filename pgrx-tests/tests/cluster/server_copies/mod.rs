@@ -1,23 +1,80 @@
 //! A copy of a server does not inherit the right to its source's worker ID.
 
+mod busy_sources;
 mod promotions;
+mod recoveries;
+mod restart_takeovers;
+mod without_state_file;
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{self, Signal, run, server_command, write_for_server};
+use cluster_tests::process::{Signal, run, server_command, write_for_server};
 use cluster_tests::session::Session;
-use cluster_tests::wait_for;
+use cluster_tests::{sleep, wait_for};
 
 use crate::upgrade::create_released;
 
 const COPY: &str = "this server is a copy of one with worker ID 1";
+const RIVAL: &str = "the old primary still runs with worker ID 1";
 const KEEP: &str = "SELECT snowflake_keep_worker_id()";
 
 fn in_use(settings: &str) -> Cluster {
     let cluster = Cluster::ready(settings);
     cluster.session().next_id();
     cluster
+}
+
+/// Like [`in_use`], with the catalog of a release whose databases record no owner.
+fn in_use_as_released(release: &str) -> Cluster {
+    let cluster = Cluster::blank().started("");
+    create_released(&mut cluster.session(), release);
+    cluster.session().next_id();
+    cluster
+}
+
+fn standby_of(primary: &Cluster) -> Cluster {
+    primary.backup(&["--write-recovery-conf"])
+}
+
+fn set_primary_conninfo(cluster: &Cluster, conninfo: &str) {
+    let line = format!("primary_conninfo = 'user=postgres {conninfo}'\n");
+    write_for_server(&cluster.data().join("postgresql.auto.conf"), line);
+}
+
+fn wait_for_an_id(cluster: &Cluster) {
+    let mut db = cluster.session();
+    wait_for("an ID", || db.try_run("SELECT snowflake_next()").is_ok());
+}
+
+/// Waits until the standby has all that the primary has written, sequences included.
+fn catch_up(primary: &Cluster, standby: &Cluster) {
+    let mut db = primary.session();
+    let lsn = db.run("SELECT pg_logical_emit_message(true, 'test', '')");
+    let has_replayed = format!("SELECT pg_last_wal_replay_lsn() >= '{lsn}'");
+    wait_for("the standby", || standby.session().run(&has_replayed) == "t");
+}
+
+/// Generates IDs for longer than the tolerance for two clocks, and returns the last.
+fn generate_for_a_while(db: &mut Session) -> i64 {
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_secs(8) {
+        db.next_id();
+        sleep(100);
+    }
+    db.next_id()
+}
+
+/// Runs a script as the server's user, in the folder around its data directory.
+fn shell(cluster: &Cluster, script: &str) {
+    run(server_command("sh", cluster.home()).args(["-c", script]));
+}
+
+/// Copies a stopped server's files over the data directory of another, which keeps its port.
+fn copy_files_over(source: &Cluster, target: &Cluster) {
+    shell(target, &format!("cp -a {}/. data", source.data().display()));
+    target.configure(&format!("port = {}", target.port));
 }
 
 /// Gives the state file the format 1, which has no owner.
@@ -36,7 +93,6 @@ fn assert_stays_refused(cluster: &mut Cluster, text: &str) -> Session {
         let error = db.refuses("55000", text);
         let hint = error.hint().unwrap();
         assert!(hint.contains("Set snowflake_id.worker_id") && hint.contains(KEEP), "{hint}");
-        assert!(!hint.contains("UPDATE"), "{hint}");
         db.run("SELECT snowflake_advance(1); SELECT snowflake_reset()");
         db.refuses("55000", text);
         cluster.restart(how);
@@ -71,8 +127,6 @@ fn a_restored_backup_refuses_until_it_has_another_worker_id_or_is_told_to_keep_i
 #[test]
 fn a_renamed_data_directory_generates_and_a_copied_one_refuses() {
     let mut cluster = in_use("");
-    let shell =
-        |cluster: &Cluster, script| run(server_command("sh", cluster.home()).args(["-c", script]));
     cluster.stop(Signal::SIGINT);
     shell(&cluster, "mv data moved && ln -s moved data");
     cluster.start();
@@ -95,35 +149,8 @@ fn a_copy_that_is_taken_right_after_a_change_of_worker_id_refuses() {
 }
 
 #[test]
-fn a_recovery_from_the_archive_refuses_with_or_without_a_target() {
-    let archive = process::scratch();
-    let archive = archive.path().display();
-    let source = in_use(&format!("archive_mode = on\narchive_command = 'cp %p {archive}/%f'"));
-    let targets = ["", "recovery_target_name = here", "recovery_target = immediate"];
-    let copies = targets.map(|_| source.backup(&[]));
-    let mut db = source.session();
-    db.run("SELECT pg_create_restore_point('here')");
-    let segment = db.run("SELECT pg_walfile_name(pg_switch_wal())");
-    wait_for("the archive", || db.run("SELECT last_archived_wal FROM pg_stat_archiver") == segment);
-
-    for (mut copy, target) in copies.into_iter().zip(targets) {
-        copy.configure(&format!(
-            "archive_mode = off\nrestore_command = 'cp {archive}/%f %p'\n{target}\nrecovery_target_action = promote"
-        ));
-        write_for_server(&copy.data().join("recovery.signal"), "");
-        copy.start();
-        wait_for("recovery", || copy.session().run("SELECT pg_is_in_recovery()") == "f");
-        if !target.is_empty() {
-            // The timeline's history has the target, even if nothing has asked before a restart.
-            copy.restart(Signal::SIGINT);
-        }
-        assert_stays_refused(&mut copy, COPY).run(&format!("{KEEP}; SELECT snowflake_next()"));
-    }
-}
-
-#[test]
 fn a_file_of_format_1_belongs_to_the_directory_that_it_is_found_in() {
-    let mut upgraded = in_use("").backup(&[]);
+    let mut upgraded = in_use_as_released("0.3.0").backup(&[]);
     rewrite_in_format_1(&upgraded);
     upgraded.start();
     upgraded.session().next_id();
@@ -133,18 +160,6 @@ fn a_file_of_format_1_belongs_to_the_directory_that_it_is_found_in() {
     let mut copy = upgraded.backup(&[]);
     copy.start();
     copy.session().refuses("55000", COPY);
-}
-
-#[test]
-fn the_hint_says_when_the_extension_must_be_updated_first() {
-    let source = Cluster::blank().started("");
-    create_released(&mut source.session(), "0.3.0");
-    source.session().next_id();
-    let mut copy = source.backup(&[]);
-    copy.start();
-    let mut db = copy.session();
-    db.refuses("55000", "needs ALTER EXTENSION snowflake_id UPDATE first");
-    db.run(&format!("ALTER EXTENSION snowflake_id UPDATE; {KEEP}; SELECT snowflake_next()"));
 }
 
 #[test]

@@ -8,13 +8,10 @@ use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{self, Signal, write_for_server};
 use cluster_tests::wait_for;
 
-use super::{KEEP, assert_stays_refused, in_use, rewrite_in_format_1};
-
-const RIVAL: &str = "the old primary still runs with worker ID 1";
-
-fn standby_of(primary: &Cluster) -> Cluster {
-    primary.backup(&["--write-recovery-conf"])
-}
+use super::{
+    KEEP, RIVAL, assert_stays_refused, in_use, rewrite_in_format_1, set_primary_conninfo,
+    standby_of, wait_for_an_id,
+};
 
 fn promoted(mut standby: Cluster) -> Cluster {
     standby.start();
@@ -22,16 +19,6 @@ fn promoted(mut standby: Cluster) -> Cluster {
     db.expect("SELECT problem_if_promoted IS NULL FROM snowflake_status", "t");
     db.run("SELECT pg_promote()");
     standby
-}
-
-fn set_primary_conninfo(cluster: &Cluster, conninfo: &str) {
-    let line = format!("primary_conninfo = 'user=postgres {conninfo}'\n");
-    write_for_server(&cluster.data().join("postgresql.auto.conf"), line);
-}
-
-fn wait_for_an_id(cluster: &Cluster) {
-    let mut db = cluster.session();
-    wait_for("an ID", || db.try_run("SELECT snowflake_next()").is_ok());
 }
 
 #[test]
@@ -92,7 +79,7 @@ fn a_crowd_asks_once_a_second_at_most() {
 }
 
 #[test]
-fn it_takes_over_if_the_old_address_leads_to_no_primary_of_an_earlier_timeline() {
+fn it_takes_over_if_the_old_address_leads_to_no_other_primary_of_its_cluster() {
     let old = in_use("");
     let mut sibling = standby_of(&old);
     sibling.start();

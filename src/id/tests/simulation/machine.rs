@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use super::world::World;
 use crate::id::error::{Error, Kind, Result};
-use crate::id::generator::copies::Timeline;
 use crate::id::generator::environment::Environment;
 use crate::id::generator::host::Host;
 use crate::id::generator::last_id::{Generator, Permit};
+use crate::id::generator::origin::{DataDirectory, Timeline};
+use crate::id::generator::owner::{BirthTime, Owner};
 use crate::id::generator::settings::{Settings, SettingsSnapshot};
 use crate::id::generator::state::{DatabaseHorizon, State};
-use crate::id::generator::state_file::{BirthTime, ServerHorizon};
+use crate::id::generator::state_file::ServerHorizon;
 use crate::id::lease::claim::LeaseClient;
 
 /// A database after one WAL record: its sequences, and the highest ID in its rows.
@@ -21,6 +22,14 @@ use crate::id::lease::claim::LeaseClient;
 pub struct DatabaseVersion {
     pub stored: DatabaseHorizon,
     pub highest: i64,
+}
+
+impl DatabaseVersion {
+    /// The same version, as a server in another data directory finds it.
+    pub fn moved(mut self) -> Self {
+        self.stored.owner = self.stored.owner.map(|it| Owner { is_elsewhere: true, ..it });
+        self
+    }
 }
 
 pub struct Database {
@@ -161,6 +170,11 @@ impl Environment for ActiveCall<'_> {
         self.session.server.timeline.get()
     }
 
+    /// No simulated server goes on following its source, and each recovery is from a backup.
+    fn data_directory(&self) -> DataDirectory {
+        DataDirectory { filled_at: i64::MAX / 2, was_restored: true, ..DataDirectory::default() }
+    }
+
     fn read_file(&self) -> io::Result<(Vec<u8>, BirthTime)> {
         if self.world.fault(20) {
             return Err(io::ErrorKind::Other.into());
@@ -202,7 +216,12 @@ impl Host for ActiveCall<'_> {
 
     fn read_database(&self) -> Result<DatabaseHorizon> {
         let read = || self.yield_to_others().map(|()| self.session.database.now().stored);
-        Ok(DatabaseHorizon { layout: read()?.layout, horizon: read()?.horizon, seal: read()?.seal })
+        Ok(DatabaseHorizon {
+            layout: read()?.layout,
+            horizon: read()?.horizon,
+            seal: read()?.seal,
+            owner: read()?.owner,
+        })
     }
 
     fn ask_old_primary(&self) -> Option<i32> {
@@ -224,7 +243,8 @@ impl Host for ActiveCall<'_> {
         let mut new = database.now().stored;
         let result = f(&mut new)?;
         if new != database.now().stored {
-            let steps: [&dyn Fn(&mut DatabaseVersion); 3] = [
+            let steps: [&dyn Fn(&mut DatabaseVersion); 4] = [
+                &|it| it.stored.owner = new.owner,
                 &|it| it.stored.layout = new.layout,
                 &|it| it.stored.horizon = new.horizon,
                 &|it| it.stored.seal = new.seal,

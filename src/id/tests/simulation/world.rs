@@ -10,8 +10,9 @@ use super::machine::{ActiveCall, Database, DatabaseVersion, Server, Session, Sha
 use super::registry::Store;
 use crate::id::error::Result;
 use crate::id::format::shard::Sharding;
-use crate::id::generator::copies::{Timeline, TimelineStart};
 use crate::id::generator::host::Host;
+use crate::id::generator::origin::{Timeline, TimelineStart};
+use crate::id::generator::owner::Owner;
 use crate::id::generator::settings::{Settings, current_at};
 use crate::id::generator::state_file::ServerHorizon;
 use crate::id::generator::{admin, call};
@@ -263,7 +264,10 @@ impl World {
 
     /// Replaces one database of the running server `n` with a dump from either server.
     fn restore(&self, n: usize, database: usize) {
-        let dump = Database::from(self.any_moment(self.one_of([0, 1]), self.one_of([0, 1])));
+        let mut dump = self.any_moment(self.one_of([0, 1]), self.one_of([0, 1]));
+        // A dump leaves the record of the owner alone.
+        dump.stored.owner = self.session(n, database).database.now().stored.owner;
+        let dump = Database::from(dump);
         for slot in [database, database + 2] {
             let old = self.session(n, slot);
             self.sessions[n].borrow_mut()[slot] = self.connect(&old.server, &old.memory, &dump);
@@ -285,19 +289,22 @@ impl World {
         // An operator gives a new worker ID only to the copies that the manual says cannot be told.
         let worker = original.settings.get().worker;
         let file = copy.file.borrow()[0].as_deref().map(|it| ServerHorizon::decode(it, 0).unwrap());
-        let owner = file.unwrap_or_default().owner;
+        let databases = [0, 1].map(|it| self.any_moment(1 - n, it).moved());
+        let names_original =
+            |owner: Owner| (owner.worker, owner.timeline) == (worker, original.timeline.get().id);
         if start == Some(TimelineStart::Promotion) {
             copy.old_primary.set(Some(worker));
         }
         if copy.old_primary.get().is_some()
-            || (owner.worker, owner.timeline) == (worker, original.timeline.get().id)
+            || names_original(file.unwrap_or_default().owner.owner())
+            || databases.iter().all(|it| it.stored.owner.is_some_and(names_original))
         {
             copy.reloads.borrow_mut().push((worker, self.next_moment()));
             copy.has_inherited_worker.set(true);
         } else if !self.leased {
             self.change_worker(&copy);
         }
-        self.start_server(n, copy, [self.any_moment(1 - n, 0), self.any_moment(1 - n, 1)], true);
+        self.start_server(n, copy, databases, true);
     }
 
     /// Replaces server `n` with a promoted standby that has all of its data, and its worker ID.
@@ -306,7 +313,8 @@ impl World {
         if !server.has_inherited_worker.get() {
             server.old_primary.set(None);
             self.move_to_new_directory(&server, Some(TimelineStart::Promotion));
-            self.start_server(n, server, [0, 1].map(|it| self.session(n, it).database.now()), true);
+            let databases = [0, 1].map(|it| self.session(n, it).database.now().moved());
+            self.start_server(n, server, databases, true);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Stores a database's horizon, layout and seal in three ordinary sequences.
+//! Stores a database's horizon, layout and seal in three ordinary sequences, and its [`owner`] in more.
 //!
 //! The horizon has to reach every copy of the database that has a row with an ID below it. A
 //! sequence does that. A rollback does not undo `setval`, and its WAL record comes before the record
@@ -6,11 +6,14 @@
 //!
 //! Callers need no privilege on the sequences, because they are accessed as a superuser.
 
+mod owner;
+
 use std::ffi::CStr;
 
 use parking_lot::Mutex;
 use pgrx::pg_sys::{InvalidOid, Oid, RelationRelationId};
 
+use self::owner::OwnerSequences;
 use super::{INTERNAL_SCHEMA, session};
 use crate::id::error::{Kind, Result};
 use crate::id::generator::state::DatabaseHorizon;
@@ -29,7 +32,7 @@ pub fn note_change(relation: Oid) {
     }
 }
 
-/// Reads the three values without a lock, so another session may change them in between.
+/// Reads the values without a lock, so another session may change them in between.
 pub fn read() -> Result<DatabaseHorizon> {
     as_superuser(|| Ok(Sequences::open()?.read()))
 }
@@ -62,23 +65,31 @@ struct Sequences {
     layout: Sequence,
     horizon: Sequence,
     seal: Sequence,
+    owner: Option<OwnerSequences>,
 }
 
 impl Sequences {
     fn open() -> Result<Self> {
         let (layout, horizon, seal) = (open(c"layout")?, open(c"horizon")?, open(c"seal")?);
         *HORIZON_OID.lock() = horizon.oid();
-        Ok(Self { layout, horizon, seal })
+        Ok(Self { layout, horizon, seal, owner: OwnerSequences::open() })
     }
 
+    /// The owner is written first and read last, so it is never older than the horizon.
     fn read(&self) -> DatabaseHorizon {
         let [layout, horizon, seal] =
             [self.layout, self.horizon, self.seal].map(|it| it.last_value().unwrap_or(0));
-        DatabaseHorizon { layout, horizon, seal }
+        let owner = self.owner.as_ref().and_then(OwnerSequences::read);
+        DatabaseHorizon { layout, horizon, seal, owner }
     }
 
     /// The seal is written last, so a reading with a valid seal is never half of a change.
     fn write_changes(&self, old: DatabaseHorizon, new: DatabaseHorizon) {
+        if new.owner != old.owner
+            && let (Some(sequences), Some(owner)) = (&self.owner, new.owner)
+        {
+            sequences.write(owner);
+        }
         for (sequence, old, new) in [
             (self.layout, old.layout, new.layout),
             (self.horizon, old.horizon, new.horizon),
