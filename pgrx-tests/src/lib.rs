@@ -5,6 +5,7 @@
 pub mod cluster;
 pub mod disk;
 pub mod process;
+pub mod product;
 pub mod redis;
 pub mod session;
 pub mod upgrade_script;
