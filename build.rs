@@ -2,10 +2,12 @@
 //! linker's flags for macOS.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=sql/install");
+    println!("cargo::rerun-if-changed=scripts/join-sql");
     // scripts/build sets this to a checksum of the sources, since file times can hide a change.
     println!("cargo::rerun-if-env-changed=SNOWFLAKE_ID_BUILD_INPUTS");
     // PostgreSQL's symbols come from the server that loads the library. Apple's linker must be told.
@@ -13,10 +15,11 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-link-arg=-Wl,-undefined,dynamic_lookup");
     }
 
-    let parts = glob::glob("sql/install/**/*.sql").expect("the pattern is valid");
-    let script = parts
-        .map(|part| fs::read_to_string(part.map_err(io::Error::other)?))
-        .collect::<io::Result<String>>()?;
+    let joined = Command::new("bash").args(["scripts/join-sql", "sql/install"]).output()?;
+    if !joined.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&joined.stderr)));
+    }
+    let script = String::from_utf8(joined.stdout).map_err(io::Error::other)?;
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     fs::write(
         folder.join("script.rs"),

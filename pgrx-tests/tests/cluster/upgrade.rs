@@ -29,12 +29,19 @@ fn cluster_with(release: &str) -> Cluster {
 fn definitions(db: &mut Session) -> Vec<String> {
     let rows = db.run(&format!(
         "SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
-                (SELECT pg_get_functiondef(oid) FROM pg_proc WHERE (tableoid, oid) = (classid, objid) AND prokind = 'f'),
+                (SELECT pg_get_functiondef(oid) FROM pg_proc
+                 WHERE (tableoid, oid) = (classid, objid) AND prokind IN ('f', 'p')),
                 (SELECT pg_get_viewdef(oid) FROM pg_class WHERE (tableoid, oid) = (classid, objid)),
                 (SELECT (seqstart, seqmin, seqmax) FROM pg_sequence WHERE seqrelid = objid),
                 ARRAY(SELECT a::text FROM pg_init_privs, unnest(initprivs) a
                       WHERE (classoid, objoid) = (classid, objid) ORDER BY 1)
          FROM ({MEMBERS}) members ORDER BY 1;
+         SELECT t.oid::regtype::text, typtype, typacl, obj_description(t.oid, 'pg_type'),
+                ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
+                ARRAY(SELECT (attname, atttypid::regtype) FROM pg_attribute
+                      WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+         FROM pg_type t JOIN pg_depend ON (classid, objid, deptype) = (t.tableoid, t.oid, 'e')
+         WHERE typcategory <> 'A' ORDER BY 1;
          SELECT extversion, extconfig::regclass[] FROM pg_extension WHERE extname = 'snowflake_id'"
     ));
     rows.lines().chain(listing(db).lines()).map(String::from).collect()
@@ -122,6 +129,55 @@ fn old_keys_under_the_short_forms_are_listed_and_still_restore() {
 fn the_upgrade_script_is_current() {
     let stored = read(&upgrade_script::path());
     assert!(stored == upgrade_script::generate(), "please run `make upgrade-script`");
+}
+
+/// Checks what the generator adds to the hand-written part, with one statement to a line.
+#[track_caller]
+fn assert_generates(released: &[&str], by_hand: &str, install: &[&str], expected: &[&str]) {
+    let generated = upgrade_script::changes(&released.join("\n"), by_hand, &install.join("\n"));
+    assert_eq!(generated, expected);
+}
+
+#[test]
+fn a_routine_that_returns_to_an_older_definition_is_replaced() {
+    let first = ["CREATE PROCEDURE p(a int) AS $$ 1 $$;", "COMMENT ON PROCEDURE p(int) IS '1';"];
+    let second =
+        ["CREATE OR REPLACE PROCEDURE p(a int) AS $$ 2 $$;", "COMMENT ON PROCEDURE p(int) IS '2';"];
+    let expected = ["CREATE OR REPLACE PROCEDURE p(a int) AS $$ 1 $$;", first[1]];
+    assert_generates(&[first, second].concat(), "", &first, &expected);
+    assert_generates(&[second, first].concat(), "", &first, &[]);
+    // An earlier release dropped it.
+    assert_generates(&[first[0], first[1], "DROP PROCEDURE p;"], "", &first, &first);
+}
+
+#[test]
+fn the_generator_tells_overloads_apart() {
+    let one = "CREATE FUNCTION f(a text DEFAULT 'x, (y', OUT b int) AS $$ 1 $$;";
+    let two = "CREATE FUNCTION f(a text, VARIADIC b s.t[]) RETURNS int AS $$ 2 $$;";
+    let grant = "GRANT EXECUTE ON FUNCTION f(text), f(text, s.t[]) TO PUBLIC;";
+    assert_generates(&[one], "", &[one, two], &[two]);
+    let both = [one, two, grant];
+    assert_generates(&both, "", &both, &[]);
+    assert_generates(&both, "DROP FUNCTION f(text);", &both, &[one, grant]);
+    assert_generates(&both, "DROP FUNCTION IF EXISTS g, f(text, s.t[]);", &both, &[two, grant]);
+}
+
+#[test]
+fn an_enum_is_altered_or_dropped_by_hand() {
+    let (old, new) = ("CREATE TYPE e AS ENUM ('a');", "CREATE TYPE e AS ENUM ('a', 'b');");
+    let grant = "GRANT USAGE ON TYPE e TO PUBLIC;";
+    assert_generates(&[], "", &[new, grant], &[new, grant]);
+    assert_generates(&[old, grant], "ALTER TYPE e ADD VALUE 'b';", &[new, grant], &[]);
+    assert_generates(&[old, grant], "DROP TYPE e;", &[new, grant], &[new, grant]);
+}
+
+#[test]
+fn only_a_new_sequence_gets_its_grant_and_first_value() {
+    let grant = "GRANT SELECT ON ALL SEQUENCES IN SCHEMA s TO PUBLIC;";
+    let old = ["CREATE SEQUENCE s.a;", grant, "SELECT setval('s.a', 1);"];
+    let new = ["CREATE SEQUENCE s.b;", grant, "SELECT setval('s.b', 1);"];
+    assert_generates(&old, "", &[old[0], grant, "SELECT setval('s.a', 2);"], &[]);
+    assert_generates(&old, "", &[old[0], new[0], grant, old[2], new[2]], &new);
 }
 
 #[test]
