@@ -102,7 +102,7 @@ build_inputs() {
     {
         echo "$MAJOR $("$PG_CONFIG" --bindir)"
         find -L src sql/install sql/snowflake_id--*.sql build.rs Cargo.toml Cargo.lock snowflake_id.control \
-            scripts/build -type f ! -name '.*' -exec sha256sum {} + | LC_ALL=C sort
+            scripts/build scripts/join-sql -type f ! -name '.*' -exec sha256sum {} + | LC_ALL=C sort
     } | sha256sum | cut -d ' ' -f 1
 }
 

@@ -2,7 +2,6 @@
 
 \echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
 
-
 CREATE SEQUENCE snowflake_id_internal.owner_cluster MINVALUE 0;
 
 COMMENT ON SEQUENCE snowflake_id_internal.owner_cluster IS
@@ -21,5 +20,41 @@ COMMENT ON SEQUENCE snowflake_id_internal.owner_directory IS
 GRANT SELECT ON SEQUENCE
     snowflake_id_internal.owner_cluster, snowflake_id_internal.owner_worker, snowflake_id_internal.owner_directory
     TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.is_stand_in() RETURNS boolean
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake_id')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_stand_in() IS
+    'whether this database has the stand-in instead of the extension';
+
+CREATE FUNCTION snowflake_id_internal.stand_in_functions() RETURNS SETOF oid
+    STABLE ROWS 200 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT oid FROM pg_proc
+    WHERE snowflake_id_internal.is_stand_in()
+      AND (pronamespace = 'snowflake_id_internal'::regnamespace
+           OR pronamespace = '@extschema@'::regnamespace
+              AND starts_with(proname, 'snowflake_')
+              AND strpos(prosrc, 'snowflake_id_internal.') > 0)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stand_in_functions() IS
+    'on the stand-in, our own functions whose bodies are stored as text';
+
+CREATE FUNCTION snowflake_id_internal.owner_to_connect_as(tbl regclass) RETURNS regrole
+    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT relowner::regrole
+    FROM snowflake_id_internal.family(tbl) member
+    JOIN pg_class ON pg_class.oid = member
+    WHERE snowflake_id_internal.is_stand_in()
+      AND relkind <> 'p'
+      AND pg_get_userbyid(relowner) <> current_user
+    ORDER BY member <> tbl, member
+    LIMIT 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.owner_to_connect_as(regclass) IS
+    'on the stand-in, the owner of a table or of one of its partitions or children, if that is not the caller';
 
 GRANT EXECUTE ON ALL ROUTINES IN SCHEMA snowflake_id_internal TO PUBLIC;
