@@ -4,6 +4,7 @@ use pgrx::pg_extern;
 
 use crate::pg::exports::c_symbol;
 use crate::pg::report::SqlResult;
+use crate::pg::restore;
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::{TimeRange, Varlena};
 use crate::server::backend;
@@ -38,7 +39,8 @@ c_symbol!(snowflake_id_within => snowflake_within_wrapper, 3 arguments => snowfl
 #[pg_extern(sql = false)]
 fn snowflake_within(id: i64, during: TimeRange, cache: CallCache) -> SqlResult<Option<bool>> {
     let (layout, lowest) = cache.layout_and_lowest_id()?;
-    let has_time = (lowest..=layout.max_id()).contains(&id);
+    let is_too_low = id < lowest && (id < 0 || !restore::is_loading_rows());
+    let has_time = !is_too_low && id <= layout.max_id();
     Ok(has_time.then(|| layout.ids_during(during.0).contains(&id)))
 }
 

@@ -2,11 +2,12 @@
 
 use pgrx::pg_extern;
 
-use crate::id::error::{Error, Kind};
+use crate::id::error::{Error, Kind, Result};
 use crate::id::format::layout::Parts;
 use crate::pg::call_site::ResultRow;
 use crate::pg::exports::c_symbol;
 use crate::pg::report::SqlResult;
+use crate::pg::restore;
 use crate::pg::timestamp::Timestamp;
 use crate::pg::values::Varlena;
 use crate::server::call_cache::CallCache;
@@ -15,30 +16,44 @@ c_symbol!(snowflake_id_parse => snowflake_parse_wrapper, 2 arguments => snowflak
 
 #[pg_extern(sql = false)]
 fn snowflake_parse(id: i64, cache: CallCache) -> SqlResult<ResultRow> {
-    row(cache.configured_layout()?.parse(id)?, cache)
+    let (parts, has_time) = parse_by_setting(id, &cache)?;
+    row(parts, has_time, cache)
+}
+
+/// The fields of an ID in the configured layout, and whether the time among them means anything.
+#[inline]
+fn parse_by_setting(id: i64, cache: &CallCache) -> Result<(Parts, bool)> {
+    let (layout, lowest) = cache.layout_and_lowest_id()?;
+    // `snowflake_time(0)` asks for the epoch, but a row whose key is 0 has no time.
+    let has_time =
+        id >= lowest || (id == 0 && cache.first_argument_is_fixed()) || restore::is_loading_rows();
+    Ok((layout.parse(id)?, has_time))
 }
 
 #[pg_extern(sql = false)]
 fn snowflake_parse_in(id: i64, layout: Varlena<'_>, cache: CallCache) -> SqlResult<ResultRow> {
-    row(cache.layout(layout)?.parse(id)?, cache)
+    row(cache.layout(layout)?.parse(id)?, true, cache)
 }
 
-fn row(Parts { time, worker, sequence }: Parts, cache: CallCache) -> SqlResult<ResultRow> {
-    let time = Timestamp::from_unix_ms(time)?;
+fn row(
+    Parts { time, worker, sequence }: Parts,
+    has_time: bool,
+    cache: CallCache,
+) -> SqlResult<ResultRow> {
+    let time = has_time.then(|| Timestamp::from_unix_ms(time)).transpose()?;
     Ok(cache.row([time.into(), worker.into(), sequence.into()]))
 }
 
 c_symbol!(snowflake_id_time => snowflake_time_wrapper, 2 arguments => snowflake_time_in_wrapper);
 
 #[pg_extern(sql = false)]
-fn snowflake_time(id: i64, cache: CallCache) -> SqlResult<Timestamp> {
-    let (layout, lowest) = cache.layout_and_lowest_id()?;
-    let time = layout.parse(id)?.time;
-    // `snowflake_time(0)` asks for the epoch, but a row whose key is 0 has no time.
-    if id < lowest && !(id == 0 && cache.first_argument_is_fixed()) {
-        Err(small_key(id))?;
+fn snowflake_time(id: i64, cache: CallCache) -> SqlResult<Option<Timestamp>> {
+    match parse_by_setting(id, &cache)? {
+        (parts, true) => Ok(Some(Timestamp::from_unix_ms(parts.time)?)),
+        // An error would keep a materialized view from being restored.
+        _ if restore::may_be_running() => Ok(None),
+        _ => Err(small_key(id))?,
     }
-    Ok(Timestamp::from_unix_ms(time)?)
 }
 
 #[cold]

@@ -62,11 +62,17 @@ pub fn any_table_using(function: Oid, accept: impl Fn(Oid) -> bool) -> bool {
     })
 }
 
+const PG_INHERITS: Oid = Oid::from_u32(2611);
+const PG_INHERITS_RELID_SEQNO_INDEX: Oid = Oid::from_u32(2680);
+
+/// Whether `accept` holds for any pair of a partition or inheritance child and its parent.
+pub fn any_child_and_parent(accept: impl Fn([Oid; 2]) -> bool) -> bool {
+    // SAFETY: a row starts with `inhrelid` and `inhparent`.
+    unsafe { any_row(PG_INHERITS, PG_INHERITS_RELID_SEQNO_INDEX, [], accept) }
+}
+
 /// Whether `table` is one of `ancestors`, or is a partition or inheritance child of one at any depth.
 pub fn is_or_descends_from(table: Oid, ancestors: &[Oid]) -> bool {
-    const PG_INHERITS: Oid = Oid::from_u32(2611);
-    const PG_INHERITS_RELID_SEQNO_INDEX: Oid = Oid::from_u32(2680);
-
     if ancestors.contains(&table) {
         return true;
     }
@@ -96,6 +102,12 @@ pub fn any_foreign_table(accept: impl Fn(Oid) -> bool) -> bool {
     const PG_FOREIGN_TABLE_RELID_INDEX: Oid = Oid::from_u32(3119);
     // SAFETY: a row starts with `ftrelid`.
     unsafe { any_row(PG_FOREIGN_TABLE, PG_FOREIGN_TABLE_RELID_INDEX, [], accept) }
+}
+
+/// Whether this process has heard of any change to the catalog since it started.
+pub fn has_received_invalidations() -> bool {
+    // SAFETY: a plain global, read on the main thread.
+    unsafe { pg_sys::SharedInvalidMessageCounter != 0 }
 }
 
 /// Catches up with the changes to the catalog that other transactions have announced.

@@ -1,6 +1,7 @@
 //! Looking into PostgreSQL's table of settings (GUCs), and reloading the configuration.
 
 use std::ffi::{CStr, CString};
+use std::ptr::NonNull;
 use std::time::Duration;
 
 use pgrx::GucFlags;
@@ -31,8 +32,20 @@ pub struct GucInfo {
 
 /// Looks up a setting or placeholder.
 pub fn find(name: &CStr) -> Option<GucInfo> {
-    // SAFETY: PostgreSQL's table of settings is valid, and the entry is only read here.
-    let entry = unsafe {
+    // SAFETY: the entry is valid, and is only read here.
+    let entry = unsafe { find_entry(name)?.as_ref() };
+    Some(GucInfo {
+        is_placeholder: entry.flags & pg_sys::GUC_CUSTOM_PLACEHOLDER as i32 != 0,
+        source: entry.source,
+        reset_source: entry.reset_source,
+        reset_context: entry.reset_scontext,
+    })
+}
+
+/// PostgreSQL's own entry for a setting. That of a built-in setting is never moved or freed.
+pub(super) fn find_entry(name: &CStr) -> Option<NonNull<pg_sys::config_generic>> {
+    // SAFETY: PostgreSQL's table of settings is valid, and is only read here.
+    unsafe {
         #[cfg(any(feature = "pg14", feature = "pg15"))]
         let found = {
             let count = pg_sys::GetNumConfigOptions() as usize;
@@ -44,18 +57,12 @@ pub fn find(name: &CStr) -> Option<GucInfo> {
             };
             all.binary_search_by(|&entry| sort_key((*entry).name).cmp(sort_key(name.as_ptr())))
                 .ok()
-                .map(|index| &*all[index])
+                .and_then(|index| NonNull::new(all[index]))
         };
         #[cfg(not(any(feature = "pg14", feature = "pg15")))]
-        let found = pg_sys::find_option(name.as_ptr(), false, true, 0).as_ref();
+        let found = NonNull::new(pg_sys::find_option(name.as_ptr(), false, true, 0));
         found
-    }?;
-    Some(GucInfo {
-        is_placeholder: entry.flags & pg_sys::GUC_CUSTOM_PLACEHOLDER as i32 != 0,
-        source: entry.source,
-        reset_source: entry.reset_source,
-        reset_context: entry.reset_scontext,
-    })
+    }
 }
 
 /// The current value, whether or not the current role may see it.
@@ -102,13 +109,6 @@ pub fn configuration_age() -> Duration {
         pg_sys::GetCurrentTimestamp() - pg_sys::PgReloadTime.max(pg_sys::MyStartTimestamp)
     };
     Duration::from_micros(us.max(0) as u64)
-}
-
-/// Whether `check_function_bodies` is off, as it is in every restore of a dump.
-#[inline]
-pub fn is_restoring() -> bool {
-    // SAFETY: a plain global, read on the main thread.
-    unsafe { !pg_sys::check_function_bodies }
 }
 
 /// Whether a reload has been signalled and not yet applied.

@@ -20,6 +20,7 @@ pub mod proc_array;
 pub mod process;
 pub mod recovery;
 pub mod report;
+pub mod restore;
 pub mod role;
 pub mod sequence;
 pub mod shmem;

@@ -1,6 +1,7 @@
 //! The current transaction and session: their database, what they may write, and how they end.
 
 use std::ffi::c_void;
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use pgrx::pg_guard;
@@ -30,6 +31,14 @@ pub fn is_standby() -> bool {
 pub fn is_in_parallel_mode() -> bool {
     // SAFETY: the function reads a variable of this process.
     unsafe { pg_sys::IsInParallelMode() }
+}
+
+/// How long ago the transaction began, by the wall clock.
+pub fn age() -> Duration {
+    // SAFETY: a reading of the clock, and a variable of this process.
+    let us =
+        unsafe { pg_sys::GetCurrentTimestamp() - pg_sys::GetCurrentTransactionStartTimestamp() };
+    Duration::from_micros(us.max(0) as u64)
 }
 
 /// The 64-bit xid of the top-level transaction, which has one only once it has written something.

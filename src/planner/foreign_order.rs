@@ -24,6 +24,7 @@ pub fn rewrite_sort_key<'a>(root: Root<'a>, foreign_table: Rel<'a>) {
     }
     if let Some((call, direction)) = first_sort_key(root)
         && call.follows_column_of(table)
+        && !call.is_null_for_small_keys()
         && CallUsage::of(&Source::table(root, table), call) == CallUsage::Unused
     {
         // SAFETY: the query has the plain shape, the key reads the ID, and tables are still being

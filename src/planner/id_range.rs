@@ -14,7 +14,6 @@ use pgrx::pg_sys::{self, FuncExpr, MinMaxOp};
 
 use super::time_call::TimeCall;
 use crate::pg::catalog::may_execute;
-use crate::pg::guc;
 use crate::pg::node::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual};
 use crate::pg::node::{Comparison, Node, Root};
 use crate::pg::timestamp::Timestamp;
@@ -209,11 +208,7 @@ impl<'a> IdRange<'a> {
     /// The value of a bound that only the layout can change, if the layout is known. The plan is
     /// discarded when the setting changes: see `assign_layout`.
     fn evaluated(self, root: Root<'a>, bound: Node<'a>) -> Node<'a> {
-        let is_fixed = match self.layout {
-            Some(layout) => layout.cast::<pg_sys::Const>().is_some(),
-            // A restore gives small keys a time, and the plan may outlive it.
-            None => !guc::is_restoring(),
-        };
+        let is_fixed = self.layout.is_none_or(|layout| layout.cast::<pg_sys::Const>().is_some());
         let value = is_fixed.then(|| bound.estimate_bigint(root)).flatten();
         value.map_or(bound, |value| bound.builder().bigint(value))
     }

@@ -37,6 +37,7 @@ fn time_of_aggregate<'a>(table: &Source<'a>, aggregate: Node<'a, Aggref>) -> Opt
     };
     let call = TimeCall::of(aggregate.args().next()?.expr())?;
     if call.layout.is_some()
+        || call.is_null_for_small_keys()
         || !call.follows_column_of(table.rel)
         || !aggregate.aggorder().is_empty()
     {

@@ -25,6 +25,7 @@ mod ordered_scans;
 mod quals;
 mod source;
 mod time_call;
+mod time_cost;
 mod time_filter;
 mod time_order;
 
@@ -57,7 +58,12 @@ pub fn support_within(request: Internal) -> Internal {
 
 /// Answers the support function of `snowflake_time`.
 pub fn support_time(request: Internal) -> Internal {
-    answer_simplify_request(request, |root, call| {
+    let request = request.unwrap();
+    // SAFETY: only the planner calls a support function.
+    if request.is_some_and(|node| unsafe { time_cost::answer(node.cast_mut_ptr()) }) {
+        return request.into();
+    }
+    answer_simplify_request(request.into(), |root, call| {
         TIME.remember(root, call);
         None
     })

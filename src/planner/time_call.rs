@@ -4,6 +4,7 @@ use pgrx::pg_sys::FuncExpr;
 
 use super::known_functions::TIME;
 use crate::pg::node::{Node, Rel};
+use crate::pg::restore;
 
 /// A call of `snowflake_time(id)` or `snowflake_time(id, layout)`.
 #[derive(Clone, Copy)]
@@ -20,6 +21,14 @@ impl<'a> TimeCall<'a> {
         let expression = TIME.match_call(expression)?;
         let mut arguments = expression.args();
         Some(Self { expression, id: arguments.next()?, layout: arguments.next() })
+    }
+
+    /// Whether the time of a small key is null, where it would otherwise be an error. A range of IDs
+    /// still stands for a comparison then, but no rewrite may take a null time for a null ID.
+    ///
+    /// Cached plans are discarded when this changes: see [`restore::replan_on_change`].
+    pub fn is_null_for_small_keys(self) -> bool {
+        self.layout.is_none() && restore::may_be_running()
     }
 
     /// Whether the ID is a column of `rel`, and the layout is the same for all rows of a scan.

@@ -109,6 +109,10 @@ fn skip_refused_ids<'a>(source: &Source<'a>, condition: Node<'a>) -> Option<Node
     let negated = condition.cast::<pg_sys::BoolExpr>().and_then(|not| not.args().next());
     let operands = negated.unwrap_or(condition).operands();
     let call = operands.into_iter().find_map(|operand| source.time_of_column(operand))?;
+    // A condition such as `IS DISTINCT FROM` accepts a null time.
+    if call.is_null_for_small_keys() {
+        return None;
+    }
     // The planner must still recognise a join on equality, and a user's index.
     let is_join = |it: Node<OpExpr>| {
         Comparison::of(it.opno(), DATETIME_FAMILY) == Some(Equal)
@@ -182,6 +186,10 @@ fn for_row_comparison<'a>(
         Some(time) => (time, rows.largs(), rows.rargs(), false),
         None => (find_time(rows.rargs())?, rows.rargs(), rows.largs(), true),
     };
+    // The columns before the time can accept a row whose time is null.
+    if position > 0 && call.is_null_for_small_keys() {
+        return None;
+    }
     let (range, at, operators) = (IdRange::from(call), bounds.nth(position)?, rows.opnos());
     // The columns before the time are evaluated twice if the original stays.
     if !source.can_be_bounded_by(at) || !rows.untyped().is_repeatable() {
@@ -226,6 +234,9 @@ fn for_row_comparison<'a>(
 /// Handles `time IS NULL`.
 fn for_null_test<'a>(source: &Source<'a>, test: Node<'a, NullTest>) -> Option<IdCondition<'a>> {
     let call = source.time_of_column(test.arg())?;
+    if call.is_null_for_small_keys() {
+        return None;
+    }
     // The time is also null if the layout is.
     let is_not_null =
         |layout: Node| layout.cast::<pg_sys::Const>().is_some_and(|layout| !layout.constisnull());

@@ -87,7 +87,9 @@ fn find_time<'a>(root: Root<'a>, rel: Rel<'a>) -> Option<(usize, TimeCall<'a>)> 
             continue;
         }
         let mut calls = key.expressions_of(rel).into_iter().filter_map(TimeCall::of);
-        if let Some(call) = calls.find(|call| call.follows_column_of(rel)) {
+        if let Some(call) =
+            calls.find(|call| call.follows_column_of(rel) && !call.is_null_for_small_keys())
+        {
             return Some((position, call));
         }
     }

@@ -10,7 +10,6 @@ use crate::id::format::layout::Layout;
 use crate::id::format::spelling;
 use crate::id::generator::layout_check;
 use crate::pg::call_site::CallSite;
-use crate::pg::guc;
 use crate::pg::values::Varlena;
 
 /// The extra argument through which an SQL function gets its layout.
@@ -60,12 +59,10 @@ impl CallCache<'_> {
     }
 
     /// The configured layout, and the lowest ID to which the short forms give a time.
-    ///
-    /// In a restore, small keys have one too, so that the constraints that accepted them still do.
     #[inline]
     pub fn layout_and_lowest_id(&self) -> Result<(Layout, i64)> {
         let layout = self.configured_layout()?;
-        Ok((layout, if guc::is_restoring() { 0 } else { self.cached().first_large_key.get() }))
+        Ok((layout, self.cached().first_large_key.get()))
     }
 
     /// The layout that an argument names, which is parsed again only if the argument has changed.

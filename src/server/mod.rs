@@ -15,7 +15,7 @@ mod state_file_io;
 
 use std::ffi::CStr;
 
-use crate::pg::{catalog, process};
+use crate::pg::{catalog, process, restore};
 
 /// The schema of the extension's objects that users do not name.
 pub const INTERNAL_SCHEMA: &CStr = c"snowflake_id_internal";
@@ -31,7 +31,9 @@ pub fn init() {
         horizon_sequences::note_change(relation);
         settled::plan_check::note_change(relation);
     });
+    settled::plan_check::note_load();
     session::install_discard_hook();
+    restore::replan_on_change();
     settled::register_xact_callback();
     if preloading {
         shared::create_at_start();

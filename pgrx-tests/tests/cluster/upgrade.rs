@@ -105,10 +105,10 @@ fn old_keys_under_the_short_forms_are_listed_and_still_restore() {
     let cluster = cluster_with("0.3.0");
     let mut db = cluster.session();
     db.run(
-        "SET check_function_bodies = off; -- The library then decodes small keys as 0.3.0 did.
+        "SET check_function_bodies = off; -- The constraints then accept small keys as in 0.3.0.
          CREATE DOMAIN past AS bigint CONSTRAINT in_domain CHECK (snowflake_time(VALUE) < '2100-01-01');
          CREATE TABLE t (id past CONSTRAINT in_table CHECK (snowflake_within(id, '(,)') IS TRUE));
-         INSERT INTO t VALUES (0), (1), (1000), (snowflake_next());
+         COPY t FROM PROGRAM 'seq 0 500 1000'; INSERT INTO t VALUES (snowflake_next());
          CREATE MATERIALIZED VIEW m AS SELECT snowflake_time(id) FROM t WHERE snowflake_time(id) < '2020-01-01';
          CREATE POLICY p ON t USING (snowflake_time(id) IS NOT NULL);
          CREATE INDEX ON t (snowflake_time(id, 'twitter'))",
@@ -122,7 +122,7 @@ fn old_keys_under_the_short_forms_are_listed_and_still_restore() {
     cluster.psql(&["-d", "restored"], &cluster.dump(&[]));
     cluster
         .session_with("dbname=restored")
-        .expect("SELECT count(*) FROM t; SELECT count(*) FROM m", "4\n3");
+        .expect("SELECT count(*) FROM t; SELECT count(*) FROM m", "4\n0");
 }
 
 #[test]

@@ -53,6 +53,18 @@ impl SampleHistory {
         self.kept[(self.count.trailing_zeros() as usize).min(self.kept.len() - 1)] = sample;
     }
 
+    /// The database's highest bound among all samples but the `newest` few, or 0.
+    pub fn bound_without_newest(&self, newest: u64, database: u32) -> i64 {
+        let last = self.kept.len() - 1;
+        // How many samples have been added since the one at this position.
+        let age = |position: usize| match 1 << position {
+            step if position == last => self.count % step,
+            step => self.count.wrapping_sub(step) % (2 * step),
+        };
+        let old_enough = (0..=last).filter(|&position| age(position) >= newest);
+        old_enough.map(|position| self.kept[position].bound(database)).max().unwrap_or(0)
+    }
+
     /// The database's highest bound among the samples whose `xmax` is below `limit`, or 0.
     pub fn bound_before(&self, limit: u64, database: u32) -> i64 {
         let old_enough = self.kept.iter().filter(|sample| sample.xmax < limit);

@@ -49,3 +49,16 @@ fn an_old_snapshot_finds_a_sample_of_about_its_own_age() {
         }
     }
 }
+
+#[test]
+fn leaving_out_the_newest_samples_gives_one_that_is_old_enough_and_not_much_older() {
+    let mut samples = SampleHistory::default();
+    for count in 1..=70_000 {
+        samples.push(Sample::new(count, &[], 0));
+        for newest in [0, 1, 2, 7, 100] {
+            let found = samples.bound_without_newest(newest as u64, 1);
+            assert!(found <= (count - newest).max(0), "{count} {newest}");
+            assert!(count - found <= 4 * newest, "{count} {newest}");
+        }
+    }
+}

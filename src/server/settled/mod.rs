@@ -28,6 +28,7 @@ pub(super) mod plan_check;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -74,9 +75,14 @@ fn start_tracking_xids(shared: &SharedMemory) {
     shared.settled.xids.start(snapshot::oldest_xid_in_a_session);
 }
 
-/// The first writer of each interval saves that interval's sample.
+/// The number of the interval that has this time of the monotonic clock in it.
+fn interval_at(time: Duration) -> u64 {
+    time.as_millis() as u64 / SAMPLE_INTERVAL_MS
+}
+
+/// The first caller of each interval saves that interval's sample.
 fn save_sample_if_due(shared: &SharedMemory) {
-    let interval = clock::monotonic().as_millis() as u64 / SAMPLE_INTERVAL_MS;
+    let interval = interval_at(clock::monotonic());
     let sampled = &shared.settled.sampled_interval;
     if sampled.load(Relaxed) >= interval || sampled.fetch_max(interval, Relaxed) >= interval {
         return;
@@ -86,7 +92,24 @@ fn save_sample_if_due(shared: &SharedMemory) {
     let last_id = shared.generator().last();
     let locks = id_locks::list(shared);
     let sample = Sample::new(last_id, &locks, snapshot::latest_xmax());
-    shared.with_samples(|samples| samples.push(sample));
+    shared.with_samples(|samples| {
+        // `bound_before_this_transaction` relies on each sample being complete within its interval.
+        if interval_at(clock::monotonic()) == interval {
+            samples.push(sample);
+        }
+    });
+}
+
+/// A bound that was already valid when this transaction began, and so before any of its plans.
+fn bound_before_this_transaction(shared: &SharedMemory, database: u32) -> i64 {
+    let began_in = interval_at(clock::monotonic().saturating_sub(xact::age()));
+    // If nobody writes any more, this is the sample from which a later poll gets the last rows.
+    save_sample_if_due(shared);
+    shared.with_samples(|samples| {
+        // Each interval has at most one sample.
+        let too_new = (shared.settled.sampled_interval.load(Relaxed) + 1).saturating_sub(began_in);
+        samples.bound_without_newest(too_new, database)
+    })
 }
 
 /// Records the end of each transaction that has an ID lock, before that lock is released.
@@ -137,6 +160,8 @@ pub(super) fn bound(highest_id: impl FnOnce() -> Result<i64>) -> Result<i64> {
     }
     if plan_check::may_lack_a_partition(snapshot.statement_start) {
         bound = 0;
+    } else if plan_check::may_have_missed_a_change(snapshot.statement_start) {
+        bound = bound.min(bound_before_this_transaction(shared, database));
     }
 
     let mut bounds = STATEMENT_BOUNDS.lock();

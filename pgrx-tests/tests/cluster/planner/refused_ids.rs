@@ -89,20 +89,112 @@ fn a_small_key_matches_no_filter_on_the_short_forms() {
         }
         db.expect(
             &format!("SELECT snowflake_time(0), snowflake_time(1, '{layout}'), (snowflake_parse(1)).generated_at"),
-            &["2010-11-04 01:42:54.657+00"; 3].join("|"),
+            "2010-11-04 01:42:54.657+00|2010-11-04 01:42:54.657+00|",
+        );
+    }
+}
+
+/// A table that was adopted: keys from 0 to 999, a NULL, and ten IDs.
+const ADOPTED: &str = "
+    CREATE TEMP TABLE t AS SELECT 1 AS o, generate_series(0, 999)::bigint AS id;
+    INSERT INTO t SELECT 1, snowflake_min('2024-01-01'::timestamptz + n * interval '1 day') FROM generate_series(1, 10) n;
+    INSERT INTO t VALUES (1, NULL); CREATE INDEX ON t (id); CREATE INDEX ON t (o, id); ANALYZE t";
+
+#[test]
+fn no_way_to_delete_by_time_takes_a_small_key() {
+    let mut db = Cluster::shared().session();
+    db.run(ADOPTED);
+    for checks_bodies in ["on", "off"] {
+        db.run(&format!("SET check_function_bodies = {checks_bodies}"));
+        for condition in [
+            "(snowflake_parse(id)).generated_at < now()",
+            "(SELECT generated_at FROM snowflake_parse(id)) < now()",
+            "snowflake_time(id) < now()",
+            "snowflake_within(id, tstzrange(NULL, now()))",
+            "NOT snowflake_within(id, tstzrange(now(), NULL))",
+        ] {
+            let delete = format!("BEGIN; DELETE FROM t WHERE {condition} RETURNING id; ROLLBACK");
+            assert_eq!(db.numbers(&delete).len(), 10, "{condition}");
+        }
+        db.expect(
+            "SELECT (snowflake_parse(4097)).*, snowflake_parse(1, 'twitter') IS NOT NULL,
+                    (snowflake_parse(0)).generated_at, snowflake_time(0)",
+            "|1|1|t|2010-11-04 01:42:54.657+00|2010-11-04 01:42:54.657+00",
         );
     }
 }
 
 #[test]
-fn a_plan_from_a_restore_skips_small_keys_afterwards() {
+fn where_a_small_key_has_a_null_time_no_result_depends_on_the_plan() {
+    let mut db = Cluster::shared().session();
+    db.run(&format!("{ADOPTED}; SET enable_seqscan = off; SET enable_sort = off"));
+    let mut queries: Vec<_> = conditions_on("snowflake_time(id)")
+        .chain(["snowflake_time(id) IS NULL".into(), "snowflake_within(id, '(,)') IS NULL".into()])
+        .flat_map(|condition| [format!("NOT ({condition})"), condition])
+        .map(|condition| format!("SELECT count(*) FROM t WHERE {condition}"))
+        .collect();
+    queries.push("SELECT min(snowflake_time(id)), max(snowflake_time(id)) FROM t".into());
+    for order in ["", "DESC", "NULLS FIRST", "DESC NULLS LAST"] {
+        queries.push(format!("SELECT snowflake_time(id) FROM t ORDER BY 1 {order} LIMIT 3"));
+    }
+
+    db.expect(
+        "SET check_function_bodies = off; SELECT count(*) FROM t WHERE snowflake_time(id) IS NULL",
+        "1001",
+    );
+    for query in queries {
+        let expected = db
+            .run(&format!("BEGIN; SET LOCAL snowflake_id.enable_rewrites = off; {query}; COMMIT"));
+        db.expect(&query, &expected);
+        // A plan from before the setting changed must not be used.
+        db.run(&format!("RESET check_function_bodies; PREPARE q AS {query}; EXPLAIN EXECUTE q"));
+        db.run("SELECT set_config('check_function_bodies', 'off', false)");
+        db.expect("EXECUTE q; DEALLOCATE q", &expected);
+    }
+}
+
+#[test]
+fn only_a_constraint_on_rows_that_a_restore_loads_gets_a_time_for_a_small_key() {
     let mut db = Cluster::shared().session();
     db.run(
-        "CREATE TEMP TABLE t AS SELECT 5::bigint AS id; SET check_function_bodies = off;
-         PREPARE q AS SELECT id FROM t WHERE snowflake_time(id) < now()",
+        "CREATE TEMP TABLE checked (id bigint CHECK (snowflake_time(id) IS NOT NULL));
+         CREATE TEMP TABLE stamped (id bigint, at timestamptz);
+         CREATE FUNCTION pg_temp.stamp() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN NEW.at := snowflake_time(NEW.id); RETURN NEW; END';
+         CREATE TRIGGER stamp BEFORE INSERT ON stamped FOR EACH ROW EXECUTE FUNCTION pg_temp.stamp()",
     );
-    db.expect("EXECUTE q", "5");
-    db.expect("RESET check_function_bodies; EXECUTE q", "");
+    db.fails("COPY checked FROM PROGRAM 'seq 3'", "22023", "before a migration");
+    db.run("SET check_function_bodies = off");
+    db.expect("COPY checked FROM PROGRAM 'seq 3'; SELECT count(*) FROM checked", "3");
+    db.expect(
+        "COPY stamped (id) FROM PROGRAM 'seq 3';
+         COPY stamped (id) FROM PROGRAM 'seq 3' WHERE snowflake_time(id) < now();
+         SELECT count(*), count(at) FROM stamped",
+        "3|0",
+    );
+}
+
+#[test]
+fn the_time_of_the_newest_rows_is_given_under_any_plan() {
+    let mut db = Cluster::shared().session();
+    db.run(&format!(
+        "{ADOPTED}; DELETE FROM t WHERE id IS NULL; CREATE TEMP VIEW v AS SELECT *, snowflake_time(id) AS at FROM t;
+         PREPARE newest AS SELECT snowflake_time(id) FROM t ORDER BY id DESC LIMIT $1;
+         SET plan_cache_mode = force_generic_plan"
+    ));
+    for setting in
+        ["enable_sort = off", "enable_indexscan = off", "snowflake_id.enable_rewrites = off"]
+    {
+        db.run(&format!("RESET enable_sort; SET {setting}; DISCARD PLANS"));
+        for query in [
+            "SELECT snowflake_time(id) FROM t ORDER BY id DESC LIMIT 2",
+            "SELECT at FROM v ORDER BY id DESC FETCH FIRST 2 ROWS WITH TIES",
+            "SELECT * FROM (SELECT snowflake_time(id) FROM t ORDER BY id DESC) s LIMIT 2",
+            "EXECUTE newest(2)",
+        ] {
+            db.expect(query, "2024-01-11 00:00:00+00\n2024-01-10 00:00:00+00");
+        }
+    }
 }
 
 #[test]

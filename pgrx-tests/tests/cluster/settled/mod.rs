@@ -1,6 +1,7 @@
 //! `snowflake_settled()`: a cursor that skips no row.
 
 mod faults;
+mod late_load_extension_only;
 mod recipe;
 
 use std::sync::atomic::AtomicBool;

@@ -1,8 +1,11 @@
 //! `snowflake_maintain_partitions`: the partitions that it creates and drops, and what it refuses.
 
+mod row_security;
+
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
+use cluster_tests::product::on_stand_in;
 use cluster_tests::session::Session;
 use cluster_tests::wait_for;
 
@@ -46,7 +49,8 @@ fn in_march(settings: &str) -> (Cluster, Session) {
     let cluster = Cluster::blank().with_fake_clock().started(settings);
     let mut db = cluster.session();
     set_time(&cluster, &mut db, "2024-03-15 12:30");
-    db.run(&format!("CREATE EXTENSION snowflake_id; {TABLE}"));
+    db.install();
+    db.run(TABLE);
     (cluster, db)
 }
 
@@ -280,8 +284,9 @@ fn extreme_arguments_work_or_are_refused_by_name() {
 
 #[test]
 fn a_long_run_can_be_cancelled() {
-    let cluster = Cluster::ready("");
+    let cluster = Cluster::blank().started("");
     let mut db = cluster.session();
+    db.install();
     db.run(TABLE);
     for dry_run in [true, false] {
         let long_run = call(&format!("'hour', 1199, dry_run => {dry_run}"));
@@ -291,7 +296,8 @@ fn a_long_run_can_be_cancelled() {
 
 #[test]
 fn the_limit_can_be_reached_with_default_settings_and_a_long_name() {
-    let cluster = Cluster::ready("");
+    let cluster = Cluster::blank().started("");
+    cluster.session().install();
     let name = format!("\"{}\"", "É; ".repeat(15));
     let mut db = cluster.session();
     db.run(&format!(
@@ -306,7 +312,7 @@ fn the_key_may_be_a_snowflake_or_a_domain_and_partitions_go_to_the_tables_owner(
     let (cluster, mut db) = in_march("");
     db.run("CREATE ROLE app LOGIN; CREATE DOMAIN d AS bigint; CREATE DOMAIN e AS d");
     let mut app = cluster.session_with("user=app");
-    for kind in ["snowflake", "e"] {
+    for kind in if on_stand_in() { ["d", "e"] } else { ["snowflake", "e"] } {
         db.run(&format!(
             "DROP TABLE t; {}; CREATE TABLE rest PARTITION OF t DEFAULT; ALTER TABLE t OWNER TO app",
             TABLE.replace("bigint", kind)
@@ -318,7 +324,7 @@ fn the_key_may_be_a_snowflake_or_a_domain_and_partitions_go_to_the_tables_owner(
 }
 
 #[test]
-fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end() {
+fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end_extension_only() {
     let (_cluster, mut db) = in_march(
         "snowflake_id.layout = 'epoch=2024-03-01T00:00:00.300Z time=21 worker=21 sequence=21 unit=1s'",
     );
@@ -326,7 +332,7 @@ fn bounds_agree_with_decoded_times_from_a_layouts_start_to_its_end() {
     db.expect(
         "INSERT INTO t VALUES (0), (snowflake_max('2024-03-10')), (snowflake_max('2024-03-10') + 1),
                               (9223372036854775807)
-         RETURNING tableoid::regclass, (snowflake_parse(id)).generated_at::date",
+         RETURNING tableoid::regclass, (snowflake_parse(id, current_setting('snowflake_id.layout'))).generated_at::date",
         "t_2024_03_01|2024-03-01\nt_2024_03_09|2024-03-09\n\
          t_2024_03_10|2024-03-10\nt_2024_03_25|2024-03-25",
     );
@@ -350,7 +356,7 @@ fn two_runs_at_once_take_turns_and_an_idle_run_blocks_no_writer() {
 }
 
 #[test]
-fn nothing_is_dropped_or_created_under_another_layout_than_the_databases() {
+fn nothing_is_dropped_or_created_under_another_layout_than_the_databases_extension_only() {
     let source = Cluster::ready("snowflake_id.layout = discord");
     source.session().run(&format!("{TABLE}; {}; INSERT INTO t DEFAULT VALUES", call("'day'")));
     let target = Cluster::blank().started("");
@@ -359,27 +365,6 @@ fn nothing_is_dropped_or_created_under_another_layout_than_the_databases() {
     db.fails(&call("'day', keep => '1 year'"), "55000", "discord");
     db.fails(&call("'day'"), "55000", "discord");
     db.expect("SELECT count(*) FROM t", "1");
-}
-
-#[test]
-fn a_new_partition_shows_no_row_that_the_table_hides() {
-    let (cluster, mut db) = in_march("");
-    db.run(
-        "CREATE ROLE app LOGIN; CREATE ROLE other LOGIN; CREATE ROLE owner LOGIN;
-         ALTER DEFAULT PRIVILEGES GRANT SELECT, DELETE ON TABLES TO app, other;
-         ALTER TABLE t OWNER TO owner, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-         CREATE POLICY p ON t USING (id % 2 = 0); GRANT SELECT ON t TO app",
-    );
-    db.run(&format!(
-        "{}; INSERT INTO t SELECT snowflake_min(now()) + generate_series(1, 4)",
-        call("'day'")
-    ));
-    let direct = "SELECT count(*) FROM t_2024_03_15";
-    for role in ["user=app", "user=owner"] {
-        cluster.session_with(role).expect(&format!("SELECT count(*) FROM t; {direct}"), "2\n0");
-    }
-    cluster.session_with("user=app").fails("DELETE FROM t_2024_03_15", "42501", "denied");
-    cluster.session_with("user=other").fails(direct, "42501", "denied");
 }
 
 #[test]
@@ -399,9 +384,40 @@ fn partitions_get_the_tables_replica_identity_and_the_changelog_repairs_old_ones
              SELECT snowflake_maintain_partitions('events', '1 day', 2)"
         ));
         assert_eq!(db.run(SETTINGS).lines().count(), 2);
-        cluster.psql(&[], &from_changelog("REPLICA IDENTITY"));
+        cluster.psql(&[], &from_changelog("REPLICA IDENTITY FULL"));
         db.expect(SETTINGS, expected);
     }
     db.run("CREATE PUBLICATION p FOR TABLE events");
     db.run("INSERT INTO events DEFAULT VALUES; UPDATE events SET n = 2; DELETE FROM events");
+}
+
+#[test]
+fn a_new_partition_gets_the_statistics_targets_of_the_tables_columns() {
+    let (_cluster, mut db) = in_march("");
+    db.run(
+        "ALTER TABLE t ADD gone int, ADD plain int, ADD \"it's\" int;
+         ALTER TABLE t ALTER id SET STATISTICS 0, ALTER gone SET STATISTICS 5, ALTER \"it's\" SET STATISTICS 500;
+         ALTER TABLE t DROP gone",
+    );
+    db.run(&call("'day', 0"));
+    db.expect(
+        "SELECT attname, attstattarget FROM pg_attribute
+         WHERE attrelid = 't_2024_03_15'::regclass AND attnum > 0 AND attstattarget >= 0 ORDER BY attnum",
+        "id|0\nit's|500",
+    );
+}
+
+#[test]
+fn periods_that_end_among_the_small_keys_are_cut_and_named_like_any_other_extension_only() {
+    let (_cluster, mut db) = in_march(
+        "snowflake_id.layout = 'epoch=2024-03-13T23:58:00.300Z time=30 worker=10 sequence=12 unit=1s'",
+    );
+    db.run("CREATE TABLE a PARTITION OF t FOR VALUES FROM (5) TO (10)");
+    db.run(&call("'day', 0, since => '-infinity'"));
+    db.expect(
+        "INSERT INTO t VALUES (0), (10), (snowflake_max('2024-03-14')), (snowflake_max('2024-03-14') + 1)
+         RETURNING tableoid::regclass",
+        "t_2024_03_13\nt_2024_03_13_2\nt_2024_03_13_2\nt_2024_03_14",
+    );
+    db.expect(&call("'day', 0, since => '-infinity'"), "");
 }

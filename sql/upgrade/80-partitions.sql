@@ -1,0 +1,1 @@
+DROP FUNCTION snowflake_id_internal.expired_partitions(regclass, numeric);
