@@ -1,19 +1,5 @@
 
--- Choosing the keys to adopt. Adopting a key means making snowflake_next() its default, and widening
--- to bigint every column that will hold the new IDs.
---
--- This is the first step. The next files have the later ones, and 09-adopt.sql puts them together.
--- They all use these words:
---   key        the column that gets the new default
---   narrow     too small for a 64-bit ID
---   reach      the keys, and the columns that get their values through foreign keys or inheritance
---   obstacle   a finding that makes adoption refuse
---   risk       a finding that may break the application afterwards, and is only a warning
---   label      the name of a column or other object, since `name` is a type
-
-CREATE TYPE snowflake_id_internal.key AS (tbl regclass, col name, kind text, source text);
-COMMENT ON TYPE snowflake_id_internal.key IS 'a column to adopt, what fills it, and its default';
-GRANT USAGE ON TYPE snowflake_id_internal.key TO PUBLIC;
+-- Choosing the keys to adopt: the one that a user names, or the primary keys of some tables.
 
 CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name)
     RETURNS snowflake_id_internal.key
@@ -35,7 +21,7 @@ BEGIN
                   AND pronamespace = '@extschema@'::regnamespace OFFSET 0) THEN 'adopted'
             -- The default calls a function.
             WHEN source ~ '[[:alnum:]_"][(]' THEN 'generator'
-            ELSE 'other' END, source)::snowflake_id_internal.key
+            ELSE 'other' END::snowflake_id_internal.key_kind, source)::snowflake_id_internal.key
         FROM pg_attribute
         LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
         pg_get_expr(adbin, adrelid) source

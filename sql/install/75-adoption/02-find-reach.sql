@@ -7,17 +7,6 @@
 -- query starts from the rows that it has and follows an index. OFFSET 0 keeps the planner from
 -- choosing another join order.
 
-CREATE TYPE snowflake_id_internal.key_column AS
-    (rel regclass, num smallint, label name, narrow boolean, inherited boolean);
-COMMENT ON TYPE snowflake_id_internal.key_column IS 'a column that will hold new IDs';
-GRANT USAGE ON TYPE snowflake_id_internal.key_column TO PUBLIC;
-
-CREATE TYPE snowflake_id_internal.reached_column AS
-    (key_table regclass, rel regclass, num smallint, label name, narrow boolean, inherited boolean);
-COMMENT ON TYPE snowflake_id_internal.reached_column IS
-    'a column that will hold new IDs, with the table whose key they come from';
-GRANT USAGE ON TYPE snowflake_id_internal.reached_column TO PUBLIC;
-
 CREATE FUNCTION snowflake_id_internal.users_of(rel regclass, num smallint)
     RETURNS TABLE (classid oid, objid oid, objsubid integer, deptype "char")
     STABLE ROWS 1 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$

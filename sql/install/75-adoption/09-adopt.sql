@@ -36,6 +36,16 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], boolean, boolean, boolean, boolean) IS
     'all obstacles and risks of adopting some keys, each as a sentence';
 
+CREATE FUNCTION snowflake_id_internal.findings(
+    keys snowflake_id_internal.key[], purpose snowflake_id_internal.check_purpose)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, message text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM findings(keys, dry_run => purpose IN ('survey', 'dry run', 'script'), together => purpose <> 'survey',
+                           again => purpose = 'recheck', online => purpose = 'script')
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.findings(snowflake_id_internal.key[], snowflake_id_internal.check_purpose) IS
+    'all obstacles and risks of adopting some keys, each as a sentence';
+
 CREATE FUNCTION snowflake_id_internal.report(subject text, risks text[], obstacles text[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
