@@ -40,3 +40,23 @@ CREATE TYPE snowflake_id_internal.check_purpose AS ENUM (
 );
 COMMENT ON TYPE snowflake_id_internal.check_purpose IS 'why obstacles and risks are looked for';
 GRANT USAGE ON TYPE snowflake_id_internal.check_purpose TO PUBLIC;
+
+-- The user reads an obstacle as one sentence, "problem, so remedy". `key_table` is the table whose key it stops.
+CREATE TYPE snowflake_id_internal.obstacle AS (key_table regclass, problem text, remedy text);
+COMMENT ON TYPE snowflake_id_internal.obstacle IS 'a finding that makes adoption refuse';
+GRANT USAGE ON TYPE snowflake_id_internal.obstacle TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.widening AS ENUM (
+    'rewrite',  -- ALTER COLUMN ... TYPE, under an exclusive lock.
+    'swap'      -- Online: a twin takes the column's place.
+);
+COMMENT ON TYPE snowflake_id_internal.widening IS 'how narrow columns become bigint';
+GRANT USAGE ON TYPE snowflake_id_internal.widening TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.stage AS ENUM (
+    'adopt',    -- A whole adoption in one transaction.
+    'prepare',  -- Online: adding the twins.
+    'swap'      -- Online: putting the twins in their columns' places.
+);
+COMMENT ON TYPE snowflake_id_internal.stage IS 'which DDL a precondition guards';
+GRANT USAGE ON TYPE snowflake_id_internal.stage TO PUBLIC;

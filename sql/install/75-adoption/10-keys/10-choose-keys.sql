@@ -1,38 +1,49 @@
 
 -- Choosing the keys to adopt: the one that a user names, or the primary keys of some tables.
 
-CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name)
-    RETURNS snowflake_id_internal.key
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
+CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name) RETURNS snowflake_id_internal.key
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET quote_all_identifiers = off AS $$
+DECLARE
+    attribute record;
+    kind key_kind;
 BEGIN
-    -- Classify the column by its type and by `source`, the text of its default.
-    RETURN (
-        SELECT (tbl, col, CASE
-            WHEN attinhcount > 0 THEN 'inherited'
-            WHEN attgenerated <> '' OR NOT (atttypid IN ('int2'::regtype, 'int4'::regtype)
-                OR snowflake_id_internal.is_bigint(atttypid::regtype)) THEN 'other'
-            WHEN attidentity <> ''
-                OR source ~ '^nextval[(]+''([^'']|'''')*''(::text[)])?::regclass[)]$' THEN 'sequence'
-            WHEN EXISTS (
-                SELECT FROM pg_depend JOIN pg_proc ON pg_proc.oid = refobjid
-                WHERE (classid, objid) = ('pg_attrdef'::regclass, pg_attrdef.oid)
-                  AND refclassid = 'pg_proc'::regclass
-                  AND proname IN ('snowflake_next', 'snowflake_next_in_shard')
-                  AND pronamespace = '@extschema@'::regnamespace OFFSET 0) THEN 'adopted'
-            -- The default calls a function.
-            WHEN source ~ '[[:alnum:]_"][(]' THEN 'generator'
-            ELSE 'other' END::snowflake_id_internal.key_kind, source)::snowflake_id_internal.key
-        FROM pg_attribute
-        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
-        pg_get_expr(adbin, adrelid) source
-        WHERE attrelid = tbl AND attname = col);
+    SELECT atttypid, attinhcount, attgenerated, attidentity, d.oid AS default_oid, pg_get_expr(adbin, adrelid) AS source
+    INTO attribute
+    FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = tbl AND attname = col;
+
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF attribute.attinhcount > 0 THEN
+        kind := 'inherited';
+    ELSIF attribute.attgenerated <> '' THEN
+        kind := 'other';
+    ELSIF attribute.atttypid NOT IN ('int2'::regtype, 'int4'::regtype) AND NOT is_bigint(attribute.atttypid) THEN
+        kind := 'other';
+    ELSIF attribute.attidentity <> '' OR attribute.source ~ '^nextval[(]+''([^'']|'''')*''(::text[)])?::regclass[)]$'
+    THEN
+        kind := 'sequence';
+    ELSIF EXISTS (
+        SELECT FROM pg_depend JOIN pg_proc ON pg_proc.oid = refobjid
+        WHERE (classid, objid) = ('pg_attrdef'::regclass, attribute.default_oid)
+          AND refclassid = 'pg_proc'::regclass
+          AND proname IN ('snowflake_next', 'snowflake_next_in_shard')
+          AND pronamespace = '@extschema@'::regnamespace OFFSET 0
+    ) THEN
+        kind := 'adopted';
+    ELSIF attribute.source ~ '[[:alnum:]_"][(]' THEN  -- A name and a parenthesis: the default calls a function.
+        kind := 'generator';
+    ELSE
+        kind := 'other';
+    END IF;
+    RETURN (tbl, col, kind, attribute.source)::key;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.key_of(regclass, name) IS
-    'a column as a key, of the kind sequence, generator, adopted, inherited or other';
+COMMENT ON FUNCTION snowflake_id_internal.key_of IS 'a column as a key, classified by its type and its default';
 
 CREATE FUNCTION snowflake_id_internal.key_name(tbl regclass, col name) RETURNS name
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     names name[];
 BEGIN
@@ -63,46 +74,50 @@ BEGIN
     RETURN names[1];
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.key_name(regclass, name) IS
-    'the column that a user means, by default the primary key';
+COMMENT ON FUNCTION snowflake_id_internal.key_name IS 'the column that a user means, by default the primary key';
 
 CREATE FUNCTION snowflake_id_internal.chosen_key(tbl regclass, col name) RETURNS snowflake_id_internal.key
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    key snowflake_id_internal.key;
+    chosen key;
 BEGIN
-    PERFORM snowflake_id_internal.require_own_table(tbl);
-    key := snowflake_id_internal.key_of(tbl, snowflake_id_internal.key_name(tbl, col));
-    IF key.kind IN ('inherited', 'other') THEN
+    PERFORM require_own_table(tbl);
+    chosen := key_of(tbl, key_name(tbl, col));
+    IF chosen.kind = 'inherited' THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('column %I of table %s is %s', key.col, tbl, CASE key.kind WHEN 'other'
-                THEN 'neither serial nor identity, nor an integer that a function fills' ELSE 'inherited' END),
-            HINT = CASE key.kind WHEN 'inherited' THEN 'Adopt it in the topmost parent table.' ELSE format(
+            MESSAGE = format('column %I of table %s is inherited', chosen.col, tbl),
+            HINT = 'Adopt it in the topmost parent table.';
+    ELSIF chosen.kind = 'other' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format(
+                'column %I of table %s is neither serial nor identity, nor an integer that a function fills',
+                chosen.col, tbl),
+            HINT = format(
                 'If your application fills it with Snowflake IDs, check that SELECT snowflake_time(max(%1$I)) '
                 'FROM %2$s gives the time of the newest row, and if not, correct snowflake_id.layout. '
-                'Then run ALTER TABLE %2$s ALTER %1$I SET DEFAULT snowflake_next().', key.col, tbl) END;
+                'Then run ALTER TABLE %2$s ALTER %1$I SET DEFAULT snowflake_next().', chosen.col, tbl);
     END IF;
-    RETURN key;
+    RETURN chosen;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.chosen_key(regclass, name) IS 'the key that a user names, or an error';
+COMMENT ON FUNCTION snowflake_id_internal.chosen_key IS 'the key that a user names, or an error';
 
 CREATE FUNCTION snowflake_id_internal.unfinished_keys(keys snowflake_id_internal.key[])
     RETURNS snowflake_id_internal.key[]
-    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ARRAY(
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    adopted key[] := ARRAY(SELECT k FROM unnest(keys) k WHERE kind = 'adopted');
+BEGIN
+    RETURN ARRAY(
         SELECT k FROM unnest(keys) k
-        WHERE kind <> 'adopted' OR tbl IN (
-            SELECT key_table
-            FROM unnest(snowflake_id_internal.reached_columns(
-                     ARRAY(SELECT adopted FROM unnest(keys) adopted WHERE kind = 'adopted')))
-            WHERE narrow))
+        WHERE kind <> 'adopted' OR tbl IN (SELECT key_table FROM unnest(reached_columns(adopted)) WHERE narrow));
+END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.unfinished_keys(snowflake_id_internal.key[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.unfinished_keys IS
     'those of some keys that are not adopted yet, or that a narrow column still refers to';
 
 CREATE FUNCTION snowflake_id_internal.schema_tables(nsp regnamespace) RETURNS regclass[]
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     IF nsp IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'schema cannot be NULL';
@@ -115,13 +130,13 @@ BEGIN
             (SELECT relnamespace = nsp FROM pg_class WHERE oid = pg_partition_root(t.oid))));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.schema_tables(regnamespace) IS
+COMMENT ON FUNCTION snowflake_id_internal.schema_tables IS
     'the tables of a schema, except partitions whose root table is in the same schema';
 
 -- `why_left` is NULL for a table that adoption would move. Otherwise `remedy` says what the user can do.
 CREATE FUNCTION snowflake_id_internal.table_keys(tbls regclass[])
     RETURNS TABLE (rel regclass, key snowflake_id_internal.key, why_left text, remedy text)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     -- Each table once, with the first column of its primary key, if it has one.
     WITH tables AS MATERIALIZED (
         SELECT rel, k AS key, conkey, atttypid
@@ -131,7 +146,7 @@ CREATE FUNCTION snowflake_id_internal.table_keys(tbls regclass[])
             FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
             WHERE conrelid = rel AND contype = 'p' LIMIT 1
         ) primary_key ON true,
-        snowflake_id_internal.key_of(rel, attname) k
+        key_of(rel, attname) k
     )
     SELECT rel, key, why_left, remedy
     FROM tables LEFT JOIN LATERAL (
@@ -143,23 +158,20 @@ CREATE FUNCTION snowflake_id_internal.table_keys(tbls regclass[])
             (2, conkey IS NULL,
                 'it has no primary key', 'name a column in snowflake_adopt if one should move'),
             (3, cardinality(conkey) > 1,
-                'its primary key has several columns',
-                'name a column in snowflake_adopt if one should move'),
-            (4, (key).kind = 'inherited', 'its key is inherited', 'adopt its topmost parent table'),
+                'its primary key has several columns', 'name a column in snowflake_adopt if one should move'),
+            (4, (key).kind = 'inherited',
+                'its key is inherited', 'adopt its topmost parent table'),
             (5, (key).kind = 'generator',
-                format('its key is filled by %s, which snowflake_adopt(%L) would replace',
-                       (key).source, rel),
+                format('its key is filled by %s, which snowflake_adopt(%L) would replace', (key).source, rel),
                 'check the layout with a dry run of that call'),
             (6, (key).kind = 'other',
-                format('its key, of type %s, is neither serial nor identity', atttypid::regtype),
-                'keep it as it is'),
-            (7, rel NOT IN (SELECT tbl FROM unnest(
-                    snowflake_id_internal.unfinished_keys(ARRAY(SELECT key FROM tables)))),
+                format('its key, of type %s, is neither serial nor identity', atttypid::regtype), 'keep it as it is'),
+            (7, rel NOT IN (SELECT tbl FROM unnest(unfinished_keys(ARRAY(SELECT key FROM tables)))),
                 'it is already adopted', 'there is nothing to do')
         ) reasons(place, applies, why_left, remedy)
         WHERE applies ORDER BY place LIMIT 1
     ) reason ON true
     ORDER BY (SELECT relname FROM pg_class WHERE oid = rel), rel
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.table_keys(regclass[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.table_keys IS
     'some tables, each with its primary key, and any reason why adoption leaves it';

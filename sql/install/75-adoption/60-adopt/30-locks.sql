@@ -2,31 +2,36 @@
 -- Running DDL beside an application, without stalling or aborting it. The entry point is run_locked.
 --
 -- While we wait for a lock, the application queues behind us, and it may hold the lock that we need
--- next. So all waits of an attempt together end well within deadlock_timeout, and we then release our
--- locks and try again. Each attempt learns from pg_locks, and comes closer to the application's order.
+-- next. So all waits of one try together end well within deadlock_timeout, and we then release our
+-- locks and try again. Each try learns from pg_locks, and comes closer to the application's order.
 
 CREATE FUNCTION snowflake_id_internal.changed_relations(keys snowflake_id_internal.key[]) RETURNS regclass[]
-    STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    -- The views to re-create, the keys' tables with their children, the tables to widen, both ends of
-    -- their foreign keys, and the sequences. A query locks them in this order too.
-    WITH job(columns) AS MATERIALIZED (
-        SELECT snowflake_id_internal.distinct_columns(snowflake_id_internal.reached_columns(keys))
-    ), changed(rel, place) AS (
-        SELECT rel::oid, place FROM job, unnest(snowflake_id_internal.key_views(columns)) WITH ORDINALITY AS v(rel, place)
-        UNION SELECT member::oid, 0 FROM unnest(keys), snowflake_id_internal.family(tbl) member
-        UNION SELECT rel::oid, 0 FROM job, unnest(columns) WHERE narrow
-        UNION SELECT unnest(ARRAY[conrelid, confrelid]), 0
-              FROM job, unnest(columns), snowflake_id_internal.foreign_keys(rel, num) WHERE narrow
-        UNION SELECT seq::oid, -1 FROM snowflake_id_internal.key_sequences(keys)
-    )
-    SELECT array_agg(rel::regclass ORDER BY place DESC, relispartition, rel) FROM changed JOIN pg_class ON oid = rel
-    WHERE relkind <> 'f' AND pg_has_role(relowner, 'USAGE')
-      AND has_schema_privilege(relnamespace, 'USAGE') AND NOT pg_is_other_temp_schema(relnamespace)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    columns key_column[] := distinct_columns(reached_columns(keys));
+    tables regclass[] := ARRAY(
+        SELECT rel FROM (
+            SELECT member FROM unnest(keys), family(tbl) member
+            UNION SELECT unnest(widened_tables(columns))
+            UNION SELECT unnest(ARRAY[conrelid, confrelid]) FROM unnest(columns), foreign_keys(rel, num) WHERE narrow
+        ) changed(rel) JOIN pg_class ON oid = rel
+        ORDER BY relispartition, rel);
+    views regclass[] := ARRAY(
+        SELECT rel FROM unnest(key_views(columns)) WITH ORDINALITY AS v(rel, place) ORDER BY place DESC);
+    sequences regclass[] := ARRAY(SELECT seq FROM key_sequences(keys) ORDER BY 1);
+BEGIN
+    -- A query locks them in this order too: the outermost view first, and a parent before its partitions.
+    RETURN ARRAY(
+        SELECT rel FROM unnest(views || tables || sequences) WITH ORDINALITY AS r(rel, place) JOIN pg_class ON oid = rel
+        WHERE relkind <> 'f' AND pg_has_role(relowner, 'USAGE')
+          AND has_schema_privilege(relnamespace, 'USAGE') AND NOT pg_is_other_temp_schema(relnamespace)
+        ORDER BY place);
+END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.changed_relations(snowflake_id_internal.key[]) IS 'the caller''s relations that an adoption changes';
+COMMENT ON FUNCTION snowflake_id_internal.changed_relations IS 'the caller''s relations that an adoption changes';
 
 CREATE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck regclass) RETURNS regclass[]
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     -- `awaited` is those of our relations that the holders of that lock are waiting for. They go
     -- last. If there are none, the relation whose lock timed out goes first.
     WITH locks AS MATERIALIZED (
@@ -34,18 +39,21 @@ CREATE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck reg
         WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
     ), awaited AS (
         SELECT relation FROM locks
-        WHERE NOT granted AND relation = ANY (rels) AND pid IN (SELECT pid FROM locks WHERE granted AND relation = stuck)
+        WHERE NOT granted AND relation = ANY (rels)
+          AND pid IN (SELECT pid FROM locks WHERE granted AND relation = stuck)
     )
-    SELECT array_agg(rel ORDER BY CASE WHEN EXISTS (TABLE awaited) THEN rel IN (TABLE awaited) ELSE rel <> stuck END, place)
-    FROM unnest(rels) WITH ORDINALITY AS t(rel, place)
+    SELECT ARRAY(
+        SELECT rel FROM unnest(rels) WITH ORDINALITY AS t(rel, place)
+        ORDER BY CASE WHEN EXISTS (TABLE awaited) THEN rel IN (TABLE awaited) ELSE rel <> stuck END, place)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.next_lock_order(regclass[], regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.next_lock_order IS
     'the order in which to take the locks next, after the one on `stuck` timed out';
 
 -- `precondition` is a statement that must succeed under the locks. It runs before them too, so that a step
--- that cannot work blocks nobody. The caller's lock_timeout limits all attempts together.
-CREATE PROCEDURE snowflake_id_internal.run_locked(rels regclass[], mode text, precondition text, VARIADIC statements text[])
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+-- that cannot work blocks nobody. The caller's lock_timeout limits all tries together.
+CREATE PROCEDURE snowflake_id_internal.run_locked(
+    rels regclass[], mode text, precondition text, VARIADIC statements text[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
     give_up_at timestamptz := clock_timestamp() + nullif(own_timeout::interval, '0');
@@ -56,7 +64,7 @@ DECLARE
     rel regclass;
     statement text;
 BEGIN
-    PERFORM snowflake_id_internal.require_read_committed('change tables');
+    PERFORM require_read_committed('change tables');
     BEGIN
         EXECUTE coalesce(precondition, '');
         RAISE SQLSTATE 'SF000';  -- This releases the locks that reading the catalog has taken.
@@ -80,7 +88,7 @@ BEGIN
                         EXECUTE coalesce(statement, '');
                     -- Here the other locks are still held, and their queues can be seen.
                     EXCEPTION WHEN lock_not_available THEN
-                        rels := snowflake_id_internal.next_lock_order(rels, rel);
+                        rels := next_lock_order(rels, rel);
                         RAISE;
                     END;
                 END LOOP;
@@ -105,5 +113,4 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON PROCEDURE snowflake_id_internal.run_locked(regclass[], text, text, text[]) IS
-    'lock some relations in short waits, and run some statements';
+COMMENT ON PROCEDURE snowflake_id_internal.run_locked IS 'lock some relations in short waits, and run some statements';
