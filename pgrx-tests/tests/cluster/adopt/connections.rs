@@ -7,7 +7,7 @@ use std::thread;
 use cluster_tests::session::Session;
 use cluster_tests::{sleep, wait_for};
 
-use super::as_owner;
+use super::{as_owner, as_owner_alone};
 
 const AUDIT: &str = "
     CREATE TABLE audit (id bigint); GRANT ALL ON audit TO PUBLIC;
@@ -16,7 +16,11 @@ const AUDIT: &str = "
 
 pub(super) fn wait_for_waiters(db: &mut Session, count: i64) {
     wait_for("a lock wait", || {
-        db.number("SELECT count(*) FROM pg_locks WHERE NOT granted") == count
+        db.number(
+            "SELECT count(*) FROM pg_locks WHERE NOT granted
+             AND pid IN (SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
+                         WHERE datname = current_database())",
+        ) == count
     });
 }
 
@@ -153,7 +157,7 @@ fn a_view_that_is_replaced_during_the_analysis_is_read_again() {
 
 #[test]
 fn writers_that_queue_behind_it_are_not_aborted() {
-    let (cluster, mut db) = as_owner();
+    let (cluster, mut db) = as_owner_alone();
     db.run("CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY)");
     let (mut reader, done) = (cluster.session(), AtomicBool::new(false));
     reader.run("BEGIN; TABLE a");
@@ -186,7 +190,7 @@ fn writers_that_queue_behind_it_are_not_aborted() {
             });
         }
     });
-    assert!(!cluster.log().contains("deadlock"));
+    assert!(!cluster.server().log().contains("deadlock"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Adopting keys whose default calls another ID generator.
 
-use cluster_tests::cluster::Cluster;
+use super::{as_owner, as_owner_alone};
 
 /// A generator with pgEdge's layout and signature.
 const PGEDGE: &str = "
@@ -13,7 +13,7 @@ const PGEDGE: &str = "
 
 #[test]
 fn the_default_is_replaced_only_under_its_own_layout() {
-    let cluster = Cluster::ready("");
+    let (cluster, _) = as_owner_alone();
     let mut db = cluster.session();
     db.run(PGEDGE);
     for layout in ["twitter", "js53"] {
@@ -28,7 +28,7 @@ fn the_default_is_replaced_only_under_its_own_layout() {
 
 #[test]
 fn a_generator_of_no_known_layout_or_one_that_fails_is_an_obstacle() {
-    let cluster = Cluster::ready("");
+    let (cluster, _) = as_owner();
     let mut db = cluster.session();
     for (default, text) in
         [("abs(1e13::int8)", "to match that generator"), ("abs(0) / abs(0)", "division by zero")]
@@ -40,7 +40,7 @@ fn a_generator_of_no_known_layout_or_one_that_fails_is_an_obstacle() {
 
 #[test]
 fn a_sequence_that_only_the_generators_body_names_is_kept() {
-    let cluster = Cluster::ready("");
+    let (cluster, _) = as_owner();
     let mut db = cluster.session();
     db.run(
         "CREATE TABLE t (id serial PRIMARY KEY);
@@ -52,7 +52,7 @@ fn a_sequence_that_only_the_generators_body_names_is_kept() {
 
 #[test]
 fn a_constant_or_a_generated_column_is_no_generator() {
-    let cluster = Cluster::ready("");
+    let (cluster, _) = as_owner();
     let mut db = cluster.session();
     db.run("CREATE TABLE t (a bigint DEFAULT 0, b bigint GENERATED ALWAYS AS (abs(a)) STORED)");
     db.fails("SELECT snowflake_adopt('t', 'a')", "22023", "neither serial nor identity");
@@ -61,7 +61,7 @@ fn a_constant_or_a_generated_column_is_no_generator() {
 
 #[test]
 fn a_shards_key_counts_as_adopted() {
-    let cluster = Cluster::ready("");
+    let (cluster, _) = as_owner();
     let mut db = cluster.session();
     for shard in 0..2 {
         db.run(&format!(

@@ -2,6 +2,7 @@
 
 mod code_risks;
 mod connections;
+mod database;
 mod generators;
 mod online;
 mod owners;
@@ -10,21 +11,7 @@ mod rules;
 mod survey;
 mod whole_schema;
 
-use cluster_tests::cluster::Cluster;
-use cluster_tests::session::Session;
-
-const ROLES: &str =
-    r#"CREATE ROLE owner LOGIN; CREATE ROLE "View Owner" ROLE owner; CREATE ROLE reader;"#;
-
-/// A cluster, and a session of an ordinary role that can create tables.
-fn as_owner() -> (Cluster, Session) {
-    let cluster = Cluster::ready("");
-    cluster.session().run(&format!(
-        r#"{ROLES} GRANT CREATE ON SCHEMA public TO owner, "View Owner"; GRANT CREATE ON DATABASE postgres TO owner"#
-    ));
-    let db = cluster.session_with("user=owner");
-    (cluster, db)
-}
+use database::{Database, as_owner, as_owner_alone};
 
 /// Lists the `smallint` and `integer` columns of the test's tables and views.
 const NARROW: &str = "
@@ -33,8 +20,8 @@ const NARROW: &str = "
     WHERE c.oid > 16384 AND relkind IN ('r', 'p', 'v') AND atttypid IN (21, 23) AND attname NOT IN ('worker_id')";
 
 /// The dumped schema, without the random key that newer versions of pg_dump add.
-fn schema(cluster: &Cluster) -> Vec<String> {
-    cluster
+fn schema(database: &Database) -> Vec<String> {
+    database
         .dump(&["--schema-only"])
         .lines()
         .filter(|it| !it.starts_with('\\'))
@@ -42,10 +29,10 @@ fn schema(cluster: &Cluster) -> Vec<String> {
         .collect()
 }
 
-/// A new cluster that holds a restored dump of `cluster`.
-fn restored(cluster: &Cluster) -> Cluster {
-    let target = Cluster::blank().started("");
-    target.psql(&[], &format!("{ROLES}\n{}", cluster.dump(&[])));
+/// A new database that holds a restored dump of `source`.
+fn restored(source: &Database) -> Database {
+    let target = Database::blank();
+    target.psql(&[], &source.dump(&[]));
     target
 }
 
@@ -181,7 +168,7 @@ fn views_are_recreated_with_owners_grants_options_and_comments() {
 
 #[test]
 fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
-    let (cluster, mut db) = as_owner();
+    let (cluster, mut db) = as_owner_alone();
     let mut admin = cluster.session();
     let view = |more| format!("CREATE VIEW v AS SELECT id FROM t; {more}");
     let trigger = "EXECUTE FUNCTION suppress_redundant_updates_trigger()";

@@ -1,9 +1,8 @@
 //! A table owner's functions run only as that owner, and nothing that they do in a trial is kept.
 
-use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
 
-use super::as_owner;
+use super::{Database, as_owner, as_owner_alone};
 
 /// `probe` says who runs it, writes a row, and changes a setting. `folded` calls it whenever the
 /// planner simplifies an expression.
@@ -25,7 +24,7 @@ const DRY_RUNS: [&str; 4] = [
 ];
 
 /// Runs `sql` as a superuser in a new connection, and returns the roles that `probe` ran as.
-fn probed_roles(cluster: &Cluster, sql: &str) -> Vec<String> {
+fn probed_roles(cluster: &Database, sql: &str) -> Vec<String> {
     let mut admin = cluster.session();
     admin.run(&format!("TRUNCATE written; {sql}"));
     admin.expect(
@@ -114,7 +113,7 @@ fn partition_maintenance_reads_the_default_partition_as_its_owner() {
 
 #[test]
 fn the_role_switch_is_restricted_and_needs_the_owners_rights() {
-    let (cluster, mut db) = as_owner();
+    let (cluster, mut db) = as_owner_alone();
     let mut admin = cluster.session();
     admin.run("CREATE ROLE stranger LOGIN NOINHERIT IN ROLE owner");
     db.run("CREATE TABLE t (n int); GRANT ALL ON t TO PUBLIC");

@@ -1,8 +1,6 @@
 //! Adopting all suitable tables of a schema together.
 
-use cluster_tests::cluster::Cluster;
-
-use super::{NARROW, as_owner, restored, schema};
+use super::{Database, NARROW, as_owner, restored, schema};
 
 const SHOP: &str = "
     CREATE TABLE users (id serial PRIMARY KEY, boss int REFERENCES users, last_order int);
@@ -159,11 +157,12 @@ fn a_sequence_that_only_adopted_keys_share_is_dropped() {
 
 #[test]
 fn the_extension_may_live_in_an_odd_schema_beside_overloads() {
-    let cluster = Cluster::blank().started("");
+    let cluster = Database::blank();
     let mut db = cluster.session();
+    db.run(r#"CREATE SCHEMA "My %s.Ext""#);
+    db.install_in(r#""My %s.Ext""#);
     db.run(
-        r#"CREATE SCHEMA "My %s.Ext"; CREATE EXTENSION snowflake_id SCHEMA "My %s.Ext";
-           SET search_path = public, "My %s.Ext";
+        r#"SET search_path = public, "My %s.Ext";
            CREATE FUNCTION "My %s.Ext".snowflake_time(int) RETURNS timestamptz RETURN to_timestamp(1 / $1);
            CREATE FUNCTION "My %s.Ext".snowflake_max(text) RETURNS bigint RETURN $1::bigint;
            CREATE TABLE t (id bigserial PRIMARY KEY) PARTITION BY RANGE (id);
@@ -177,11 +176,15 @@ fn the_extension_may_live_in_an_odd_schema_beside_overloads() {
 
 #[test]
 fn grants_on_the_public_functions_are_enough() {
-    let cluster = Cluster::blank().started("");
-    cluster.session().run(
+    let cluster = Database::blank();
+    let mut admin = cluster.session();
+    admin.run(
         "ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
-         ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC;
-         CREATE EXTENSION snowflake_id; CREATE ROLE owner LOGIN; GRANT CREATE ON SCHEMA public TO owner;
+         ALTER DEFAULT PRIVILEGES REVOKE USAGE ON TYPES FROM PUBLIC",
+    );
+    admin.install();
+    admin.run(
+        "GRANT CREATE ON SCHEMA public TO owner;
          GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO owner",
     );
     cluster.session_with("user=owner").expect(

@@ -12,6 +12,7 @@ use fastrand::Rng;
 
 use super::{
     ROWS, SCRIPT, assert_catalog, catalog_when_adopted, position, run_all, steps, with_shop,
+    with_shop_alone,
 };
 
 /// A writer's record of its own orders: for each key, its number of lines and of updates.
@@ -112,7 +113,7 @@ fn a_long_reader_or_a_locked_row_delays_the_script_and_not_the_application() {
 
 #[test]
 fn autovacuum_does_not_hold_it_up() {
-    let (cluster, mut db) = with_shop();
+    let (cluster, mut db) = with_shop_alone();
     let mut admin = cluster.session();
     admin.run("ALTER SYSTEM SET autovacuum_naptime = 1");
     admin.reload();
@@ -127,12 +128,12 @@ fn autovacuum_does_not_hold_it_up() {
     db.run("SET statement_timeout = '50s'");
     let all = steps(&mut db, SCRIPT);
     run_all(&mut db, &all);
-    assert!(cluster.log().contains("canceling autovacuum task"));
+    assert!(cluster.server().log().contains("canceling autovacuum task"));
 }
 
 #[test]
 fn it_goes_on_after_a_crash_in_the_middle_of_the_copying() {
-    let (mut cluster, mut db) = with_shop();
+    let (mut cluster, mut db) = with_shop_alone();
     let (rows, adopted, all) =
         (db.run(ROWS), catalog_when_adopted(&mut db), steps(&mut db, SCRIPT));
     let fill = position(&all, "fill_twins('public.orders')");
@@ -142,7 +143,7 @@ fn it_goes_on_after_a_crash_in_the_middle_of_the_copying() {
     let step = all[fill].clone();
     let script = thread::spawn(move || db.try_run(&step).unwrap_err());
     wait_for("some batches", || holder.number("SELECT count(zz_snowflake_id) FROM orders") > 1000);
-    cluster.restart(Signal::SIGKILL);
+    cluster.own_server().restart(Signal::SIGKILL);
     script.join().unwrap();
 
     let mut db = cluster.session_with("user=owner");

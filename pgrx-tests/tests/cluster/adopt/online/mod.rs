@@ -4,10 +4,9 @@ mod busy;
 mod errors;
 mod obstacles;
 
-use cluster_tests::cluster::Cluster;
 use cluster_tests::session::Session;
 
-use super::as_owner;
+use super::{Database, as_owner, as_owner_alone};
 
 /// An untidy schema around `orders`.
 const SHOP: &str = r#"
@@ -93,7 +92,13 @@ fn assert_catalog(db: &mut Session, expected: &str) {
     );
 }
 
-fn with_shop() -> (Cluster, Session) {
+fn with_shop_alone() -> (Database, Session) {
+    let (cluster, mut db) = as_owner_alone();
+    db.run(SHOP);
+    (cluster, db)
+}
+
+fn with_shop() -> (Database, Session) {
     let (cluster, mut db) = as_owner();
     db.run(SHOP);
     (cluster, db)

@@ -1,6 +1,6 @@
 //! What the script refuses before it changes anything.
 
-use super::{SCRIPT, UNDO, as_owner, run_all, steps};
+use super::{SCRIPT, UNDO, as_owner, as_owner_alone, run_all, steps};
 
 const ORDERS: &str =
     "CREATE TABLE orders (id serial PRIMARY KEY, note text); CREATE TABLE history (LIKE orders)";
@@ -17,7 +17,7 @@ fn trigger(body: &str) -> String {
 
 #[test]
 fn each_obstacle_is_named() {
-    let (cluster, _) = as_owner();
+    let (cluster, _) = as_owner_alone();
     let mut db = cluster.session();
     let positional = "public.f() may use the rows of public.orders by position";
     for (obstacle, text) in [
