@@ -14,7 +14,6 @@ pub struct Statement {
 }
 
 /// A routine, relation or type.
-#[derive(PartialEq)]
 pub struct Object {
     kind: String,
     pub name: String,
@@ -52,14 +51,16 @@ impl Statement {
     /// Whether this is a later definition of, or comment on, the object of `old`.
     pub fn replaces(&self, old: &Self) -> bool {
         matches!((self.command(), old.command()), ("CREATE", "CREATE") | ("COMMENT", "COMMENT"))
-            && !self.objects.is_empty()
-            && self.objects == old.objects
+            && self.shares_object_with(old)
     }
 
     /// Whether this drops an object that `old` is about.
     pub fn drops_object_of(&self, old: &Self) -> bool {
-        self.command() == "DROP"
-            && self.objects.iter().any(|dropped| old.objects.iter().any(|it| dropped.names(it)))
+        self.command() == "DROP" && self.shares_object_with(old)
+    }
+
+    fn shares_object_with(&self, other: &Self) -> bool {
+        self.objects.iter().any(|ours| other.objects.iter().any(|theirs| ours.is_same_as(theirs)))
     }
 
     /// Whether this grants or revokes on all objects of the kind of `object`.
@@ -80,10 +81,10 @@ impl Object {
         ROUTINES.contains(&self.kind.as_str())
     }
 
-    /// Whether this means `other`. A routine's name without parameters means any routine of that name.
-    fn names(&self, other: &Self) -> bool {
+    /// A routine's name without parameters means any routine of that name.
+    fn is_same_as(&self, other: &Self) -> bool {
         (self.is_routine(), &self.name) == (other.is_routine(), &other.name)
-            && (self.types.is_none() || self.types == other.types)
+            && (self.types.is_none() || other.types.is_none() || self.types == other.types)
     }
 }
 

@@ -146,6 +146,9 @@ fn a_routine_that_returns_to_an_older_definition_is_replaced() {
     let expected = ["CREATE OR REPLACE PROCEDURE p(a int) AS $$ 1 $$;", first[1]];
     assert_generates(&[first, second].concat(), "", &first, &expected);
     assert_generates(&[second, first].concat(), "", &first, &[]);
+    // A comment need not give the parameters.
+    let unchanged = [first[0], "COMMENT ON PROCEDURE p IS '1';"];
+    assert_generates(&unchanged, "DROP PROCEDURE p(int);", &unchanged, &unchanged);
     // An earlier release dropped it.
     assert_generates(&[first[0], first[1], "DROP PROCEDURE p;"], "", &first, &first);
 }

@@ -10,7 +10,7 @@ CREATE FUNCTION snowflake_id_internal.findings_by_table(keys snowflake_id_intern
            array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle)
     FROM findings(keys, 'survey') GROUP BY key_table
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.findings_by_table(snowflake_id_internal.key[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.findings_by_table IS
     'the obstacles and risks of each of some keys, and in a row without a table those that concern all';
 
 CREATE FUNCTION snowflake_survey(schema regnamespace)

@@ -15,7 +15,7 @@ CREATE FUNCTION snowflake_id_internal.user_tables()
       AND nspname NOT IN ('pg_catalog', 'information_schema', 'snowflake_id_internal')
       AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.user_tables() IS
+COMMENT ON FUNCTION snowflake_id_internal.user_tables IS
     'the tables that are not temporary, and belong neither to PostgreSQL nor to an extension';
 
 CREATE FUNCTION snowflake_id_internal.types_over(base_types regtype[]) RETURNS SETOF oid
@@ -27,7 +27,7 @@ CREATE FUNCTION snowflake_id_internal.types_over(base_types regtype[]) RETURNS S
     )
     TABLE types
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.types_over(regtype[]) IS 'some types, and the domains and arrays over them';
+COMMENT ON FUNCTION snowflake_id_internal.types_over IS 'some types, and the domains and arrays over them';
 
 CREATE FUNCTION snowflake_id_internal.explained_columns() RETURNS TABLE (rel oid, num smallint)
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -38,7 +38,7 @@ CREATE FUNCTION snowflake_id_internal.explained_columns() RETURNS TABLE (rel oid
     WHERE cardinality(conkey) = 1
       AND starts_with(conbin::text, '{SCALARARRAYOPEXPR') AND strpos(conbin::text, ':useOr true') > 0
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.explained_columns() IS
+COMMENT ON FUNCTION snowflake_id_internal.explained_columns IS
     'the columns whose values come from a foreign key, or from a list in a check constraint';
 
 CREATE TYPE snowflake_id_internal.unlinked_column AS (
@@ -54,8 +54,7 @@ BEGIN
     RETURN lower(translate(regexp_replace(label, '(?<=[a-z0-9])(?=[A-Z])', '_', 'g'), ' -', '__'));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.snake_case(name) IS
-    'a name such as CustomerId or "Customer ID" as customer_id';
+COMMENT ON FUNCTION snowflake_id_internal.snake_case IS 'a name such as CustomerId or "Customer ID" as customer_id';
 
 CREATE FUNCTION snowflake_id_internal.unlinked_columns() RETURNS SETOF snowflake_id_internal.unlinked_column
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
@@ -80,5 +79,5 @@ CREATE FUNCTION snowflake_id_internal.unlinked_columns() RETURNS SETOF snowflake
        OR atttypid IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod - 4 BETWEEN 1 AND 18
        OR atttypid IN ('float4'::regtype, 'float8'::regtype)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns() IS
+COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns IS
     'the columns that are too narrow for an ID, and have no foreign key';

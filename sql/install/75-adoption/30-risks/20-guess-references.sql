@@ -21,7 +21,7 @@ CREATE FUNCTION snowflake_id_internal.table_stems(rel_name name, key_name name)
     SELECT replace(snake_case(key_name), '_', ''), false
     WHERE lower(key_name) NOT IN ('id', 'pk', 'key', 'code', 'name', 'number', 'version')
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.table_stems(name, name) IS
+COMMENT ON FUNCTION snowflake_id_internal.table_stems IS
     'the words after which a column that holds a table''s key may be named';
 
 -- `whole` is the column's name in snake case.
@@ -42,7 +42,7 @@ CREATE FUNCTION snowflake_id_internal.column_stems(whole text, is_integer boolea
     -- created_by usually holds a user's key.
     SELECT 'user', true FROM name WHERE is_integer AND without_id ~ 'ed_by$'
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.column_stems(text, boolean) IS
+COMMENT ON FUNCTION snowflake_id_internal.column_stems IS
     'the words in a column''s name that may name a table, and whether the name says that it is an ID';
 
 CREATE FUNCTION snowflake_id_internal.stems_of_all_tables()
@@ -57,7 +57,7 @@ CREATE FUNCTION snowflake_id_internal.stems_of_all_tables()
     )
     SELECT rel, schema_name, stem, is_shortened FROM tables, table_stems(rel_name, key_name)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.stems_of_all_tables() IS 'each table of the database with each of its stems';
+COMMENT ON FUNCTION snowflake_id_internal.stems_of_all_tables IS 'each table of the database with each of its stems';
 
 CREATE FUNCTION snowflake_id_internal.named_after_table(
     candidates snowflake_id_internal.unlinked_column[], key_tables regclass[])
@@ -87,7 +87,7 @@ CREATE FUNCTION snowflake_id_internal.named_after_table(
     -- parent_id refers to its own table.
     SELECT rel, rel, num FROM by_column WHERE stem = 'parent' AND rel IN (SELECT unnest(key_tables))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.named_after_table(snowflake_id_internal.unlinked_column[], regclass[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.named_after_table IS
     'those of some columns that are named after one of some tables, each with that table';
 
 CREATE FUNCTION snowflake_id_internal.named_like_foreign_key(
@@ -102,8 +102,7 @@ CREATE FUNCTION snowflake_id_internal.named_like_foreign_key(
     SELECT key_table, rel, num FROM unnest(candidates) JOIN foreign_key_names USING (words)
     WHERE words NOT IN ('id', 'parent_id', 'parent')
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.named_like_foreign_key(
-    snowflake_id_internal.unlinked_column[], snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.named_like_foreign_key IS
     'those of some columns that have the name of a foreign key, such as creator_id, each with that key''s table';
 
 CREATE FUNCTION snowflake_id_internal.implied_references(
@@ -124,8 +123,7 @@ BEGIN
         SELECT key_table, rel, num FROM unnest(reach);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.implied_references(
-    snowflake_id_internal.unlinked_column[], snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.implied_references IS
     'the columns that some keys do not reach, but whose names suggest a key''s table, each with that table';
 
 -- Rails calls the column beside item_id item_type. Django has content_type_id beside object_id, and audit tables
@@ -142,7 +140,7 @@ BEGIN
        AND other ~ '(^|_)(content_?type|table|model)(_?id|_?name)?$';
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.names_table_of(text, text) IS
+COMMENT ON FUNCTION snowflake_id_internal.names_table_of IS
     'whether one column, by its name, says which table the ID in another column belongs to';
 
 CREATE FUNCTION snowflake_id_internal.polymorphic_references(unlinked snowflake_id_internal.unlinked_column[])
@@ -160,5 +158,5 @@ CREATE FUNCTION snowflake_id_internal.polymorphic_references(unlinked snowflake_
     ) beside
     WHERE subject IS NOT NULL
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references(snowflake_id_internal.unlinked_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references IS
     'those of some columns that can hold the key of any table, each with the column that says which';

@@ -16,7 +16,7 @@ CREATE FUNCTION snowflake_id_internal.widened_column_risks(reach snowflake_id_in
            'widen the subscriber''s column to bigint first'
     FROM widened, publications_of(rel) pubname
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.widened_column_risks(snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.widened_column_risks IS
     'the columns that adoption widens here, but not in the application or on a subscriber';
 
 CREATE FUNCTION snowflake_id_internal.identity_risks(reach snowflake_id_internal.reached_column[])
@@ -27,7 +27,7 @@ CREATE FUNCTION snowflake_id_internal.identity_risks(reach snowflake_id_internal
     FROM unnest(reach)
     WHERE rel = key_table AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.identity_risks(snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.identity_risks IS
     'the keys that refuse a value from the application now, and will not afterwards';
 
 CREATE FUNCTION snowflake_id_internal.unlinked_column_risks(reach snowflake_id_internal.reached_column[])
@@ -50,7 +50,7 @@ BEGIN
         FROM polymorphic_references(unlinked) JOIN unnest(unlinked) USING (rel, num);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.unlinked_column_risks(snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.unlinked_column_risks IS
     'the narrow columns that seem to hold some keys, and that adoption leaves because they have no foreign key';
 
 CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.reached_column[])
@@ -62,5 +62,5 @@ CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.r
     UNION ALL
     SELECT * FROM unlinked_column_risks(reach)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.column_risks(snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.column_risks IS
     'the columns, here or elsewhere, that may be too narrow for the new IDs of some keys';

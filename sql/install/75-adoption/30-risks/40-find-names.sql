@@ -5,16 +5,18 @@
 CREATE FUNCTION snowflake_id_internal.words(code text) RETURNS TABLE (qualifier text, word text)
     IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     WITH unquoted(code) AS (
-        SELECT regexp_replace(lower(code COLLATE "C"), '"?[.]"?', '.', 'g')
+        SELECT replace(replace(lower(code COLLATE "C"), '".', '.'), '."', '.')
     ), names(dotted) AS (
         -- Split at white space, and at all ASCII punctuation but the dot and the underscore.
         SELECT DISTINCT string_to_table(regexp_replace(code, '[[:space:]!-,/:-@[-^`{-~-]+', ' ', 'g'), ' ')
         FROM unquoted
     )
-    SELECT DISTINCT parts[n - 1], parts[n]
-    FROM names, string_to_array(dotted, '.') parts, generate_subscripts(parts, 1) n
+    SELECT NULL, dotted FROM names WHERE dotted <> '' AND strpos(dotted, '.') = 0
+    UNION
+    SELECT parts[n - 1], parts[n]
+    FROM names, string_to_array(dotted, '.') parts, generate_subscripts(parts, 1) n WHERE strpos(dotted, '.') > 0
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.words(text) IS
+COMMENT ON FUNCTION snowflake_id_internal.words IS
     'the words of a text in lower case, strings and comments included, each with any word before its dot';
 
 -- `place` is the text's subscript in `texts`.
@@ -38,8 +40,7 @@ CREATE FUNCTION snowflake_id_internal.texts_naming(rels regclass[], texts text[]
     WHERE (named_schema IS NULL OR right(schema_name, length(named_schema)) = named_schema)
       AND (word = label OR strpos(replace(lower(texts[place] COLLATE "C"), '""', '"'), label) > 0)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.texts_naming(regclass[], text[]) IS
-    'the texts that name each of some relations';
+COMMENT ON FUNCTION snowflake_id_internal.texts_naming IS 'the texts that name each of some relations';
 
 CREATE FUNCTION snowflake_id_internal.user_functions() RETURNS TABLE (func oid, body text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -49,7 +50,7 @@ CREATE FUNCTION snowflake_id_internal.user_functions() RETURNS TABLE (func oid, 
       AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
       AND oid NOT IN (SELECT stand_in_functions())
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.user_functions() IS
+COMMENT ON FUNCTION snowflake_id_internal.user_functions IS
     'the functions whose text the database has, and that are neither PostgreSQL''s, an extension''s nor ours';
 
 CREATE FUNCTION snowflake_id_internal.row_type_users(rel regclass)
@@ -59,7 +60,7 @@ CREATE FUNCTION snowflake_id_internal.row_type_users(rel regclass)
     WHERE refclassid = 'pg_type'::regclass AND deptype <> 'i' AND refobjid = ANY ((
         SELECT ARRAY[oid, typarray] FROM pg_type WHERE oid = (SELECT reltype FROM pg_class WHERE oid = rel))::oid[])
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.row_type_users(regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.row_type_users IS
     'the objects that depend on a relation''s row type, or on the array of it';
 
 CREATE FUNCTION snowflake_id_internal.functions_naming(rels regclass[]) RETURNS TABLE (rel regclass, func oid)
@@ -81,5 +82,4 @@ BEGIN
         SELECT rel, objid FROM unnest(rels) rel, row_type_users(rel) WHERE classid = 'pg_proc'::regclass;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.functions_naming(regclass[]) IS
-    'the functions that name each of some relations';
+COMMENT ON FUNCTION snowflake_id_internal.functions_naming IS 'the functions that name each of some relations';

@@ -25,7 +25,7 @@ CREATE FUNCTION snowflake_id_internal.relations_with_key(reach snowflake_id_inte
     )
     SELECT ARRAY(SELECT relations::key_relation FROM relations)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.relations_with_key(snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.relations_with_key IS
     'the tables that hold some keys, and the views and materialized views over them';
 
 CREATE FUNCTION snowflake_id_internal.sequences_of(tbl regclass, col name) RETURNS SETOF regclass
@@ -46,8 +46,7 @@ BEGIN
         SELECT rel::regclass FROM related WHERE (SELECT true FROM pg_sequence WHERE seqrelid = rel);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.sequences_of(regclass, name) IS
-    'the sequences that a column owns, or that its default names';
+COMMENT ON FUNCTION snowflake_id_internal.sequences_of IS 'the sequences that a column owns, or that its default names';
 
 CREATE FUNCTION snowflake_id_internal.computing_functions(relations snowflake_id_internal.key_relation[])
     RETURNS TABLE (key_table regclass, classid oid, objid oid)
@@ -55,13 +54,13 @@ CREATE FUNCTION snowflake_id_internal.computing_functions(relations snowflake_id
     SELECT key_table, 'pg_proc'::regclass::oid, func
     FROM unnest(relations) JOIN functions_naming(ARRAY(SELECT rel FROM unnest(relations))) USING (rel)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.computing_functions(snowflake_id_internal.key_relation[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.computing_functions IS
     'the functions that name one of some relations, and so can compute with a key';
 
 -- See src/adoption/key_flow.rs. `rel` is the table of an expression that is not a query.
 CREATE FUNCTION snowflake_id_internal.computes_with(tree pg_node_tree, rel oid, key_rels oid[], key_nums smallint[])
     RETURNS boolean STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'computes_with_wrapper';
-COMMENT ON FUNCTION snowflake_id_internal.computes_with(pg_node_tree, oid, oid[], smallint[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.computes_with IS
     'whether a stored tree does more with some columns than pass them on, count them or compare them';
 
 -- `rel` is the relation that the object belongs to. Lower OIDs than 16384 are PostgreSQL's own.
@@ -79,7 +78,7 @@ CREATE FUNCTION snowflake_id_internal.stored_trees() RETURNS TABLE (classid oid,
     ) trees(classid, objid, rel, tree)
     WHERE objid >= 16384 AND tree IS NOT NULL
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.stored_trees() IS
+COMMENT ON FUNCTION snowflake_id_internal.stored_trees IS
     'the queries and expressions that the catalog stores in parsed form';
 
 CREATE FUNCTION snowflake_id_internal.computing_trees(
@@ -98,8 +97,7 @@ CREATE FUNCTION snowflake_id_internal.computing_trees(
       -- The index of a partitioned table stands for those of its partitions.
       AND NOT (classid = 'pg_class'::regclass AND (SELECT relispartition FROM pg_class WHERE oid = objid))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.computing_trees(
-    snowflake_id_internal.key_relation[], snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.computing_trees IS
     'the views, rules, policies, indexes, defaults and conditions of triggers that compute with some keys';
 
 CREATE FUNCTION snowflake_id_internal.trigger_text(trig pg_trigger) RETURNS text
@@ -115,7 +113,7 @@ BEGIN
     RETURN body || ' ' || arguments;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.trigger_text(pg_trigger) IS
+COMMENT ON FUNCTION snowflake_id_internal.trigger_text IS
     'the body and arguments of a trigger, without comments and the statements that return its row';
 
 -- `labels` is the columns that hold the key, or NULL if the trigger is on a view.
@@ -136,7 +134,7 @@ BEGIN
         WHERE ARRAY(SELECT word FROM words(label)) <@ ARRAY(SELECT word FROM words(code)));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.trigger_sees_key(pg_trigger, name[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.trigger_sees_key IS
     'whether a trigger''s function can get at the key of the row that fires it';
 
 CREATE FUNCTION snowflake_id_internal.computing_triggers(relations snowflake_id_internal.key_relation[])
@@ -150,7 +148,7 @@ CREATE FUNCTION snowflake_id_internal.computing_triggers(relations snowflake_id_
     ) triggers(trig)
     WHERE trigger_sees_key(trig, labels)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.computing_triggers(snowflake_id_internal.key_relation[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.computing_triggers IS
     'the triggers on some relations that can compute with a key';
 
 CREATE FUNCTION snowflake_id_internal.foreign_key_defaults(
@@ -161,8 +159,7 @@ CREATE FUNCTION snowflake_id_internal.foreign_key_defaults(
     FROM unnest(reach) JOIN pg_attrdef d ON (adrelid, adnum) = (rel::oid, num)
     WHERE NOT inherited AND (rel, label) NOT IN (SELECT tbl, col FROM unnest(keys))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.foreign_key_defaults(
-    snowflake_id_internal.key[], snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.foreign_key_defaults IS
     'the defaults of the columns that refer to some keys, which have to compute a key';
 
 CREATE FUNCTION snowflake_id_internal.sequence_readers(sequences snowflake_id_internal.key_relation[])
@@ -176,8 +173,7 @@ CREATE FUNCTION snowflake_id_internal.sequence_readers(sequences snowflake_id_in
           AND strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) = 0
         OFFSET 0)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.sequence_readers(snowflake_id_internal.key_relation[]) IS
-    'the objects that may read a key from its sequence';
+COMMENT ON FUNCTION snowflake_id_internal.sequence_readers IS 'the objects that may read a key from its sequence';
 
 CREATE FUNCTION snowflake_id_internal.kind_of_code(classid oid) RETURNS text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -190,7 +186,7 @@ CREATE FUNCTION snowflake_id_internal.kind_of_code(classid oid) RETURNS text
         WHEN 'pg_class'::regclass THEN 'indexes'
         ELSE 'objects' END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.kind_of_code(oid) IS 'what a risk calls the objects of a catalog';
+COMMENT ON FUNCTION snowflake_id_internal.kind_of_code IS 'what a risk calls the objects of a catalog';
 
 CREATE FUNCTION snowflake_id_internal.code_risks(
     keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
@@ -225,6 +221,5 @@ BEGIN
         FROM lists;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.code_risks(
-    snowflake_id_internal.key[], snowflake_id_internal.reached_column[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.code_risks IS
     'the code that can compute with some keys, as one risk for each table and kind of object';

@@ -23,7 +23,7 @@ BEGIN
         code, '"(?:[^"]|"")*"|''(?:[^'']|'''')*''|[[:alnum:]_.]+|.', 'g') token);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.tokens(text) IS
+COMMENT ON FUNCTION snowflake_id_internal.tokens IS
     'an expression as PostgreSQL prints it, cut into names, constants and single characters';
 
 CREATE FUNCTION snowflake_id_internal.replace_columns(code text, labels name[], replacements text[]) RETURNS text
@@ -37,7 +37,7 @@ CREATE FUNCTION snowflake_id_internal.replace_columns(code text, labels name[], 
     FROM parts LEFT JOIN unnest(labels, replacements) AS r(label, replacement)
         ON quote_ident(label) = token AND NOT is_other
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.replace_columns(text, name[], text[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.replace_columns IS
     'an expression as PostgreSQL prints it, with something else in place of some columns';
 
 -- This reads only the catalog, so it is safe on any role's table.
@@ -58,7 +58,7 @@ BEGIN
             OR attnum = num AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.may_have_rules(regclass, smallint) IS
+COMMENT ON FUNCTION snowflake_id_internal.may_have_rules IS
     'false if an insert into a table surely evaluates nothing that depends on a column';
 
 -- `title` starts a sentence that ends in "the new ID". `test` is an expression over the table's columns.
@@ -80,7 +80,7 @@ BEGIN
             WHERE attrelid = rel AND attnum = ANY (conkey) AND attinhcount > 0 AND pg_partition_root(rel) IS NULL);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.check_rules(regclass) IS 'a table''s own check constraints, as rules';
+COMMENT ON FUNCTION snowflake_id_internal.check_rules IS 'a table''s own check constraints, as rules';
 
 CREATE FUNCTION snowflake_id_internal.partition_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -102,7 +102,7 @@ BEGIN
         WHERE bounds IS NOT NULL;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.partition_rules(regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.partition_rules IS
     'the bounds of a table''s range or list partitions, as one rule';
 
 CREATE FUNCTION snowflake_id_internal.index_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
@@ -118,7 +118,7 @@ BEGIN
           AND (SELECT NOT relispartition FROM pg_class WHERE oid = indexrelid);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.index_rules(regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.index_rules IS
     'the expressions and predicate of each of a table''s own indexes, as rules';
 
 CREATE FUNCTION snowflake_id_internal.column_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
@@ -136,7 +136,7 @@ BEGIN
         WHERE attrelid = rel AND attinhcount = 0 AND (attgenerated <> '' OR typtype = 'd');
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.column_rules(regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.column_rules IS
     'a table''s generated columns and the columns whose type is a domain, as rules';
 
 -- Call this through query_as_owner: printing a partition's bound evaluates parts of the partition key.
@@ -169,5 +169,5 @@ BEGIN
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.row_rules(regclass) IS
+COMMENT ON FUNCTION snowflake_id_internal.row_rules IS
     'what an insert into a table evaluates, as expressions over its ordinary columns';

@@ -16,7 +16,7 @@ BEGIN
     RETURN format('SELECT %s FROM %s WHERE %s %s LIMIT 100', select_list, rel, has_id, newest_first);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.sampled_rows(regclass, name[], name[]) IS
+COMMENT ON FUNCTION snowflake_id_internal.sampled_rows IS
     'a query for some rows of a table, the newest if an index finds them';
 
 CREATE FUNCTION snowflake_id_internal.constants_in(code text) RETURNS text[]
@@ -26,7 +26,7 @@ CREATE FUNCTION snowflake_id_internal.constants_in(code text) RETURNS text[]
         WHERE token ~ '^([0-9.]*[0-9]|''.*''|true|false)$'
         GROUP BY token ORDER BY min(n) LIMIT 12)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.constants_in(text) IS
+COMMENT ON FUNCTION snowflake_id_internal.constants_in IS
     'the first dozen constants of an expression as PostgreSQL prints it';
 
 CREATE FUNCTION snowflake_id_internal.values_of_type(constants text[], typ text) RETURNS text
@@ -48,8 +48,7 @@ BEGIN
     RETURN 'VALUES ' || coalesce(array_to_string(accepted, ', '), format('(NULL::%s)', typ));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.values_of_type(text[], text) IS
-    'a VALUES list of those constants that a type accepts';
+COMMENT ON FUNCTION snowflake_id_internal.values_of_type IS 'a VALUES list of those constants that a type accepts';
 
 -- Call this through query_as_owner: a cast to a domain evaluates the domain's constraints.
 CREATE FUNCTION snowflake_id_internal.made_up_rows(rel regclass, names name[], test text) RETURNS text
@@ -77,5 +76,5 @@ BEGIN
     RETURN format('SELECT * FROM %s LIMIT 10000', array_to_string(lists, ', '));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.made_up_rows(regclass, name[], text) IS
+COMMENT ON FUNCTION snowflake_id_internal.made_up_rows IS
     'a query for rows that a table might get, combined from its defaults and a rule''s constants';

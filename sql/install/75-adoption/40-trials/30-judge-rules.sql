@@ -36,7 +36,7 @@ EXCEPTION
         error_code := SQLSTATE;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.try_rule(regclass, text, text, name[], name[], text, bigint) IS
+COMMENT ON FUNCTION snowflake_id_internal.try_rule IS
     'how many rows of a query pass and fail a rule once their IDs are replaced, or the error';
 
 CREATE FUNCTION snowflake_id_internal.is_retired(rel regclass, col name) RETURNS boolean
@@ -57,7 +57,7 @@ EXCEPTION WHEN insufficient_privilege THEN
     RETURN false;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.is_retired(regclass, name) IS
+COMMENT ON FUNCTION snowflake_id_internal.is_retired IS
     'whether a table is a range partition, such as last year''s, that no longer gets the newest IDs';
 
 CREATE TYPE snowflake_id_internal.trial_rows AS ENUM (
@@ -148,8 +148,7 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.judge_rule(
-    regclass, snowflake_id_internal.row_rule, name[], name[], bigint) IS
+COMMENT ON FUNCTION snowflake_id_internal.judge_rule IS
     'the obstacle or risk that one rule of a table is for new IDs, if any';
 
 -- `labels` is the table's columns that will hold new IDs.
@@ -188,5 +187,5 @@ EXCEPTION
             'check yourself that they accept new IDs';
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.judge_table(regclass, name[], bigint) IS
+COMMENT ON FUNCTION snowflake_id_internal.judge_table IS
     'the obstacles and risks that a table''s rules are for new IDs in some of its columns';

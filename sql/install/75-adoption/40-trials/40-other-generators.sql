@@ -14,8 +14,7 @@ BEGIN
         'SELECT set_config(%L, %L, true); SELECT (%s)::bigint', 'search_path', its_path, key.source));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.next_default(snowflake_id_internal.key) IS
-    'the value that a key''s default gives to the table''s owner';
+COMMENT ON FUNCTION snowflake_id_internal.next_default IS 'the value that a key''s default gives to the table''s owner';
 
 CREATE FUNCTION snowflake_id_internal.layout_remedy(value bigint, recently tstzrange) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -33,7 +32,7 @@ BEGIN
         ELSE format('set snowflake_id.layout to %L, which fits', fitting) END;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.layout_remedy(bigint, tstzrange) IS
+COMMENT ON FUNCTION snowflake_id_internal.layout_remedy IS
     'how to choose the layout under which a value is an ID from some span of time';
 
 CREATE FUNCTION snowflake_id_internal.suits_layout(value bigint, recently tstzrange, layout text) RETURNS boolean
@@ -52,7 +51,7 @@ BEGIN
         OR is_small AND @extschema@.snowflake_within(value, first_hour, layout);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.suits_layout(bigint, tstzrange, text) IS
+COMMENT ON FUNCTION snowflake_id_internal.suits_layout IS
     'whether a value is a small key, or an ID from some span of time in the database''s layout';
 
 CREATE FUNCTION snowflake_id_internal.generator_findings(key snowflake_id_internal.key)
@@ -84,5 +83,5 @@ EXCEPTION
             'make it work here, since its layout must be checked';
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.generator_findings(snowflake_id_internal.key) IS
+COMMENT ON FUNCTION snowflake_id_internal.generator_findings IS
     'an obstacle if another generator''s next value is neither a small key nor an ID of about now';

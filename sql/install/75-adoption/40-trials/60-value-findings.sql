@@ -18,7 +18,7 @@ EXCEPTION
         error := SQLERRM;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.highest_value(regclass, name) IS
+COMMENT ON FUNCTION snowflake_id_internal.highest_value IS
     'the highest value of a column, or the error that reading it raised';
 
 CREATE FUNCTION snowflake_id_internal.id_to_try(purpose snowflake_id_internal.check_purpose) RETURNS bigint
@@ -31,8 +31,7 @@ BEGIN
     RETURN @extschema@.snowflake_next();
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.id_to_try(snowflake_id_internal.check_purpose) IS
-    'the next ID, or where nothing may change, an ID like it';
+COMMENT ON FUNCTION snowflake_id_internal.id_to_try IS 'the next ID, or where nothing may change, an ID like it';
 
 -- The survey tries a rule for each key by itself. Otherwise a rule is tried with new IDs from all the keys at once,
 -- and its finding names no key's table.
@@ -46,8 +45,7 @@ CREATE FUNCTION snowflake_id_internal.rule_findings(
     )
     SELECT key_table, is_obstacle, problem, remedy FROM tables, judge_table(rel, labels, new_id)
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.rule_findings(
-    snowflake_id_internal.reached_column[], bigint, snowflake_id_internal.check_purpose) IS
+COMMENT ON FUNCTION snowflake_id_internal.rule_findings IS
     'the obstacles and risks that the rules on some columns are for a new ID';
 
 -- Generic plans spare the functions that this calls from planning their queries again for each table.
@@ -104,6 +102,5 @@ BEGIN
     RETURN QUERY SELECT * FROM rule_findings(changing, new_id, purpose);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.value_findings(
-    snowflake_id_internal.key[], snowflake_id_internal.reached_column[], snowflake_id_internal.check_purpose) IS
+COMMENT ON FUNCTION snowflake_id_internal.value_findings IS
     'the obstacles and risks that show when the next ID is tried against existing values and rules';
