@@ -2,6 +2,86 @@
 
 \echo Use "ALTER EXTENSION snowflake_id UPDATE" to load this file. \quit
 
+-- Adoption's internal routines and types are all made anew. Nothing of a user's depends on them, not even an
+-- unfinished online adoption.
+DROP ROUTINE
+    snowflake_id_internal.adopt,
+    snowflake_id_internal.adopt_ddl,
+    snowflake_id_internal.adopt_primary_keys,
+    snowflake_id_internal.changed_relations,
+    snowflake_id_internal.check_again,
+    snowflake_id_internal.chosen_key,
+    snowflake_id_internal.code_risks,
+    snowflake_id_internal.column_obstacles,
+    snowflake_id_internal.column_risks,
+    snowflake_id_internal.column_stems,
+    snowflake_id_internal.computes_with,
+    snowflake_id_internal.copies,
+    snowflake_id_internal.describe,
+    snowflake_id_internal.distinct_columns,
+    snowflake_id_internal.fill_twins,
+    snowflake_id_internal.findings,
+    snowflake_id_internal.fingerprint,
+    snowflake_id_internal.foreign_keys,
+    snowflake_id_internal.functions_naming,
+    snowflake_id_internal.generator_findings,
+    snowflake_id_internal.grant_ddl,
+    snowflake_id_internal.highest_value,
+    snowflake_id_internal.hypertable_obstacles,
+    snowflake_id_internal.implied_references,
+    snowflake_id_internal.is_retired,
+    snowflake_id_internal.judge_rule,
+    snowflake_id_internal.judge_table,
+    snowflake_id_internal.key_name,
+    snowflake_id_internal.key_obstacles,
+    snowflake_id_internal.key_of,
+    snowflake_id_internal.key_sequences,
+    snowflake_id_internal.key_triggers,
+    snowflake_id_internal.key_views,
+    snowflake_id_internal.locked_step,
+    snowflake_id_internal.made_up_rows,
+    snowflake_id_internal.may_have_rules,
+    snowflake_id_internal.narrow_integer_types,
+    snowflake_id_internal.next_lock_order,
+    snowflake_id_internal.online_obstacles,
+    snowflake_id_internal.polymorphic_references,
+    snowflake_id_internal.positional_code,
+    snowflake_id_internal.precondition,
+    snowflake_id_internal.preparing_steps,
+    snowflake_id_internal.publications_of,
+    snowflake_id_internal.quoted,
+    snowflake_id_internal.reached_columns,
+    snowflake_id_internal.recompile_ddl,
+    snowflake_id_internal.replace_columns,
+    snowflake_id_internal.report,
+    snowflake_id_internal.row_rules,
+    snowflake_id_internal.run_locked,
+    snowflake_id_internal.sampled_rows,
+    snowflake_id_internal.schema_tables,
+    snowflake_id_internal.snake_case,
+    snowflake_id_internal.swap_ddl,
+    snowflake_id_internal.table_keys,
+    snowflake_id_internal.table_stems,
+    snowflake_id_internal.tokens,
+    snowflake_id_internal.trigger_ddl,
+    snowflake_id_internal.trigger_text,
+    snowflake_id_internal.try_rule,
+    snowflake_id_internal.twin_name,
+    snowflake_id_internal.unfinished_keys,
+    snowflake_id_internal.unlinked_columns,
+    snowflake_id_internal.user_relations,
+    snowflake_id_internal.users_of,
+    snowflake_id_internal.value_findings,
+    snowflake_id_internal.view_ddl,
+    snowflake_id_internal.view_obstacles,
+    snowflake_id_internal.views_on,
+    snowflake_id_internal.words;
+DROP TYPE
+    snowflake_id_internal.key,
+    snowflake_id_internal.key_column,
+    snowflake_id_internal.reached_column;
+DROP FUNCTION snowflake_id_internal.expired_partitions(regclass, numeric);
+
 CREATE SEQUENCE snowflake_id_internal.owner_cluster MINVALUE 0;
 
 COMMENT ON SEQUENCE snowflake_id_internal.owner_cluster IS
@@ -56,5 +136,3871 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.owner_to_connect_as(regclass) IS
     'on the stand-in, the owner of a table or of one of its partitions or children, if that is not the caller';
+
+CREATE TYPE snowflake_id_internal.key_kind AS ENUM (
+    'sequence',   -- It is serial or an identity column.
+    'generator',  -- Its default calls some other function.
+    'adopted',    -- Its default is already one of ours.
+    'inherited',  -- It comes from a parent table, and moves only with that.
+    'other'       -- It is no integer, or nothing fills it.
+);
+
+COMMENT ON TYPE snowflake_id_internal.key_kind IS 'what fills a key';
+
+GRANT USAGE ON TYPE snowflake_id_internal.key_kind TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.key AS (tbl regclass, col name, kind snowflake_id_internal.key_kind, source text);
+
+COMMENT ON TYPE snowflake_id_internal.key IS 'a column to adopt, what fills it, and its default';
+
+GRANT USAGE ON TYPE snowflake_id_internal.key TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.key_column AS
+    (rel regclass, num smallint, label name, narrow boolean, inherited boolean);
+
+COMMENT ON TYPE snowflake_id_internal.key_column IS 'a column that will hold new IDs';
+
+GRANT USAGE ON TYPE snowflake_id_internal.key_column TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.reached_column AS
+    (key_table regclass, rel regclass, num smallint, label name, narrow boolean, inherited boolean);
+
+COMMENT ON TYPE snowflake_id_internal.reached_column IS
+    'a column that will hold new IDs, with the table whose key they come from';
+
+GRANT USAGE ON TYPE snowflake_id_internal.reached_column TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.check_purpose AS ENUM (
+    'survey',    -- snowflake_survey. Each key is judged by itself, and no ID is generated.
+    'dry run',   -- The keys are judged together, and no ID is generated.
+    'script',    -- snowflake_adoption_script. It is like a dry run, but may continue an online attempt.
+    'adoption',  -- The keys are judged together, with a real ID, before any lock is taken.
+    'recheck'    -- The same just before the DDL runs, but only for obstacles, and only in the tables that change.
+);
+
+COMMENT ON TYPE snowflake_id_internal.check_purpose IS 'why obstacles and risks are looked for';
+
+GRANT USAGE ON TYPE snowflake_id_internal.check_purpose TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.obstacle AS (key_table regclass, problem text, remedy text);
+
+COMMENT ON TYPE snowflake_id_internal.obstacle IS 'a finding that makes adoption refuse';
+
+GRANT USAGE ON TYPE snowflake_id_internal.obstacle TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.widening AS ENUM (
+    'rewrite',  -- ALTER COLUMN ... TYPE, under an exclusive lock.
+    'swap'      -- Online: a twin takes the column's place.
+);
+
+COMMENT ON TYPE snowflake_id_internal.widening IS 'how narrow columns become bigint';
+
+GRANT USAGE ON TYPE snowflake_id_internal.widening TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.stage AS ENUM (
+    'adopt',    -- A whole adoption in one transaction.
+    'prepare',  -- Online: adding the twins.
+    'swap'      -- Online: putting the twins in their columns' places.
+);
+
+COMMENT ON TYPE snowflake_id_internal.stage IS 'which DDL a precondition guards';
+
+GRANT USAGE ON TYPE snowflake_id_internal.stage TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.key_of(tbl regclass, col name) RETURNS snowflake_id_internal.key
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET quote_all_identifiers = off AS $$
+DECLARE
+    attribute record;
+    kind key_kind;
+BEGIN
+    SELECT atttypid, attinhcount, attgenerated, attidentity, d.oid AS default_oid, pg_get_expr(adbin, adrelid) AS source
+    INTO attribute
+    FROM pg_attribute LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = tbl AND attname = col;
+
+    IF NOT FOUND THEN
+        RETURN NULL;
+    ELSIF attribute.attinhcount > 0 THEN
+        kind := 'inherited';
+    ELSIF attribute.attgenerated <> '' THEN
+        kind := 'other';
+    ELSIF attribute.atttypid NOT IN ('int2'::regtype, 'int4'::regtype) AND NOT is_bigint(attribute.atttypid) THEN
+        kind := 'other';
+    ELSIF attribute.attidentity <> '' OR attribute.source ~ '^nextval[(]+''([^'']|'''')*''(::text[)])?::regclass[)]$'
+    THEN
+        kind := 'sequence';
+    ELSIF EXISTS (
+        SELECT FROM pg_depend JOIN pg_proc ON pg_proc.oid = refobjid
+        WHERE (classid, objid) = ('pg_attrdef'::regclass, attribute.default_oid)
+          AND refclassid = 'pg_proc'::regclass
+          AND proname IN ('snowflake_next', 'snowflake_next_in_shard')
+          AND pronamespace = '@extschema@'::regnamespace OFFSET 0
+    ) THEN
+        kind := 'adopted';
+    ELSIF attribute.source ~ '[[:alnum:]_"][(]' THEN  -- A name and a parenthesis: the default calls a function.
+        kind := 'generator';
+    ELSE
+        kind := 'other';
+    END IF;
+    RETURN (tbl, col, kind, attribute.source)::key;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_of IS 'a column as a key, classified by its type and its default';
+
+CREATE FUNCTION snowflake_id_internal.key_name(tbl regclass, col name) RETURNS name
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    names name[];
+BEGIN
+    IF col IS NULL THEN
+        SELECT array_agg(attname) INTO names
+        FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+        WHERE conrelid = tbl AND contype = 'p';
+        IF cardinality(names) IS DISTINCT FROM 1 THEN
+            RAISE invalid_parameter_value USING
+                MESSAGE = format('table %s has no single-column primary key', tbl),
+                HINT = 'Name the column in the second argument.';
+        END IF;
+        RETURN names[1];
+    END IF;
+
+    -- Ignore case, spaces and quotes around the name, unless that makes it ambiguous.
+    SELECT array_agg(attname) INTO names FROM pg_attribute
+    WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped
+      AND lower(btrim(attname, ' "')) = lower(btrim(col, ' "'));
+    IF col = ANY (names) THEN
+        RETURN col;
+    ELSIF names IS NULL THEN
+        RAISE undefined_column USING MESSAGE = format('table %s has no column %I', tbl, col);
+    ELSIF cardinality(names) > 1 THEN
+        RAISE ambiguous_column USING
+            MESSAGE = format('column %I of table %s could be any of %s', col, tbl, names);
+    END IF;
+    RETURN names[1];
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_name IS 'the column that a user means, by default the primary key';
+
+CREATE FUNCTION snowflake_id_internal.chosen_key(tbl regclass, col name) RETURNS snowflake_id_internal.key
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    chosen key;
+BEGIN
+    PERFORM require_own_table(tbl);
+    chosen := key_of(tbl, key_name(tbl, col));
+    IF chosen.kind = 'inherited' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('column %I of table %s is inherited', chosen.col, tbl),
+            HINT = 'Adopt it in the topmost parent table.';
+    ELSIF chosen.kind = 'other' THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format(
+                'column %I of table %s is neither serial nor identity, nor an integer that a function fills',
+                chosen.col, tbl),
+            HINT = format(
+                'If your application fills it with Snowflake IDs, check that SELECT snowflake_time(max(%1$I)) '
+                'FROM %2$s gives the time of the newest row, and if not, correct snowflake_id.layout. '
+                'Then run ALTER TABLE %2$s ALTER %1$I SET DEFAULT snowflake_next().', chosen.col, tbl);
+    END IF;
+    RETURN chosen;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.chosen_key IS 'the key that a user names, or an error';
+
+CREATE FUNCTION snowflake_id_internal.unfinished_keys(keys snowflake_id_internal.key[])
+    RETURNS snowflake_id_internal.key[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    adopted key[] := ARRAY(SELECT k FROM unnest(keys) k WHERE kind = 'adopted');
+BEGIN
+    RETURN ARRAY(
+        SELECT k FROM unnest(keys) k
+        WHERE kind <> 'adopted' OR tbl IN (SELECT key_table FROM unnest(reached_columns(adopted)) WHERE narrow));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unfinished_keys IS
+    'those of some keys that are not adopted yet, or that a narrow column still refers to';
+
+CREATE FUNCTION snowflake_id_internal.schema_tables(nsp regnamespace) RETURNS regclass[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF nsp IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'schema cannot be NULL';
+    ELSIF NOT EXISTS (SELECT FROM pg_namespace WHERE oid = nsp) THEN
+        RAISE invalid_schema_name USING MESSAGE = format('schema %s does not exist', nsp);
+    END IF;
+    RETURN ARRAY(
+        SELECT t.oid::regclass FROM pg_class t
+        WHERE relnamespace = nsp AND relkind IN ('r', 'p', 'f') AND NOT (relispartition AND
+            (SELECT relnamespace = nsp FROM pg_class WHERE oid = pg_partition_root(t.oid))));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.schema_tables IS
+    'the tables of a schema, except partitions whose root table is in the same schema';
+
+CREATE FUNCTION snowflake_id_internal.table_keys(tbls regclass[])
+    RETURNS TABLE (rel regclass, key snowflake_id_internal.key, why_left text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- Each table once, with the first column of its primary key, if it has one.
+    WITH tables AS MATERIALIZED (
+        SELECT rel, k AS key, conkey, atttypid
+        FROM (SELECT DISTINCT unnest(tbls)) named(rel)
+        LEFT JOIN LATERAL (
+            SELECT conkey, attname, atttypid
+            FROM pg_constraint JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+            WHERE conrelid = rel AND contype = 'p' LIMIT 1
+        ) primary_key ON true,
+        key_of(rel, attname) k
+    )
+    SELECT rel, key, why_left, remedy
+    FROM tables LEFT JOIN LATERAL (
+        -- The first reason that applies.
+        SELECT why_left, remedy FROM (VALUES
+            (1, EXISTS (SELECT FROM pg_depend
+                        WHERE (classid, objid, deptype) = ('pg_class'::regclass, rel::oid, 'e') OFFSET 0),
+                'it belongs to an extension', 'keep it as it is'),
+            (2, conkey IS NULL,
+                'it has no primary key', 'name a column in snowflake_adopt if one should move'),
+            (3, cardinality(conkey) > 1,
+                'its primary key has several columns', 'name a column in snowflake_adopt if one should move'),
+            (4, (key).kind = 'inherited',
+                'its key is inherited', 'adopt its topmost parent table'),
+            (5, (key).kind = 'generator',
+                format('its key is filled by %s, which snowflake_adopt(%L) would replace', (key).source, rel),
+                'check the layout with a dry run of that call'),
+            (6, (key).kind = 'other',
+                format('its key, of type %s, is neither serial nor identity', atttypid::regtype), 'keep it as it is'),
+            (7, rel NOT IN (SELECT tbl FROM unnest(unfinished_keys(ARRAY(SELECT key FROM tables)))),
+                'it is already adopted', 'there is nothing to do')
+        ) reasons(place, applies, why_left, remedy)
+        WHERE applies ORDER BY place LIMIT 1
+    ) reason ON true
+    ORDER BY (SELECT relname FROM pg_class WHERE oid = rel), rel
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.table_keys IS
+    'some tables, each with its primary key, and any reason why adoption leaves it';
+
+CREATE FUNCTION snowflake_id_internal.users_of(rel regclass, num smallint)
+    RETURNS TABLE (classid oid, objid oid, objsubid integer, deptype "char")
+    STABLE ROWS 1 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT classid, objid, objsubid, deptype FROM pg_depend
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
+      AND refobjsubid = coalesce(num, refobjsubid)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.users_of IS
+    'the objects that depend on a column, or for NULL on any part of the relation';
+
+CREATE FUNCTION snowflake_id_internal.foreign_keys(rel regclass, num smallint)
+    RETURNS TABLE (oid oid, conname name, conparentid oid, conindid oid,
+                   conrelid oid, conkey smallint[], confrelid oid, confkey smallint[])
+    STABLE ROWS 1 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT c.oid, conname, conparentid, conindid, conrelid, conkey, confrelid, confkey
+    FROM pg_depend, LATERAL (SELECT * FROM pg_constraint WHERE oid = objid OFFSET 0) c
+    WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, rel::oid, num)
+      AND classid = 'pg_constraint'::regclass AND contype = 'f'
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.foreign_keys IS
+    'the foreign keys that have a column at either end';
+
+CREATE FUNCTION snowflake_id_internal.reached_columns(keys snowflake_id_internal.key[])
+    RETURNS snowflake_id_internal.reached_column[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- Start with the keys. From each column found, go on to the columns that reference it, and to the
+    -- same column in the table's children.
+    WITH RECURSIVE reached(key_table, rel, num, label, narrow, inherited) AS (
+        SELECT tbl, a.* FROM unnest(keys), LATERAL (
+            SELECT attrelid::regclass, attnum, attname, attlen IN (2, 4), attinhcount > 0
+            FROM pg_attribute WHERE attrelid = tbl AND attname = col OFFSET 0
+        ) a
+        UNION
+        SELECT key_table, a.* FROM reached, LATERAL (
+            SELECT conrelid, (SELECT attname FROM pg_attribute
+                              WHERE (attrelid, attnum) = (conrelid, pair.referencing))
+            FROM foreign_keys(rel, num),
+                 unnest(confkey, conkey) AS pair(referenced, referencing)
+            WHERE confrelid = rel AND pair.referenced = num
+            UNION ALL
+            SELECT inhrelid, label FROM pg_inherits WHERE inhparent = rel
+            UNION ALL
+            -- An inherited column can be widened only through its parent.
+            SELECT inhparent, label FROM pg_inherits WHERE inhrelid = rel AND narrow
+            OFFSET 0
+        ) next(tbl, col), LATERAL (
+            SELECT attrelid::regclass, attnum, attname, attlen IN (2, 4), attinhcount > 0
+            FROM pg_attribute WHERE attrelid = tbl AND attname = col OFFSET 0
+        ) a
+    )
+    SELECT ARRAY(SELECT reached::reached_column FROM reached)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.reached_columns IS
+    'some keys, and all columns that get their values through foreign keys or inheritance';
+
+CREATE FUNCTION snowflake_id_internal.distinct_columns(reach snowflake_id_internal.reached_column[])
+    RETURNS snowflake_id_internal.key_column[]
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(SELECT (rel, num, label, narrow, inherited)::key_column
+                 FROM unnest(reach) GROUP BY rel, num, label, narrow, inherited)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.distinct_columns IS
+    'each column once, however many keys reach it';
+
+CREATE FUNCTION snowflake_id_internal.widened_tables(columns snowflake_id_internal.key_column[]) RETURNS regclass[]
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow ORDER BY 1)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.widened_tables IS 'the tables that have a narrow column';
+
+CREATE FUNCTION snowflake_id_internal.narrow_columns_by_table(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (tbl regclass, nums smallint[])
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT rel, array_agg(num ORDER BY num) FROM unnest(columns) WHERE narrow GROUP BY rel ORDER BY rel::text
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.narrow_columns_by_table IS
+    'the tables that have a narrow column, each with the numbers of those columns';
+
+CREATE FUNCTION snowflake_id_internal.describe(classid oid, objid oid, objsubid integer) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN replace(pg_describe_object(classid, objid, objsubid), 'rule _RETURN on ', '');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.describe IS
+    'an object''s description, in which a view stands for the rule that defines it';
+
+CREATE FUNCTION snowflake_id_internal.views_on(rel regclass, num smallint) RETURNS SETOF regclass
+    STABLE ROWS 1 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ev_class::regclass
+    FROM pg_depend, LATERAL (
+        SELECT ev_class FROM pg_rewrite
+        WHERE oid = objid AND rulename = '_RETURN'
+          AND (SELECT relkind = 'v' FROM pg_class WHERE oid = ev_class) OFFSET 0
+    ) view_rule
+    WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
+      AND refobjsubid = coalesce(num, refobjsubid)
+      AND classid = 'pg_rewrite'::regclass AND ev_class <> rel
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.views_on IS
+    'the views that read a column directly, or for NULL any part of the relation';
+
+CREATE FUNCTION snowflake_id_internal.key_views(columns snowflake_id_internal.key_column[])
+    RETURNS regclass[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- `depth` is the length of a chain of views from a narrow column. A view's longest chain gives its
+    -- place in the order.
+    WITH RECURSIVE reached(rel, num, depth) AS (
+        SELECT rel, num, 0 FROM unnest(columns) WHERE narrow
+        UNION
+        SELECT v, NULL, depth + 1 FROM reached, views_on(rel, num) v
+        -- CREATE OR REPLACE can make views depend on each other in a cycle.
+        WHERE depth < (SELECT count(*) FROM pg_rewrite)
+    )
+    SELECT ARRAY(SELECT rel FROM reached WHERE depth > 0 GROUP BY rel ORDER BY max(depth), rel::text)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_views IS
+    'the views that widening has to re-create, each after those that it reads';
+
+CREATE FUNCTION snowflake_id_internal.key_sequences(keys snowflake_id_internal.key[])
+    RETURNS TABLE (key_table regclass, seq regclass, is_identity boolean, other_user text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- `members` is each key's column in its table and in every child, with the default to be replaced.
+    -- The result has each sequence that such a column owns, and one object, if there is any, that will
+    -- still use the sequence afterwards.
+    WITH members AS MATERIALIZED (
+        SELECT tbl, member, kind, attnum,
+               (SELECT oid FROM pg_attrdef WHERE (adrelid, adnum) = (member::oid, attnum)) AS replaced
+        FROM unnest(keys), family(tbl) member,
+        LATERAL (SELECT attnum FROM pg_attribute WHERE attrelid = member AND attname = col OFFSET 0) a
+        WHERE kind <> 'adopted'
+    )
+    SELECT min(tbl::oid)::regclass, owned.objid::regclass, owned.deptype = 'i',
+           min(pg_describe_object(u.classid, u.objid, u.objsubid)) FILTER (
+               WHERE owned.deptype = 'i' OR u.classid <> 'pg_attrdef'::regclass
+                  OR u.objid NOT IN (SELECT replaced FROM members WHERE replaced IS NOT NULL))
+    FROM members, users_of(member, attnum) owned
+    LEFT JOIN users_of(owned.objid::regclass, 0::smallint) u ON u.deptype = 'n'
+    WHERE owned.classid = 'pg_class'::regclass
+      AND (SELECT true FROM pg_sequence WHERE seqrelid = owned.objid)
+    GROUP BY owned.objid, owned.deptype
+    -- A generator function may name the sequence in its body, which records no dependency, and may
+    -- serve other tables too. Such a sequence is left alone.
+    HAVING bool_or(kind = 'sequence' OR (u.classid, u.objid) = ('pg_attrdef'::regclass, replaced))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_sequences IS
+    'the sequences that some keys own and will no longer use, each with something else that uses it';
+
+CREATE FUNCTION snowflake_id_internal.publications_of(rel regclass) RETURNS SETOF name
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- pg_publication_tables would open every published table.
+    SELECT pubname FROM pg_publication p WHERE puballtables OR EXISTS (
+        SELECT FROM pg_class c
+        JOIN pg_depend member ON (member.refclassid, member.refobjid)
+            IN (('pg_class'::regclass, c.oid), ('pg_namespace'::regclass, relnamespace))
+        JOIN pg_depend owner USING (classid, objid)
+        WHERE c.oid IN (rel, pg_partition_root(rel))
+          AND (owner.refclassid, owner.refobjid) = ('pg_publication'::regclass, p.oid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.publications_of IS 'the publications that a table is in';
+
+CREATE FUNCTION snowflake_id_internal.key_triggers(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (trig oid, rel regclass, label name, func regprocedure, cached boolean, own boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- `cached` says that the function is PL/pgSQL, whose plans each backend caches. `own` says that the
+    -- caller has the rights of the function's owner.
+    SELECT t.oid, rel, tgname, tgfoid::regprocedure, cached, own
+    FROM (SELECT DISTINCT rel FROM unnest(columns) WHERE narrow) widened,
+    LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = rel OFFSET 0) t,
+    LATERAL (
+        SELECT prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql'),
+               pg_has_role(proowner, 'USAGE')
+        FROM pg_proc WHERE oid = tgfoid OFFSET 0
+    ) f(cached, own)
+    WHERE NOT tgisinternal AND tgparentid = 0 AND NOT starts_with(tgname, '~snowflake_')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_triggers IS
+    'the user-defined triggers on the tables that are widened';
+
+CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.key[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- Each key's table, and each of its partitions and children.
+    WITH members AS MATERIALIZED (
+        SELECT tbl, col, member, member = tbl OR kind <> 'adopted' AS is_needed,
+               (SELECT relowner FROM pg_class WHERE oid = member)
+        FROM unnest(keys), family(tbl) member
+    )
+    SELECT tbl, format('table %s belongs to role %s', member, relowner::regrole),
+           'adopt as a role that has its rights'
+    FROM members WHERE is_needed AND NOT pg_has_role(relowner, 'USAGE')
+
+    UNION
+    SELECT tbl, format('row-level security may hide existing values of %s', member),
+           'adopt as a role that bypasses it'
+    FROM members WHERE is_needed AND row_security_active(member::oid)
+
+    UNION
+    SELECT key_table, format('%s uses identity sequence %s', other_user, seq), 'remove that use first'
+    FROM key_sequences(keys) WHERE is_identity AND other_user IS NOT NULL
+
+    UNION
+    SELECT tbl, format('foreign key %I on %s takes the values of column %I from %s',
+                       conname, conrelid::regclass, col, confrelid::regclass),
+           'drop the column''s default, and adopt the referenced table instead'
+    FROM members,
+    LATERAL (SELECT attnum FROM pg_attribute WHERE attrelid = member AND attname = col OFFSET 0) a,
+    foreign_keys(member, attnum)
+    -- A key such as (tenant, id) may be checked against itself.
+    WHERE conrelid = member AND attnum = ANY (conkey) AND conparentid = 0 AND confrelid <> conrelid
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_obstacles IS 'why some keys cannot get a new default';
+
+CREATE FUNCTION snowflake_id_internal.hypertable_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    hour_of_ids bigint := @extschema@.snowflake_min(now()) - @extschema@.snowflake_min(now() - interval '1 hour');
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_roles r ON r.oid = relowner
+        WHERE (nspname, relname) = ('timescaledb_information', 'dimensions') AND rolsuper
+    ) THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+        SELECT key_table, format('hypertable %s would get a chunk for each %s IDs', rel, integer_interval),
+               format('first %srun SELECT set_chunk_time_interval(%L, %s::bigint), which is a day',
+                      CASE WHEN narrow THEN format('change column %I to bigint and ', label) END, rel, 24 * hour_of_ids)
+        FROM unnest(reach) JOIN timescaledb_information.dimensions
+            ON (format('%I.%I', hypertable_schema, hypertable_name), column_name) = (rel::text, label)
+        WHERE integer_interval < hour_of_ids;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.hypertable_obstacles IS
+    'the hypertables whose chunks are too small for new IDs';
+
+CREATE FUNCTION snowflake_id_internal.column_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('column %s.%I %s', rel, label, reason), remedy
+    FROM unnest(reach)
+    JOIN pg_class ON pg_class.oid = rel
+    JOIN pg_attribute ON (attrelid, attnum) = (rel::oid, num),
+    LATERAL (VALUES
+        (NOT pg_has_role(relowner, 'USAGE'),
+            format('belongs to role %s', relowner::regrole), 'adopt as a role that has its rights'),
+        (atttypid NOT IN ('int2'::regtype, 'int4'::regtype),
+            format('has type %s', atttypid::regtype), 'change it to bigint, or to a domain over bigint'),
+        (relkind = 'f',
+            'is in a foreign table', 'widen it yourself, on both servers'),
+        (reloftype <> 0,
+            'is in a typed table', 'move the data to a table in which it is a bigint'),
+        (attinhcount > 1,
+            'is inherited from several tables', 'move the data to a table in which it is a bigint'),
+        (EXISTS (SELECT FROM pg_depend
+                 WHERE (classid, objid, objsubid) = ('pg_class'::regclass, rel::oid, num)
+                   AND (refclassid, refobjid, deptype) = (classid, objid, 'i') OFFSET 0),
+            'is in a partition key, which cannot change its type', 'move the data to a table in which it is a bigint')
+    ) checks(failed, reason, remedy)
+    WHERE narrow AND failed
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_obstacles IS
+    'the narrow columns whose type the caller cannot change with ALTER TABLE';
+
+CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('%s uses column %s.%I', describe(classid, objid, objsubid), rel, label),
+           'drop it before adopting, and create it again afterwards'
+    FROM unnest(reach), users_of(rel, num)
+    -- These are the kinds of object that ALTER TABLE rebuilds, or that adopt_ddl re-creates.
+    WHERE narrow AND NOT CASE classid::regclass
+        WHEN 'pg_constraint'::regclass THEN true
+        WHEN 'pg_statistic_ext'::regclass THEN true
+        WHEN 'pg_class'::regclass THEN (SELECT relkind IN ('i', 'I', 'S') FROM pg_class WHERE oid = objid)
+        WHEN 'pg_attrdef'::regclass THEN (SELECT adnum = num FROM pg_attrdef WHERE oid = objid)
+        WHEN 'pg_rewrite'::regclass THEN (
+            SELECT rulename = '_RETURN' AND relkind = 'v'
+            FROM pg_rewrite JOIN pg_class ON pg_class.oid = ev_class WHERE pg_rewrite.oid = objid)
+        ELSE false END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_user_obstacles IS
+    'the objects that depend on a narrow column, and would not survive its widening';
+
+CREATE FUNCTION snowflake_id_internal.stored_row_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('column %s.%I stores rows of %s', attrelid::regclass, attname, rel),
+           'change that column to another type first'
+    FROM unnest(reach), LATERAL (
+        SELECT attrelid, attname
+        FROM pg_class source
+        JOIN pg_type ON pg_type.oid = source.reltype
+        JOIN pg_depend ON refclassid = 'pg_type'::regclass AND refobjid IN (pg_type.oid, typarray)
+        JOIN pg_attribute ON (classid, objid, objsubid) = ('pg_class'::regclass, attrelid, attnum)
+        JOIN pg_class store ON store.oid = attrelid AND store.relkind IN ('r', 'p', 'm')
+        WHERE source.oid = rel OFFSET 0
+    ) stored
+    WHERE narrow
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stored_row_obstacles IS
+    'the stored columns whose type is the row type of a table to widen, or an array of it';
+
+CREATE FUNCTION snowflake_id_internal.partition_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('foreign key %I on %s leads straight to partition %s', conname, conrelid::regclass, rel),
+           'drop it before adopting, and create it again afterwards'
+    FROM unnest(reach), foreign_keys(rel, num)
+    WHERE narrow AND inherited AND confrelid = rel AND num = ANY (confkey) AND conparentid = 0
+      AND (SELECT relispartition FROM pg_class WHERE oid = conindid)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partition_obstacles IS
+    'the foreign keys that lead to a narrow column of a partition';
+
+CREATE FUNCTION snowflake_id_internal.trigger_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table,
+           format('trigger %I on %s would fail in open connections unless it is re-created', t.label, rel),
+           format('grant the caller EXECUTE on %s', func)
+    FROM triggers_to_recreate(distinct_columns(reach)) t JOIN unnest(reach) USING (rel)
+    WHERE narrow AND NOT has_function_privilege(func::oid, 'EXECUTE')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_obstacles IS
+    'the triggers that adopt_ddl has to re-create, and cannot';
+
+CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH RECURSIVE widened(key_table, rel) AS (
+        SELECT key_table, v FROM unnest(reach), views_on(rel, num) v WHERE narrow
+        UNION
+        SELECT key_table, v FROM widened, views_on(rel, NULL) v
+    ), views AS MATERIALIZED (
+        SELECT key_table, rel, relowner, relnamespace, relpersistence, relacl, reltype, typarray
+        FROM widened
+        JOIN pg_class ON pg_class.oid = rel
+        JOIN pg_type ON pg_type.oid = reltype
+    )
+    -- Views that view_ddl cannot reproduce, or that the caller may not replace.
+    SELECT key_table, format('view %s %s', rel, reason),
+           'drop it before adopting, and create it again afterwards'
+    FROM views,
+    LATERAL (VALUES
+        (NOT pg_has_role(relowner, 'USAGE'), format('belongs to role %s', relowner::regrole)),
+        (NOT has_schema_privilege(relowner, relnamespace, 'CREATE')
+            AND NOT (SELECT rolsuper FROM pg_roles WHERE rolname = current_user),
+            format('is in schema %s, where its owner cannot create it', relnamespace::regnamespace)),
+        (relpersistence = 't', 'is temporary'),
+        (EXISTS (SELECT FROM pg_seclabel WHERE (classoid, objoid) = ('pg_class'::regclass, rel::oid)),
+            'has a security label'),
+        (EXISTS (
+            SELECT FROM pg_depend
+            WHERE (classid, objid) = ('pg_class'::regclass, rel::oid) AND deptype IN ('e', 'x')
+         ), 'belongs to an extension'),
+        (EXISTS (
+            SELECT FROM aclexplode(relacl) WHERE grantor <> relowner
+            UNION ALL
+            SELECT FROM pg_attribute, aclexplode(attacl) WHERE attrelid = rel AND grantor <> relowner
+         ), 'has a grant that its owner did not make')
+    ) checks(failed, reason)
+    WHERE failed
+
+    -- Objects that depend on a view or on its row type, other than the views that we re-create too.
+    UNION
+    SELECT key_table, format('%s uses view %s', describe(classid, objid, objsubid), rel),
+           'drop it before adopting, and create it again afterwards'
+    FROM views, LATERAL (
+        SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
+        UNION ALL
+        SELECT * FROM pg_depend
+        WHERE refclassid = 'pg_type'::regclass AND refobjid IN (reltype, typarray) OFFSET 0
+    ) d
+    WHERE deptype <> 'i' AND NOT CASE classid::regclass
+        WHEN 'pg_class'::regclass THEN objid IN (SELECT rel::oid FROM views)
+        WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid = rel FROM pg_attrdef WHERE oid = objid)
+        WHEN 'pg_rewrite'::regclass THEN
+            (SELECT ev_class FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN')
+            IN (SELECT rel::oid FROM views) IS TRUE
+        ELSE false END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.view_obstacles IS
+    'why the views on some narrow columns cannot be re-created as they are';
+
+CREATE FUNCTION snowflake_id_internal.user_tables()
+    RETURNS TABLE (rel regclass, schema_name name, rel_name name, relkind "char", is_partition boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT c.oid::regclass, nspname, relname, relkind, relispartition
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'f') AND relpersistence <> 't'
+      AND nspname NOT IN ('pg_catalog', 'information_schema', 'snowflake_id_internal')
+      AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.user_tables IS
+    'the tables that are not temporary, and belong neither to PostgreSQL nor to an extension';
+
+CREATE FUNCTION snowflake_id_internal.types_over(base_types regtype[]) RETURNS SETOF oid
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH RECURSIVE types(typ) AS (
+        SELECT unnest(base_types)::oid
+        UNION
+        SELECT oid FROM types JOIN pg_type ON typ = CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END
+    )
+    TABLE types
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.types_over IS 'some types, and the domains and arrays over them';
+
+CREATE FUNCTION snowflake_id_internal.explained_columns() RETURNS TABLE (rel oid, num smallint)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT conrelid, unnest(conkey) FROM pg_constraint WHERE contype = 'f'
+    UNION ALL
+    -- This is how CHECK (vote IN (-1, 0, 1)) is stored.
+    SELECT conrelid, conkey[1] FROM pg_constraint
+    WHERE cardinality(conkey) = 1
+      AND starts_with(conbin::text, '{SCALARARRAYOPEXPR') AND strpos(conbin::text, ':useOr true') > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.explained_columns IS
+    'the columns whose values come from a foreign key, or from a list in a check constraint';
+
+CREATE TYPE snowflake_id_internal.unlinked_column AS (
+    rel regclass, schema_name name, num smallint, label name,
+    words text,  -- The column's name in snake case.
+    is_integer boolean, is_serial boolean, is_primary_key boolean);
+
+COMMENT ON TYPE snowflake_id_internal.unlinked_column IS 'a column that has no foreign key';
+
+GRANT USAGE ON TYPE snowflake_id_internal.unlinked_column TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.snake_case(label name) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN lower(translate(regexp_replace(label, '(?<=[a-z0-9])(?=[A-Z])', '_', 'g'), ' -', '__'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.snake_case IS 'a name such as CustomerId or "Customer ID" as customer_id';
+
+CREATE FUNCTION snowflake_id_internal.unlinked_columns() RETURNS SETOF snowflake_id_internal.unlinked_column
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH serials AS (
+        SELECT adrelid, adnum FROM pg_attrdef
+        WHERE strpos(adbin::text, format(':funcid %s ', 'nextval(regclass)'::regprocedure::oid)) > 0
+    ), primary_keys AS (
+        SELECT conrelid, conkey[1] FROM pg_constraint WHERE contype = 'p' AND cardinality(conkey) = 1
+    ), columns AS (
+        SELECT *, atttypid IN (SELECT types_over('{int2, int4}')) AS is_integer
+        FROM user_tables() JOIN pg_attribute ON attrelid = rel::oid
+        WHERE attnum > 0 AND NOT attisdropped AND attinhcount = 0
+          AND NOT EXISTS (SELECT FROM explained_columns() e WHERE (e.rel, e.num) = (attrelid, attnum))
+    )
+    SELECT rel, schema_name, attnum, attname, snake_case(attname), is_integer,
+           attidentity <> '' OR (attrelid, attnum) IN (TABLE serials),
+           (attrelid, attnum) IN (TABLE primary_keys)
+    FROM columns
+    -- An ID has up to 19 digits. A type modifier is the declared length or precision plus 4.
+    WHERE is_integer
+       OR atttypid = 'numeric'::regtype AND atttypmod > 0 AND (atttypmod - 4) >> 16 < 19
+       OR atttypid IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod - 4 BETWEEN 1 AND 18
+       OR atttypid IN ('float4'::regtype, 'float8'::regtype)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns IS
+    'the columns that are too narrow for an ID, and have no foreign key';
+
+CREATE FUNCTION snowflake_id_internal.table_stems(rel_name name, key_name name)
+    RETURNS TABLE (stem text, is_shortened boolean)
+    IMMUTABLE ROWS 4 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH tails AS (
+        SELECT array_to_string(words[n:], '') AS tail, n > 1 AS is_shortened
+        FROM string_to_array(snake_case(rel_name), '_') words, generate_subscripts(words, 1) n
+    ), endings(plural, singular) AS (
+        VALUES ('$', ''), ('s$', ''), ('es$', ''), ('ies$', 'y'), ('people$', 'person'), ('children$', 'child')
+    )
+    -- The table's name and its possible singulars.
+    SELECT regexp_replace(tail, plural, singular), is_shortened FROM tails JOIN endings ON tail ~ plural
+    UNION
+    -- The key's own name, if it is as distinctive as cust_no.
+    SELECT replace(snake_case(key_name), '_', ''), false
+    WHERE lower(key_name) NOT IN ('id', 'pk', 'key', 'code', 'name', 'number', 'version')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.table_stems IS
+    'the words after which a column that holds a table''s key may be named';
+
+CREATE FUNCTION snowflake_id_internal.column_stems(whole text, is_integer boolean)
+    RETURNS TABLE (stem text, says_id boolean)
+    IMMUTABLE ROWS 2 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH name(without_id) AS (
+        SELECT regexp_replace(whole, '^(id|fk)_|(_?ids?|_fk|_pk|_key|_ref)_?[0-9]*$', '', 'g')
+    )
+    -- billing_customer_id gives billingcustomer and customer.
+    SELECT array_to_string(words[n:], ''), true
+    FROM name, string_to_array(without_id, '_') words, generate_subscripts(words, 1) n
+    WHERE without_id <> whole
+    UNION
+    -- The whole name counts too, unless it is a plural such as `orders`, which is more likely a count.
+    SELECT replace(whole, '_', ''), false FROM name WHERE without_id <> whole OR is_integer AND whole !~ '[^su]s$'
+    UNION
+    -- created_by usually holds a user's key.
+    SELECT 'user', true FROM name WHERE is_integer AND without_id ~ 'ed_by$'
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_stems IS
+    'the words in a column''s name that may name a table, and whether the name says that it is an ID';
+
+CREATE FUNCTION snowflake_id_internal.stems_of_all_tables()
+    RETURNS TABLE (rel regclass, schema_name name, stem text, is_shortened boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH tables AS MATERIALIZED (
+        SELECT rel, schema_name, rel_name, attname AS key_name
+        FROM user_tables()
+        LEFT JOIN pg_constraint ON conrelid = rel::oid AND contype = 'p' AND cardinality(conkey) = 1
+        LEFT JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+        WHERE relkind <> 'f' AND NOT is_partition
+    )
+    SELECT rel, schema_name, stem, is_shortened FROM tables, table_stems(rel_name, key_name)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stems_of_all_tables IS 'each table of the database with each of its stems';
+
+CREATE FUNCTION snowflake_id_internal.named_after_table(
+    candidates snowflake_id_internal.unlinked_column[], key_tables regclass[])
+    RETURNS TABLE (referenced regclass, rel regclass, num smallint)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH by_column AS MATERIALIZED (
+        SELECT rel, schema_name, num, stem, says_id FROM unnest(candidates), column_stems(words, is_integer)
+    ), by_table AS MATERIALIZED (
+        SELECT * FROM stems_of_all_tables()
+    ), matches AS (
+        SELECT *,
+               (schema_name, stem, is_shortened) IN (SELECT schema_name, stem, is_shortened FROM by_table) AS is_local
+        FROM by_column JOIN (SELECT DISTINCT stem, is_shortened FROM by_table) stems USING (stem)
+        -- A name that does not say ID must be a table's whole name.
+        WHERE says_id OR NOT is_shortened
+    ), best AS (
+        -- The longest stem is best, so that order_item_id means order_items rather than items.
+        SELECT DISTINCT ON (rel, num) * FROM matches
+        ORDER BY rel, num, length(stem) DESC, is_shortened, is_local DESC
+    )
+    SELECT t.rel, c.rel, num FROM best c JOIN by_table t USING (stem, is_shortened)
+    WHERE t.rel IN (SELECT unnest(key_tables))
+      -- A table in the column's own schema hides those in others.
+      AND (t.schema_name = c.schema_name OR NOT is_local)
+      AND (says_id OR t.rel <> c.rel)
+    UNION
+    -- parent_id refers to its own table.
+    SELECT rel, rel, num FROM by_column WHERE stem = 'parent' AND rel IN (SELECT unnest(key_tables))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.named_after_table IS
+    'those of some columns that are named after one of some tables, each with that table';
+
+CREATE FUNCTION snowflake_id_internal.named_like_foreign_key(
+    candidates snowflake_id_internal.unlinked_column[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (referenced regclass, rel regclass, num smallint)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH foreign_key_names AS MATERIALIZED (
+        SELECT DISTINCT key_table, snake_case(label) AS words FROM unnest(reach)
+        WHERE NOT inherited
+          AND (rel::oid, num) IN (SELECT conrelid, unnest(conkey) FROM pg_constraint WHERE contype = 'f')
+    )
+    SELECT key_table, rel, num FROM unnest(candidates) JOIN foreign_key_names USING (words)
+    WHERE words NOT IN ('id', 'parent_id', 'parent')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.named_like_foreign_key IS
+    'those of some columns that have the name of a foreign key, such as creator_id, each with that key''s table';
+
+CREATE FUNCTION snowflake_id_internal.implied_references(
+    unlinked snowflake_id_internal.unlinked_column[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (referenced regclass, rel regclass, num smallint)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    key_tables regclass[] := ARRAY(SELECT DISTINCT key_table FROM unnest(reach));
+    -- A serial primary key makes its own values.
+    candidates unlinked_column[] := ARRAY(SELECT c FROM unnest(unlinked) c WHERE NOT (is_serial AND is_primary_key));
+BEGIN
+    RETURN QUERY
+        SELECT * FROM named_after_table(candidates, key_tables)
+        UNION
+        SELECT * FROM named_like_foreign_key(candidates, reach)
+        EXCEPT
+        SELECT key_table, rel, num FROM unnest(reach);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.implied_references IS
+    'the columns that some keys do not reach, but whose names suggest a key''s table, each with that table';
+
+CREATE FUNCTION snowflake_id_internal.names_table_of(subject text, other text) RETURNS boolean
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    other_subject text := regexp_replace(other, '_?(content_type|type|table|class|model|kind)(_id|_name)?$', '');
+BEGIN
+    IF other_subject <> other AND subject IN (other_subject, other_subject || '_object') THEN
+        RETURN true;
+    END IF;
+    RETURN subject ~ '(^|_)(object|obj|row|record|entity|foreign)$'
+       AND other ~ '(^|_)(content_?type|table|model)(_?id|_?name)?$';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.names_table_of IS
+    'whether one column, by its name, says which table the ID in another column belongs to';
+
+CREATE FUNCTION snowflake_id_internal.polymorphic_references(unlinked snowflake_id_internal.unlinked_column[])
+    RETURNS TABLE (rel regclass, num smallint, type_label name)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH ids AS MATERIALIZED (
+        SELECT rel, num, substring(words FROM '^(.+?)_?(?:id|pk|key)$') AS subject FROM unnest(unlinked)
+        -- A table's own primary key, such as item_id in items, refers to no other table.
+        WHERE NOT is_primary_key AND NOT is_serial
+    )
+    SELECT rel, num, attname FROM ids, LATERAL (
+        SELECT attname FROM pg_attribute
+        WHERE attrelid = rel AND attnum > 0 AND attnum <> num AND names_table_of(subject, snake_case(attname))
+        ORDER BY attnum LIMIT 1
+    ) beside
+    WHERE subject IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references IS
+    'those of some columns that can hold the key of any table, each with the column that says which';
+
+CREATE FUNCTION snowflake_id_internal.widened_column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH widened AS (
+        SELECT * FROM unnest(reach) WHERE narrow AND NOT inherited
+    )
+    SELECT key_table, format('column %s.%I is narrower than bigint', rel, label),
+           'make the application hold it in 64 bits before the column is widened'
+    FROM widened
+    UNION ALL
+    SELECT key_table, format('column %s.%I is in publication %I', rel, label, pubname),
+           'widen the subscriber''s column to bigint first'
+    FROM widened, publications_of(rel) pubname
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.widened_column_risks IS
+    'the columns that adoption widens here, but not in the application or on a subscriber';
+
+CREATE FUNCTION snowflake_id_internal.identity_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('column %s.%I is GENERATED ALWAYS, and will accept any key afterwards', rel, label),
+           'check that no insert or update relies on that refusal'
+    FROM unnest(reach)
+    WHERE rel = key_table AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.identity_risks IS
+    'the keys that refuse a value from the application now, and will not afterwards';
+
+CREATE FUNCTION snowflake_id_internal.unlinked_column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+DECLARE
+    unlinked unlinked_column[] := ARRAY(SELECT c FROM unlinked_columns() c);
+BEGIN
+    RETURN QUERY
+        SELECT referenced,
+               format('column %s.%I has no foreign key, but seems to hold the key of %s and is too narrow',
+                      rel, label, referenced),
+               'widen it to bigint first'
+        FROM implied_references(unlinked, reach) JOIN unnest(unlinked) USING (rel, num);
+    RETURN QUERY
+        SELECT NULL::regclass,
+               format('column %s.%I, beside %I, can hold the key of any table and is too narrow',
+                      rel, label, type_label),
+               'widen it to bigint first'
+        FROM polymorphic_references(unlinked) JOIN unnest(unlinked) USING (rel, num);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unlinked_column_risks IS
+    'the narrow columns that seem to hold some keys, and that adoption leaves because they have no foreign key';
+
+CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM widened_column_risks(reach)
+    UNION ALL
+    SELECT * FROM identity_risks(reach)
+    UNION ALL
+    SELECT * FROM unlinked_column_risks(reach)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_risks IS
+    'the columns, here or elsewhere, that may be too narrow for the new IDs of some keys';
+
+CREATE FUNCTION snowflake_id_internal.words(code text) RETURNS TABLE (qualifier text, word text)
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH unquoted(code) AS (
+        SELECT replace(replace(lower(code COLLATE "C"), '".', '.'), '."', '.')
+    ), names(dotted) AS (
+        -- Split at white space, and at all ASCII punctuation but the dot and the underscore.
+        SELECT DISTINCT string_to_table(regexp_replace(code, '[[:space:]!-,/:-@[-^`{-~-]+', ' ', 'g'), ' ')
+        FROM unquoted
+    )
+    SELECT NULL, dotted FROM names WHERE dotted <> '' AND strpos(dotted, '.') = 0
+    UNION
+    SELECT parts[n - 1], parts[n]
+    FROM names, string_to_array(dotted, '.') parts, generate_subscripts(parts, 1) n WHERE strpos(dotted, '.') > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.words IS
+    'the words of a text in lower case, strings and comments included, each with any word before its dot';
+
+CREATE FUNCTION snowflake_id_internal.texts_naming(rels regclass[], texts text[])
+    RETURNS TABLE (rel regclass, place bigint)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    -- A quoted name can have several words. Look for the longest, and then for the whole name.
+    WITH names AS MATERIALIZED (
+        SELECT c.oid::regclass AS rel, lower(nspname) AS schema_name, lower(relname) AS label,
+               (SELECT word FROM words(relname) ORDER BY length(word) DESC LIMIT 1)
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE c.oid IN (SELECT unnest(rels)::oid)
+    ), mentions AS MATERIALIZED (
+        SELECT place, word, CASE WHEN qualifier IN (SELECT lower(nspname) FROM pg_namespace) THEN qualifier END
+                   AS named_schema
+        FROM unnest(texts) WITH ORDINALITY AS t(code, place), words(code)
+        -- IS TRUE makes this a lookup in a hash table, and not a join.
+        WHERE (word IN (SELECT word FROM names)) IS TRUE
+    )
+    SELECT DISTINCT rel, place FROM mentions JOIN names USING (word)
+    WHERE (named_schema IS NULL OR right(schema_name, length(named_schema)) = named_schema)
+      AND (word = label OR strpos(replace(lower(texts[place] COLLATE "C"), '""', '"'), label) > 0)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.texts_naming IS 'the texts that name each of some relations';
+
+CREATE FUNCTION snowflake_id_internal.user_functions() RETURNS TABLE (func oid, body text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT oid, prosrc FROM pg_proc
+    -- Lower OIDs are PostgreSQL's own.
+    WHERE oid >= 16384 AND probin IS NULL AND NOT pg_is_other_temp_schema(pronamespace)
+      AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
+      AND oid NOT IN (SELECT stand_in_functions())
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.user_functions IS
+    'the functions whose text the database has, and that are neither PostgreSQL''s, an extension''s nor ours';
+
+CREATE FUNCTION snowflake_id_internal.row_type_users(rel regclass)
+    RETURNS TABLE (classid oid, objid oid, objsubid integer)
+    STABLE ROWS 1 LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT classid, objid, objsubid FROM pg_depend
+    WHERE refclassid = 'pg_type'::regclass AND deptype <> 'i' AND refobjid = ANY ((
+        SELECT ARRAY[oid, typarray] FROM pg_type WHERE oid = (SELECT reltype FROM pg_class WHERE oid = rel))::oid[])
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.row_type_users IS
+    'the objects that depend on a relation''s row type, or on the array of it';
+
+CREATE FUNCTION snowflake_id_internal.functions_naming(rels regclass[]) RETURNS TABLE (rel regclass, func oid)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    funcs oid[];
+    bodies text[];
+BEGIN
+    rels := ARRAY(SELECT DISTINCT unnest(rels));
+    SELECT array_agg(func), array_agg(body) INTO funcs, bodies FROM user_functions();
+    RETURN QUERY
+        SELECT rel, funcs[place] FROM texts_naming(rels, bodies)
+        UNION
+        -- The catalog knows what an SQL-standard body reads.
+        SELECT rel, objid FROM unnest(rels) rel, users_of(rel, NULL) WHERE classid = 'pg_proc'::regclass
+        UNION
+        -- It also knows whose rows a function takes or returns.
+        SELECT rel, objid FROM unnest(rels) rel, row_type_users(rel) WHERE classid = 'pg_proc'::regclass;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.functions_naming IS 'the functions that name each of some relations';
+
+CREATE TYPE snowflake_id_internal.key_relation AS (key_table regclass, rel regclass, labels name[]);
+
+COMMENT ON TYPE snowflake_id_internal.key_relation IS
+    'a table, view or sequence from which code can get a table''s key';
+
+GRANT USAGE ON TYPE snowflake_id_internal.key_relation TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.relations_with_key(reach snowflake_id_internal.reached_column[])
+    RETURNS snowflake_id_internal.key_relation[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH RECURSIVE relations(key_table, rel, labels) AS (
+        SELECT key_table, rel, array_agg(label) FROM unnest(reach) GROUP BY key_table, rel
+        UNION
+        SELECT key_table, view_rule.rel, NULL
+        FROM relations, users_of(relations.rel, NULL), LATERAL (
+            SELECT ev_class::regclass FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN' OFFSET 0
+        ) view_rule(rel)
+        WHERE classid = 'pg_rewrite'::regclass
+    )
+    SELECT ARRAY(SELECT relations::key_relation FROM relations)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.relations_with_key IS
+    'the tables that hold some keys, and the views and materialized views over them';
+
+CREATE FUNCTION snowflake_id_internal.sequences_of(tbl regclass, col name) RETURNS SETOF regclass
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    num smallint := (SELECT attnum FROM pg_attribute WHERE attrelid = tbl AND attname = col);
+    its_default oid := (SELECT oid FROM pg_attrdef WHERE adrelid = tbl AND adnum = num);
+BEGIN
+    RETURN QUERY
+        WITH related(rel) AS (
+            SELECT objid FROM pg_depend
+            WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl::oid, num)
+              AND classid = 'pg_class'::regclass
+            UNION
+            SELECT refobjid FROM pg_depend
+            WHERE (classid, objid) = ('pg_attrdef'::regclass, its_default) AND refclassid = 'pg_class'::regclass
+        )
+        SELECT rel::regclass FROM related WHERE (SELECT true FROM pg_sequence WHERE seqrelid = rel);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequences_of IS 'the sequences that a column owns, or that its default names';
+
+CREATE FUNCTION snowflake_id_internal.computing_functions(relations snowflake_id_internal.key_relation[])
+    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    SELECT key_table, 'pg_proc'::regclass::oid, func
+    FROM unnest(relations) JOIN functions_naming(ARRAY(SELECT rel FROM unnest(relations))) USING (rel)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.computing_functions IS
+    'the functions that name one of some relations, and so can compute with a key';
+
+CREATE FUNCTION snowflake_id_internal.computes_with(tree pg_node_tree, rel oid, key_rels oid[], key_nums smallint[])
+    RETURNS boolean STABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'computes_with_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.computes_with IS
+    'whether a stored tree does more with some columns than pass them on, count them or compare them';
+
+CREATE FUNCTION snowflake_id_internal.stored_trees() RETURNS TABLE (classid oid, objid oid, rel oid, tree pg_node_tree)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM (
+        SELECT tableoid, oid, ev_class, ev_action FROM pg_rewrite
+        UNION ALL SELECT tableoid, oid, ev_class, ev_qual FROM pg_rewrite
+        UNION ALL SELECT tableoid, oid, polrelid, polqual FROM pg_policy
+        UNION ALL SELECT tableoid, oid, polrelid, polwithcheck FROM pg_policy
+        UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, indexprs FROM pg_index
+        UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, indpred FROM pg_index
+        UNION ALL SELECT tableoid, oid, adrelid, adbin FROM pg_attrdef
+        UNION ALL SELECT tableoid, oid, tgrelid, tgqual FROM pg_trigger
+    ) trees(classid, objid, rel, tree)
+    WHERE objid >= 16384 AND tree IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stored_trees IS
+    'the queries and expressions that the catalog stores in parsed form';
+
+CREATE FUNCTION snowflake_id_internal.computing_trees(
+    relations snowflake_id_internal.key_relation[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH dependents AS MATERIALIZED (
+        SELECT DISTINCT key_table, classid, objid FROM unnest(relations), users_of(rel, NULL)
+    ), key_columns AS (
+        SELECT key_table, array_agg(rel::oid) AS key_rels, array_agg(num) AS key_nums
+        FROM unnest(reach) GROUP BY key_table
+    )
+    SELECT key_table, classid, objid
+    FROM dependents JOIN stored_trees() USING (classid, objid) JOIN key_columns USING (key_table)
+    WHERE computes_with(tree, rel, key_rels, key_nums)
+      -- The index of a partitioned table stands for those of its partitions.
+      AND NOT (classid = 'pg_class'::regclass AND (SELECT relispartition FROM pg_class WHERE oid = objid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.computing_trees IS
+    'the views, rules, policies, indexes, defaults and conditions of triggers that compute with some keys';
+
+CREATE FUNCTION snowflake_id_internal.trigger_text(trig pg_trigger) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    body text := (SELECT lower(prosrc COLLATE "C") FROM pg_proc WHERE oid = trig.tgfoid);
+    arguments text := replace(encode(trig.tgargs, 'escape'), $re$\000$re$, ' ');
+BEGIN
+    -- A comment is removed only if no quote comes before it on its line, and so it is surely one.
+    body := regexp_replace(body, $re$^([^'"$-]*)--.*$re$, $re$\1$re$, 'gn');
+    body := regexp_replace(body, $re$\mreturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;$re$,
+                           ';', 'g');
+    RETURN body || ' ' || arguments;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_text IS
+    'the body and arguments of a trigger, without comments and the statements that return its row';
+
+CREATE FUNCTION snowflake_id_internal.trigger_sees_key(trig pg_trigger, labels name[]) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    code text := trigger_text(trig);
+    has_transition_table boolean := num_nonnulls(trig.tgoldtable, trig.tgnewtable) > 0;
+    uses_whole_row boolean := code ~ $re$\m(new|old)\M(?!\s*\.\s*[\w"])$re$;
+    reads_sequence boolean := code ~ $re$\m(currval|lastval)\M$re$;
+BEGIN
+    IF labels IS NULL OR has_transition_table OR uses_whole_row OR reads_sequence THEN
+        RETURN true;
+    END IF;
+    -- The code has every word of a column's name.
+    RETURN EXISTS (
+        SELECT FROM unnest(labels) label
+        WHERE ARRAY(SELECT word FROM words(label)) <@ ARRAY(SELECT word FROM words(code)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_sees_key IS
+    'whether a trigger''s function can get at the key of the row that fires it';
+
+CREATE FUNCTION snowflake_id_internal.computing_triggers(relations snowflake_id_internal.key_relation[])
+    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, 'pg_trigger'::regclass::oid, (trig).oid
+    FROM unnest(relations), LATERAL (
+        SELECT t FROM pg_trigger t
+        WHERE tgrelid = rel AND NOT tgisinternal AND tgparentid = 0 AND NOT starts_with(tgname, '~snowflake_')
+        OFFSET 0
+    ) triggers(trig)
+    WHERE trigger_sees_key(trig, labels)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.computing_triggers IS
+    'the triggers on some relations that can compute with a key';
+
+CREATE FUNCTION snowflake_id_internal.foreign_key_defaults(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, d.tableoid, d.oid
+    FROM unnest(reach) JOIN pg_attrdef d ON (adrelid, adnum) = (rel::oid, num)
+    WHERE NOT inherited AND (rel, label) NOT IN (SELECT tbl, col FROM unnest(keys))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.foreign_key_defaults IS
+    'the defaults of the columns that refer to some keys, which have to compute a key';
+
+CREATE FUNCTION snowflake_id_internal.sequence_readers(sequences snowflake_id_internal.key_relation[])
+    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, classid, objid FROM unnest(sequences), users_of(rel, NULL)
+    WHERE deptype = 'n' AND NOT EXISTS (
+        -- A default that only takes numbers from the sequence goes on working.
+        SELECT FROM pg_attrdef d
+        WHERE (d.tableoid, d.oid) = (classid, objid)
+          AND strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) = 0
+        OFFSET 0)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequence_readers IS 'the objects that may read a key from its sequence';
+
+CREATE FUNCTION snowflake_id_internal.kind_of_code(classid oid) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE classid::regclass
+        WHEN 'pg_proc'::regclass THEN 'functions'
+        WHEN 'pg_trigger'::regclass THEN 'triggers'
+        WHEN 'pg_rewrite'::regclass THEN 'views or rules'
+        WHEN 'pg_policy'::regclass THEN 'policies'
+        WHEN 'pg_attrdef'::regclass THEN 'defaults or generated columns'
+        WHEN 'pg_class'::regclass THEN 'indexes'
+        ELSE 'objects' END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.kind_of_code IS 'what a risk calls the objects of a catalog';
+
+CREATE FUNCTION snowflake_id_internal.code_risks(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    most_listed constant integer := 20;
+    relations key_relation[] := relations_with_key(reach);
+    sequences key_relation[] := ARRAY(
+        SELECT (tbl, seq, NULL)::key_relation FROM unnest(keys), sequences_of(tbl, col) seq WHERE kind <> 'adopted');
+BEGIN
+    RETURN QUERY
+        WITH objects(key_table, classid, objid) AS (
+            SELECT * FROM computing_functions(relations || sequences)
+            UNION SELECT * FROM computing_trees(relations, reach)
+            UNION SELECT * FROM computing_triggers(relations)
+            UNION SELECT * FROM foreign_key_defaults(keys, reach)
+            UNION SELECT * FROM sequence_readers(sequences)
+        ), numbered AS (
+            SELECT *, row_number() OVER (PARTITION BY key_table, kind ORDER BY objid) AS n
+            FROM (SELECT *, kind_of_code(classid) AS kind FROM objects) with_kind
+        ), lists AS (
+            SELECT key_table, kind, count(*) - most_listed AS unlisted,
+                   string_agg(describe(classid, objid, 0), ', ' ORDER BY n) FILTER (WHERE n <= most_listed) AS listed
+            FROM numbered GROUP BY key_table, kind
+        )
+        SELECT key_table,
+               format('these %s may compute with the key of %s: %s%s', kind, key_table, listed,
+                      CASE WHEN unlisted > 0 THEN format(' and %s more', unlisted) END),
+               'check that each works with a number of 19 digits'
+        FROM lists;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.code_risks IS
+    'the code that can compute with some keys, as one risk for each table and kind of object';
+
+CREATE FUNCTION snowflake_id_internal.tokens(code text) RETURNS text[]
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT token[1] FROM regexp_matches(
+        code, '"(?:[^"]|"")*"|''(?:[^'']|'''')*''|[[:alnum:]_.]+|.', 'g') token);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.tokens IS
+    'an expression as PostgreSQL prints it, cut into names, constants and single characters';
+
+CREATE FUNCTION snowflake_id_internal.replace_columns(code text, labels name[], replacements text[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH parts AS (
+        -- A function, a type or a field of EXTRACT can have the same name as a column.
+        SELECT n, token, (words[n + 1] = '(' OR words[n - 1] = ':' OR words[n - 2] = 'EXTRACT') IS TRUE AS is_other
+        FROM tokens(code) words, unnest(words) WITH ORDINALITY AS t(token, n)
+    )
+    SELECT string_agg(coalesce(replacement, token), '' ORDER BY n)
+    FROM parts LEFT JOIN unnest(labels, replacements) AS r(label, replacement)
+        ON quote_ident(label) = token AND NOT is_other
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.replace_columns IS
+    'an expression as PostgreSQL prints it, with something else in place of some columns';
+
+CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, num smallint) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM pg_constraint
+        WHERE conrelid = rel AND contype = 'c'
+          AND (num = ANY (conkey) OR pg_partition_root(rel) IS NOT NULL)
+        UNION ALL
+        SELECT FROM pg_partitioned_table WHERE partrelid = rel AND partstrat <> 'h'
+        UNION ALL
+        SELECT FROM pg_index WHERE indrelid = rel AND num_nonnulls(indexprs, indpred) > 0
+        UNION ALL
+        SELECT FROM pg_attribute
+        WHERE attrelid = rel AND (attgenerated <> ''
+            OR attnum = num AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.may_have_rules IS
+    'false if an insert into a table surely evaluates nothing that depends on a column';
+
+CREATE TYPE snowflake_id_internal.row_rule AS (title text, test text, is_condition boolean, remedy text);
+
+COMMENT ON TYPE snowflake_id_internal.row_rule IS 'something that an insert evaluates, and that may refuse a row';
+
+GRANT USAGE ON TYPE snowflake_id_internal.row_rule TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.check_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('constraint %I on %s rejects', conname, rel), pg_get_expr(conbin, rel), true, 'change it first'
+        FROM pg_constraint
+        WHERE conrelid = rel AND contype = 'c' AND coninhcount = 0 AND NOT EXISTS (
+            -- A child of plain inheritance may be meant to hold only old IDs.
+            SELECT FROM pg_attribute
+            WHERE attrelid = rel AND attnum = ANY (conkey) AND attinhcount > 0 AND pg_partition_root(rel) IS NULL);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.check_rules IS 'a table''s own check constraints, as rules';
+
+CREATE FUNCTION snowflake_id_internal.partition_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    unwanted oid;
+    bounds text;
+BEGIN
+    -- Ranges of the key are meant to take new IDs too, so there the default partition does not count.
+    SELECT CASE partstrat WHEN 'r' THEN partdefid ELSE 0 END INTO unwanted
+    FROM pg_partitioned_table WHERE partrelid = rel AND partstrat <> 'h';
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    SELECT string_agg(coalesce(pg_get_partition_constraintdef(inhrelid), 'true'), ' OR ') INTO bounds
+    FROM pg_inherits WHERE inhparent = rel AND inhrelid <> unwanted;
+    RETURN QUERY
+        SELECT format('no partition of %s%s accepts', rel, CASE WHEN unwanted > 0 THEN ' but the default one' END),
+               bounds, true, 'first create a partition for new IDs'
+        WHERE bounds IS NOT NULL;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partition_rules IS
+    'the bounds of a table''s range or list partitions, as one rule';
+
+CREATE FUNCTION snowflake_id_internal.index_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('index %s on %s fails on', indexrelid::regclass, rel),
+               format('CASE WHEN %s THEN num_nulls(%s) >= 0 END',
+                      coalesce(pg_get_expr(indpred, rel), 'true'), coalesce(pg_get_expr(indexprs, rel), '0')),
+               false, 'change it first'
+        FROM pg_index
+        WHERE indrelid = rel AND num_nonnulls(indexprs, indpred) > 0
+          AND (SELECT NOT relispartition FROM pg_class WHERE oid = indexrelid);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_rules IS
+    'the expressions and predicate of each of a table''s own indexes, as rules';
+
+CREATE FUNCTION snowflake_id_internal.column_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('%scolumn %I of %s fails on', CASE WHEN attgenerated <> '' THEN 'generated ' END, attname, rel),
+               CASE WHEN typcategory = 'S' AND attgenerated <> ''
+                    -- A cast would silently truncate a string that an insert would refuse.
+                    THEN format('rtrim(%I::text) = rtrim((%s)::text)', attname, (
+                        SELECT pg_get_expr(adbin, rel) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)))
+                    ELSE format('num_nulls(%I) >= 0', attname) END,
+               false, 'change it first'
+        FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+        WHERE attrelid = rel AND attinhcount = 0 AND (attgenerated <> '' OR typtype = 'd');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_rules IS
+    'a table''s generated columns and the columns whose type is a domain, as rules';
+
+CREATE FUNCTION snowflake_id_internal.row_rules(rel regclass) RETURNS SETOF snowflake_id_internal.row_rule
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    rule row_rule;
+    generated_columns name[];
+    expressions text[];
+BEGIN
+    SELECT array_agg(attname),
+           array_agg(format('CAST(%s AS %s)', pg_get_expr(adbin, rel), format_type(atttypid, atttypmod)))
+    INTO generated_columns, expressions
+    FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = rel AND attgenerated <> '';
+
+    FOR rule IN
+        SELECT * FROM check_rules(rel)
+        UNION ALL SELECT * FROM partition_rules(rel)
+        UNION ALL SELECT * FROM index_rules(rel)
+        UNION ALL SELECT * FROM column_rules(rel)
+    LOOP
+        -- A partition's rules matter only for the rows that are sent to it.
+        rule.test := format('CASE WHEN %s THEN %s END',
+                            coalesce(pg_get_partition_constraintdef(rel), 'true'), rule.test);
+        IF generated_columns IS NOT NULL THEN
+            rule.test := replace_columns(rule.test, generated_columns, expressions);
+        END IF;
+        RETURN NEXT rule;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.row_rules IS
+    'what an insert into a table evaluates, as expressions over its ordinary columns';
+
+CREATE FUNCTION snowflake_id_internal.sampled_rows(rel regclass, names name[], ids name[]) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    select_list text := (SELECT string_agg(quote_ident(it), ', ') FROM unnest(names) it);
+    has_id text := (SELECT string_agg(format('%I IS NOT NULL', it), ' OR ') FROM unnest(ids) it);
+    newest_first text;
+BEGIN
+    SELECT format('ORDER BY %I DESC', attname) INTO newest_first
+    FROM pg_index JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[0])
+    WHERE indrelid = rel AND attname = ANY (ids)
+    ORDER BY indisprimary DESC, attnum LIMIT 1;
+    RETURN format('SELECT %s FROM %s WHERE %s %s LIMIT 100', select_list, rel, has_id, newest_first);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sampled_rows IS
+    'a query for some rows of a table, the newest if an index finds them';
+
+CREATE FUNCTION snowflake_id_internal.constants_in(code text) RETURNS text[]
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT token FROM unnest(tokens(code)) WITH ORDINALITY AS t(token, n)
+        WHERE token ~ '^([0-9.]*[0-9]|''.*''|true|false)$'
+        GROUP BY token ORDER BY min(n) LIMIT 12)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.constants_in IS
+    'the first dozen constants of an expression as PostgreSQL prints it';
+
+CREATE FUNCTION snowflake_id_internal.values_of_type(constants text[], typ text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    literal text;
+    value text;
+    accepted text[];
+BEGIN
+    FOREACH literal IN ARRAY constants LOOP
+        value := format('(CAST(%s::text AS %s))', literal, typ);
+        BEGIN
+            EXECUTE 'SELECT ' || value;
+            accepted := accepted || value;
+        EXCEPTION WHEN OTHERS THEN
+            -- The constant is not of this type.
+        END;
+    END LOOP;
+    RETURN 'VALUES ' || coalesce(array_to_string(accepted, ', '), format('(NULL::%s)', typ));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.values_of_type IS 'a VALUES list of those constants that a type accepts';
+
+CREATE FUNCTION snowflake_id_internal.made_up_rows(rel regclass, names name[], test text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col record;
+    constants text[];
+    lists text[];
+BEGIN
+    FOR col IN
+        SELECT attname, attlen, attnotnull, format_type(atttypid, atttypmod) AS typ,
+               pg_get_expr(adbin, adrelid) AS source
+        FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = rel AND attname = ANY (names)
+    LOOP
+        -- Offer the column some common values, and the constants in its default and in the rule. 30000 is a high
+        -- value that fits even a smallint.
+        constants := ARRAY['1', quote_literal('today')]
+            || CASE WHEN col.attlen IN (2, 4) THEN ARRAY['30000'] END
+            || constants_in(concat(col.source, ' ', test))
+            || CASE WHEN NOT col.attnotnull THEN ARRAY['NULL'] END;
+        lists := lists || format('(%s) AS %2$I(%2$I)', values_of_type(constants, col.typ), col.attname);
+    END LOOP;
+    -- The rows are the first combinations of all columns' values.
+    RETURN format('SELECT * FROM %s LIMIT 10000', array_to_string(lists, ', '));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.made_up_rows IS
+    'a query for rows that a table might get, combined from its defaults and a rule''s constants';
+
+CREATE FUNCTION snowflake_id_internal.try_rule(
+    rel regclass, test text, source text, names name[], ids name[], base text, gap bigint,
+    OUT passed bigint, OUT failed bigint, OUT error text, OUT error_code text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    old text := (SELECT string_agg(format('s.%I::bigint', it), ', ') FROM unnest(ids) it);
+    changed text;
+    counts bigint[];
+BEGIN
+    -- Build a select list that replaces the ID columns, as bigint, and passes the others through.
+    SELECT string_agg(CASE WHEN attname <> ALL (ids) THEN quote_ident(attname) ELSE format(
+        'CAST(CASE WHEN %1$I IS NOT NULL THEN %2$s + %3$s *
+             (SELECT count(*) FROM unnest(ARRAY[%4$s]) v WHERE v < s.%1$I::bigint) END AS %5$s) AS %1$I',
+        attname, format(base, old), gap, old,
+        CASE WHEN attlen IN (2, 4) THEN 'bigint' ELSE format_type(atttypid, atttypmod) END) END, ', ')
+    INTO changed FROM pg_attribute WHERE attrelid = rel AND attname = ANY (names);
+
+    counts := query_as_owner(rel, format(
+        'SELECT ARRAY[count(*) FILTER (WHERE fits), count(*) FILTER (WHERE NOT fits)]
+         FROM (SELECT %s FROM (SELECT %s FROM (%s) s WHERE num_nonnulls(%s) > 0 OFFSET 0) t) r(fits)',
+        test, changed, source, old));
+    passed := counts[1];
+    failed := counts[2];
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    -- This does not catch a cancel.
+    WHEN OTHERS OR assert_failure THEN
+        error := SQLERRM;
+        error_code := SQLSTATE;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_rule IS
+    'how many rows of a query pass and fail a rule once their IDs are replaced, or the error';
+
+CREATE FUNCTION snowflake_id_internal.is_retired(rel regclass, col name) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    root regclass := pg_partition_root(rel);
+BEGIN
+    IF NOT EXISTS (
+        SELECT FROM pg_partition_ancestors(rel) JOIN pg_partitioned_table ON partrelid = relid
+        WHERE relid <> rel AND partstrat = 'r'
+    ) OR NOT can_read_as_owner(root) THEN
+        RETURN false;
+    END IF;
+    RETURN query_as_owner(root, format(
+        'SELECT (SELECT max(%1$I)::bigint FROM %2$s) < max(%1$I)::bigint FROM %3$s',
+        col, rel, root))::boolean IS TRUE;
+EXCEPTION WHEN insufficient_privilege THEN
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_retired IS
+    'whether a table is a range partition, such as last year''s, that no longer gets the newest IDs';
+
+CREATE TYPE snowflake_id_internal.trial_rows AS ENUM (
+    'single',   -- One row that has nothing but the ID.
+    'sampled',  -- Some of the table's own rows.
+    'made up'   -- Combinations of likely values.
+);
+
+COMMENT ON TYPE snowflake_id_internal.trial_rows IS 'over which rows a rule is tried';
+
+GRANT USAGE ON TYPE snowflake_id_internal.trial_rows TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.judge_rule(
+    rel regclass, rule snowflake_id_internal.row_rule, names name[], ids name[], new_id bigint)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    kinds trial_rows[];
+    kind trial_rows;
+    source text;
+    old_generator text;
+    trial record;
+    control record;
+    some_inserts_work boolean;
+    untried_because text;
+BEGIN
+    -- A condition on nothing but the ID needs neither real rows nor a control. For any other rule, use the table's
+    -- own rows if they give an answer.
+    IF rule.is_condition AND cardinality(names) = 1 THEN
+        kinds := '{single}';
+    ELSIF can_read_as_owner(rel) THEN
+        kinds := '{sampled, made up}';
+    ELSE
+        kinds := '{made up}';
+    END IF;
+
+    FOREACH kind IN ARRAY kinds LOOP
+        CASE kind
+            WHEN 'single' THEN
+                source := format('SELECT 1 AS %I', names[1]);
+            WHEN 'sampled' THEN
+                source := sampled_rows(rel, names, ids);
+                old_generator := 'max(greatest(%s)) OVER () + 1';
+            WHEN 'made up' THEN
+                source := query_as_owner(rel, format(
+                    'SELECT snowflake_id_internal.made_up_rows(%L, %L, %L)', rel::oid, names, rule.test));
+                old_generator := 'greatest(%s) + 1';
+        END CASE;
+
+        -- Step 1: the trial. If it raises an error, `passed` and `failed` are NULL.
+        trial := try_rule(rel, rule.test, source, names, ids, base => new_id::text, gap => 1::bigint << 32);
+        CONTINUE WHEN trial.passed + trial.failed = 0;
+        IF trial.failed = 0 THEN
+            RETURN;
+        ELSIF trial.error_code = '25006' THEN
+            -- The rule writes, and the caller's transaction is read-only.
+            untried_because := trial.error;
+            EXIT;
+        END IF;
+
+        -- Step 2: the control.
+        IF kind <> 'single' THEN
+            control := try_rule(rel, rule.test, source, names, ids, base => old_generator, gap => 1::bigint);
+            untried_because := control.error;
+            CONTINUE WHEN control.error IS NOT NULL;
+            IF trial.failed <= control.failed THEN
+                RETURN;
+            END IF;
+        END IF;
+
+        -- Step 3: the rule is against new IDs. That is only a risk if some inserts would still work.
+        some_inserts_work := (trial.passed > 0) IS TRUE;
+        IF NOT some_inserts_work AND kind = 'sampled' THEN
+            some_inserts_work := is_retired(rel, ids[1]);
+        END IF;
+        IF some_inserts_work THEN
+            RETURN QUERY SELECT false, format('%s a new ID in some rows', rule.title),
+                'check that the application inserts no such row';
+        ELSE
+            RETURN QUERY SELECT true, format('%s the new ID %s%s', rule.title, new_id, ' (' || trial.error || ')'),
+                rule.remedy;
+        END IF;
+        RETURN;
+    END LOOP;
+
+    IF untried_because IS NOT NULL THEN
+        RETURN QUERY SELECT false, format('it is not known whether %s a new ID (%s)', rule.title, untried_because),
+            'check that yourself';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.judge_rule IS
+    'the obstacle or risk that one rule of a table is for new IDs, if any';
+
+CREATE FUNCTION snowflake_id_internal.judge_table(rel regclass, labels name[], new_id bigint)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    table_owner regrole := (SELECT relowner FROM pg_class WHERE oid = rel);
+    rules row_rule[];
+    rule row_rule;
+    its_tokens text[];
+    names name[];
+    ids name[];
+BEGIN
+    IF NOT pg_has_role(table_owner::oid, 'USAGE') THEN
+        RETURN QUERY SELECT false,
+            format('the checks of table %s were not tried because it belongs to role %s', rel, table_owner),
+            'run the survey as a role that has its rights';
+        RETURN;
+    END IF;
+
+    rules := query_as_owner(rel, format('SELECT ARRAY(SELECT snowflake_id_internal.row_rules(%L))', rel::oid));
+    FOREACH rule IN ARRAY rules LOOP
+        its_tokens := tokens(rule.test);
+        SELECT array_agg(attname), array_agg(attname) FILTER (WHERE attname = ANY (labels)) INTO names, ids
+        FROM pg_attribute WHERE attrelid = rel AND attnum > 0 AND quote_ident(attname) = ANY (its_tokens);
+        IF ids IS NOT NULL THEN
+            RETURN QUERY SELECT * FROM judge_rule(rel, rule, names, ids, new_id);
+        END IF;
+    END LOOP;
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        RETURN QUERY SELECT false, format('the checks of table %s could not be tried (%s)', rel, SQLERRM),
+            'check yourself that they accept new IDs';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.judge_table IS
+    'the obstacles and risks that a table''s rules are for new IDs in some of its columns';
+
+CREATE FUNCTION snowflake_id_internal.next_default(key snowflake_id_internal.key) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    its_schema regnamespace := (SELECT relnamespace FROM pg_class WHERE oid = key.tbl);
+    usual_path text := (SELECT nullif(reset_val, '') FROM pg_settings WHERE name = 'search_path');
+    -- A generator's body often leaves out the schema of its sequence, so it gets a path like an insert's.
+    its_path text := concat_ws(', ', 'pg_catalog', its_schema, usual_path, 'pg_temp');
+BEGIN
+    RETURN query_as_owner(key.tbl, format(
+        'SELECT set_config(%L, %L, true); SELECT (%s)::bigint', 'search_path', its_path, key.source));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.next_default IS 'the value that a key''s default gives to the table''s owner';
+
+CREATE FUNCTION snowflake_id_internal.layout_remedy(value bigint, recently tstzrange) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    presets constant text[] := '{twitter, discord, pgedge, instagram, sonyflake, mastodon, js53}';
+    fitting text;
+BEGIN
+    SELECT preset INTO fitting FROM unnest(presets) preset
+    WHERE @extschema@.snowflake_within(value, recently, preset) LIMIT 1;
+    IF is_stand_in() THEN
+        RETURN CASE WHEN fitting IS NULL THEN 'give the database the layout of that generator'
+            ELSE format('run SELECT snowflake_id_internal.configure(layout => %L), which fits', fitting) END;
+    END IF;
+    RETURN CASE WHEN fitting IS NULL THEN 'set snowflake_id.layout to match that generator'
+        ELSE format('set snowflake_id.layout to %L, which fits', fitting) END;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.layout_remedy IS
+    'how to choose the layout under which a value is an ID from some span of time';
+
+CREATE FUNCTION snowflake_id_internal.suits_layout(value bigint, recently tstzrange, layout text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- A small key, as from a counter, has no time that could be misread.
+    is_small boolean := value < 1::bigint << 40;
+    first_hour tstzrange;
+BEGIN
+    -- The stand-in has no name for a layout that is no preset.
+    IF layout IS NULL THEN
+        RETURN is_small OR @extschema@.snowflake_within(value, recently) IS TRUE;
+    END IF;
+    first_hour := tstzrange(NULL, @extschema@.snowflake_time(0::bigint) + interval '1 hour');
+    RETURN @extschema@.snowflake_within(value, recently, layout)
+        OR is_small AND @extschema@.snowflake_within(value, first_hour, layout);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.suits_layout IS
+    'whether a value is a small key, or an ID from some span of time in the database''s layout';
+
+CREATE FUNCTION snowflake_id_internal.generator_findings(key snowflake_id_internal.key)
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    recently tstzrange := tstzrange(now() - interval '10 min', clock_timestamp() + interval '10 min');
+    title text := format('the default %s of %s.%I', key.source, key.tbl, key.col);
+    value bigint;
+    our_layout text;
+BEGIN
+    IF owner_to_connect_as(key.tbl) IS NOT NULL THEN
+        -- value_findings reports that.
+        RETURN;
+    END IF;
+    value := next_default(key);
+    SELECT layout INTO our_layout FROM @extschema@.snowflake_status;
+    IF NOT suits_layout(value, recently, our_layout) AND value IS NOT NULL THEN
+        RETURN QUERY SELECT true,
+            format('%s gives %s, which is no ID of this moment in layout "%s"', title, value, our_layout),
+            layout_remedy(value, recently);
+    END IF;
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        -- In a read-only transaction, a generator that writes is only a risk.
+        RETURN QUERY SELECT SQLSTATE <> '25006', format('%s could not be tried (%s)', title, SQLERRM),
+            'make it work here, since its layout must be checked';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.generator_findings IS
+    'an obstacle if another generator''s next value is neither a small key nor an ID of about now';
+
+CREATE FUNCTION snowflake_id_internal.highest_value(
+    tbl regclass, col name, OUT highest bigint, OUT error text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    SELECT max(query_as_owner(
+               member, format('SELECT max(%I)::bigint FROM ONLY %s', col, member))::bigint)
+    INTO highest FROM family(tbl) member
+    WHERE (SELECT relkind <> 'p' AND pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = member);
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        error := SQLERRM;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.highest_value IS
+    'the highest value of a column, or the error that reading it raised';
+
+CREATE FUNCTION snowflake_id_internal.id_to_try(purpose snowflake_id_internal.check_purpose) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF purpose IN ('survey', 'dry run', 'script') THEN
+        RETURN (SELECT @extschema@.snowflake_max(clock_timestamp() + clock_lead) FROM @extschema@.snowflake_status);
+    END IF;
+    -- Generating an ID proves that the server can generate, and that all later IDs are above it.
+    RETURN @extschema@.snowflake_next();
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.id_to_try IS 'the next ID, or where nothing may change, an ID like it';
+
+CREATE FUNCTION snowflake_id_internal.rule_findings(
+    reach snowflake_id_internal.reached_column[], new_id bigint, purpose snowflake_id_internal.check_purpose)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH tables(key_table, rel, labels) AS (
+        SELECT CASE WHEN purpose = 'survey' THEN key_table END, rel, array_agg(label)
+        FROM unnest(reach) GROUP BY 1, 2 HAVING bool_or(may_have_rules(rel, num))
+    )
+    SELECT key_table, is_obstacle, problem, remedy FROM tables, judge_table(rel, labels, new_id)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.rule_findings IS
+    'the obstacles and risks that the rules on some columns are for a new ID';
+
+CREATE FUNCTION snowflake_id_internal.value_findings(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[],
+    purpose snowflake_id_internal.check_purpose)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    key key;
+    other_owner regrole;
+    reading record;
+    highest_values bigint[];
+    new_id bigint;
+    changing reached_column[];
+BEGIN
+    -- Step 1: read the highest existing value of each key.
+    FOREACH key IN ARRAY keys LOOP
+        -- The stand-in reads a table only as its owner. That stops an adoption, and is a risk in the survey.
+        other_owner := owner_to_connect_as(key.tbl);
+        IF other_owner IS NOT NULL THEN
+            RETURN QUERY SELECT key.tbl, purpose <> 'survey',
+                format('table %s was not read, because the stand-in reads a table only as its owner', key.tbl),
+                format('connect as role %s', other_owner);
+            highest_values := highest_values || NULL::bigint;
+            CONTINUE;
+        END IF;
+
+        reading := highest_value(key.tbl, key.col);
+        highest_values := highest_values || reading.highest;
+        IF reading.error IS NOT NULL THEN
+            RETURN QUERY SELECT key.tbl, true,
+                format('the owner of table %s could not read it (%s)', key.tbl, reading.error), 'fix that first';
+        END IF;
+    END LOOP;
+
+    -- Step 2: get the next ID. Other sessions may still be inserting keys that rise with the clock. If we got the ID
+    -- before step 1, such a key could lie above it and look like an obstacle.
+    new_id := id_to_try(purpose);
+    RETURN QUERY
+        SELECT tbl, true,
+               format('new IDs start at %s and could run into the existing value %s of %s.%I', new_id, old, tbl, col),
+               format('renumber that row, or %s if it is an ID just ahead of the clock',
+                      CASE WHEN is_stand_in() THEN 'wait' ELSE 'call snowflake_advance' END)
+        FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
+
+    -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one of our
+    -- defaults. It keeps that default, which may give only the IDs of one shard.
+    changing := ARRAY(
+        SELECT r FROM unnest(reach) r
+        WHERE narrow OR (rel::oid, label) NOT IN (SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted'));
+    RETURN QUERY SELECT * FROM rule_findings(changing, new_id, purpose);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.value_findings IS
+    'the obstacles and risks that show when the next ID is tried against existing values and rules';
+
+CREATE FUNCTION snowflake_id_internal.role_name(role_oid oid) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE role_oid WHEN 0 THEN 'PUBLIC' ELSE role_oid::regrole::text END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.role_name IS 'a grantee as DDL names it';
+
+CREATE FUNCTION snowflake_id_internal.grant_ddl(rel regclass, col name, acl aclitem[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('GRANT %s ON %s TO %s%s',
+                  string_agg(concat(privilege_type, ' (' || quote_ident(col) || ')'), ', ' ORDER BY privilege_type),
+                  rel, role_name(grantee), CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
+    FROM aclexplode(acl) WITH ORDINALITY GROUP BY grantee, is_grantable ORDER BY min(ordinality)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.grant_ddl IS
+    'a GRANT for each grantee of a relation or, unless col is NULL, of its column';
+
+CREATE FUNCTION snowflake_id_internal.comment_ddl(object text, comment text) RETURNS SETOF text
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF comment <> '' THEN
+        RETURN NEXT format('COMMENT ON %s IS %L', object, comment);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.comment_ddl IS 'the statement that sets a comment, if there is one';
+
+CREATE FUNCTION snowflake_id_internal.view_ddl(rel regclass) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    v pg_class := (SELECT c FROM pg_class c WHERE oid = rel);
+    options text := (
+        SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')'
+        FROM pg_options_to_table(v.reloptions));
+    -- Default privileges would give the new view grants that the old one may not have had.
+    default_grantees oid[] := ARRAY(
+        SELECT grantee FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
+          AND defaclnamespace IN (0, v.relnamespace));
+BEGIN
+    -- Step 1: the view, with its options and its owner.
+    RETURN NEXT format('CREATE VIEW %s%s AS%s', rel, options, rtrim(pg_get_viewdef(rel), ';'));
+    RETURN NEXT format('ALTER VIEW %s OWNER TO %s', rel, v.relowner::regrole);
+
+    -- Step 2: the defaults of its columns, and the comments on the view and its columns.
+    RETURN QUERY
+        SELECT format('ALTER VIEW %s ALTER COLUMN %I SET DEFAULT %s', rel, attname, pg_get_expr(adbin, adrelid))
+        FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+        WHERE adrelid = rel ORDER BY adnum;
+    RETURN QUERY
+        SELECT CASE objsubid
+            WHEN 0 THEN format('COMMENT ON VIEW %s IS %L', rel, description)
+            ELSE format('COMMENT ON COLUMN %s.%I IS %L', rel, attname, description) END
+        FROM pg_description LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
+        WHERE classoid = 'pg_class'::regclass AND objoid = rel ORDER BY objsubid;
+
+    -- Step 3: revoke what the new view starts with, and grant what the old view had.
+    IF v.relacl IS NOT NULL OR default_grantees <> '{}' THEN
+        RETURN QUERY
+            SELECT format('REVOKE ALL ON %s FROM %s', rel, string_agg(DISTINCT role_name(grantee), ', '))
+            FROM unnest(default_grantees || v.relowner) grantee;
+        RETURN QUERY SELECT grant_ddl(rel, NULL, coalesce(v.relacl, acldefault('r', v.relowner)));
+    END IF;
+    RETURN QUERY
+        SELECT grant_ddl(rel, attname, attacl) FROM pg_attribute
+        WHERE attrelid = rel AND attacl IS NOT NULL ORDER BY attnum;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.view_ddl IS
+    'the statements that re-create a view, with its owner, options, comments and grants';
+
+CREATE FUNCTION snowflake_id_internal.triggers_to_recreate(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (trig oid, rel regclass, label name, func regprocedure)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT trig, rel, label, func FROM key_triggers(columns) WHERE cached AND NOT own
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.triggers_to_recreate IS
+    'the triggers on the tables to widen that call another role''s PL/pgSQL function';
+
+CREATE FUNCTION snowflake_id_internal.trigger_ddl(trig oid) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    top pg_trigger := (SELECT t FROM pg_trigger t WHERE oid = trig);
+    member record;
+    title text;
+BEGIN
+    RETURN NEXT format('DROP TRIGGER %I ON %s', top.tgname, top.tgrelid::regclass);
+    RETURN NEXT pg_get_triggerdef(trig);
+
+    -- That also creates its clones on partitions. But each may be enabled differently, and have its own comment.
+    FOR member IN
+        WITH RECURSIVE members AS (
+            SELECT *, 0 AS depth FROM pg_trigger WHERE oid = trig
+            UNION ALL
+            SELECT t.*, depth + 1
+            FROM members JOIN pg_inherits ON inhparent = members.tgrelid
+            JOIN pg_trigger t ON t.tgrelid = inhrelid AND t.tgparentid = members.oid
+        )
+        SELECT * FROM members ORDER BY depth, tgrelid::regclass::text
+    LOOP
+        IF member.tgenabled <> 'O' THEN
+            RETURN NEXT trigger_state_ddl(member.tgrelid, top.tgname, member.tgenabled);
+        END IF;
+        title := format('%I ON %s', top.tgname, member.tgrelid::regclass);
+        RETURN QUERY SELECT comment_ddl('TRIGGER ' || title, obj_description(member.oid, 'pg_trigger'));
+        RETURN QUERY SELECT comment_ddl('CONSTRAINT ' || title, obj_description(member.tgconstraint, 'pg_constraint'));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_ddl IS
+    'the statements that re-create a trigger, with its state and comments on every partition';
+
+CREATE FUNCTION snowflake_id_internal.trigger_state_ddl(rel regclass, label name, tgenabled "char") RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('ALTER TABLE ONLY %s %s TRIGGER %I', rel, CASE tgenabled
+        WHEN 'D' THEN 'DISABLE'
+        WHEN 'O' THEN 'ENABLE'
+        WHEN 'A' THEN 'ENABLE ALWAYS'
+        WHEN 'R' THEN 'ENABLE REPLICA' END, label)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_state_ddl IS 'the statement that enables or disables a trigger';
+
+CREATE FUNCTION snowflake_id_internal.recompile_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    widened regclass[] := widened_tables(columns);
+BEGIN
+    IF widened = '{}' THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+        -- The functions that may hold a row of a changed table or view.
+        WITH triggered AS MATERIALIZED (
+            SELECT func::oid FROM key_triggers(columns)
+        ), stale AS (
+            TABLE triggered
+            -- A trigger function may pass NEW to a function that takes any row.
+            UNION SELECT oid FROM pg_proc WHERE proargtypes::oid[] && '{record,anyelement}'::regtype[]::oid[]
+            UNION SELECT func FROM functions_naming(widened || key_views(columns))
+        )
+        -- Each gets an ALTER that sets an attribute to the value that it already has.
+        SELECT CASE prokind
+            WHEN 'p' THEN format('ALTER PROCEDURE %s SECURITY %s', func::regprocedure,
+                                 CASE WHEN prosecdef THEN 'DEFINER' ELSE 'INVOKER' END)
+            ELSE format('ALTER FUNCTION %s COST %s', func::regprocedure, procost) END
+        FROM stale JOIN pg_proc ON oid = func
+        WHERE prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql')
+          AND pg_has_role(proowner, 'USAGE')
+          AND has_schema_privilege(pronamespace, 'USAGE') AND NOT pg_is_other_temp_schema(pronamespace)
+          AND NOT starts_with(proname, 'zz_snowflake_')
+          -- An extension's function is left alone, unless a trigger calls it.
+          AND (func IN (TABLE triggered)
+               OR NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, func, 'e'))
+                  AND func NOT IN (SELECT stand_in_functions()))
+        ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.recompile_ddl IS
+    'statements that change nothing, but make open connections recompile functions';
+
+CREATE FUNCTION snowflake_id_internal.constraints_to_recreate(
+    columns snowflake_id_internal.key_column[], method snowflake_id_internal.widening)
+    RETURNS oid[] STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT oid FROM unnest(columns), foreign_keys(rel, num)
+        WHERE narrow AND conparentid = 0
+        GROUP BY oid HAVING method = 'swap' OR min(rel::oid) <> max(rel::oid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.constraints_to_recreate IS
+    'the constraints that adopt_ddl drops and adds again';
+
+CREATE FUNCTION snowflake_id_internal.drop_constraints_ddl(constraints oid[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('ALTER TABLE %s %s', conrelid::regclass,
+                  string_agg(format('DROP CONSTRAINT %I', conname), ', ' ORDER BY conname))
+    FROM unnest(constraints) con JOIN pg_constraint ON oid = con
+    GROUP BY conrelid ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_constraints_ddl IS
+    'a statement for each table that drops some constraints';
+
+CREATE FUNCTION snowflake_id_internal.validation_mark() RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT 'snowflake_id: to be validated. '
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.validation_mark IS
+    'how the comment of a constraint starts while the script has yet to validate it';
+
+CREATE FUNCTION snowflake_id_internal.add_constraints_ddl(constraints oid[], method snowflake_id_internal.widening)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s %s', conrelid::regclass, string_agg(
+                   format('ADD CONSTRAINT %I %s%s', conname, pg_get_constraintdef(con),
+                          CASE WHEN method = 'swap' AND convalidated THEN ' NOT VALID' END),
+                   ', ' ORDER BY con))
+        FROM unnest(constraints) con JOIN pg_constraint ON oid = con
+        GROUP BY conrelid ORDER BY 1;
+    RETURN QUERY
+        SELECT comment_ddl(format('CONSTRAINT %I ON %s', conname, conrelid::regclass),
+                           concat(CASE WHEN method = 'swap' AND convalidated THEN validation_mark() END,
+                                  obj_description(con, 'pg_constraint')))
+        FROM unnest(constraints) con JOIN pg_constraint ON oid = con
+        ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.add_constraints_ddl IS
+    'the statements that add some constraints again, with their comments';
+
+CREATE FUNCTION snowflake_id_internal.drop_identities_ddl(keys snowflake_id_internal.key[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', member, col)
+    FROM unnest(keys), family(tbl) member
+    WHERE (SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = member AND attname = col)
+      -- From PostgreSQL 17 on, partitions share their parent's identity and lose it with the parent.
+      AND (SELECT NOT relispartition OR current_setting('server_version_num')::int < 170000
+           FROM pg_class WHERE oid = member)
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_identities_ddl IS
+    'the statements that make some identity keys ordinary columns';
+
+CREATE FUNCTION snowflake_id_internal.alter_columns_ddl(
+    keys snowflake_id_internal.key[], rewritten snowflake_id_internal.key_column[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH changes(rel, num, change) AS (
+        SELECT rel, num, format('ALTER COLUMN %I TYPE bigint', label)
+        FROM unnest(rewritten) WHERE narrow AND NOT inherited
+        UNION ALL
+        SELECT tbl, NULL, format('ALTER COLUMN %I SET DEFAULT %s', col, '@extschema@.snowflake_next()'::regprocedure)
+        FROM unnest(keys) WHERE kind <> 'adopted'
+    )
+    SELECT format('ALTER TABLE %s %s', rel, string_agg(change, ', ' ORDER BY num))
+    FROM changes GROUP BY rel ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.alter_columns_ddl IS
+    'the statements that widen some columns by a rewrite, and give some keys the new default';
+
+CREATE FUNCTION snowflake_id_internal.drop_sequences_ddl(keys snowflake_id_internal.key[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(CASE WHEN other_user IS NULL THEN 'DROP SEQUENCE %s' ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
+    FROM key_sequences(keys) WHERE NOT is_identity ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_sequences_ddl IS
+    'the statements that drop some keys'' sequences, or disown those that something else still uses';
+
+CREATE FUNCTION snowflake_id_internal.adopt_ddl(keys snowflake_id_internal.key[], method snowflake_id_internal.widening)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
+    SET quote_all_identifiers = off AS $$
+DECLARE
+    columns key_column[] := distinct_columns(reached_columns(keys));
+    views regclass[] := key_views(columns);
+    constraints oid[] := constraints_to_recreate(columns, method);
+    object oid;
+BEGIN
+    -- Step 1: drop what is in the way.
+    IF views <> '{}' THEN
+        RETURN NEXT 'DROP VIEW ' || array_to_string(views, ', ');
+    END IF;
+    RETURN QUERY SELECT drop_constraints_ddl(constraints);
+    RETURN QUERY SELECT drop_identities_ddl(keys);
+
+    -- Step 2: widen the columns, and move the keys from their sequences to the new default.
+    IF method = 'swap' THEN
+        RETURN QUERY SELECT swap_ddl(columns);
+        RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => '{}');
+    ELSE
+        RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => columns);
+    END IF;
+    RETURN QUERY SELECT drop_sequences_ddl(keys);
+
+    -- Step 3: restore what was in the way.
+    RETURN QUERY SELECT add_constraints_ddl(constraints, method);
+    FOREACH object IN ARRAY views LOOP
+        RETURN QUERY SELECT view_ddl(object);
+    END LOOP;
+
+    -- Step 4: see 20-cached-plans.sql.
+    FOR object IN SELECT trig FROM triggers_to_recreate(columns) ORDER BY rel::text, label LOOP
+        RETURN QUERY SELECT trigger_ddl(object);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt_ddl IS
+    'the statements that widen some keys and move them to snowflake_next()';
+
+CREATE FUNCTION snowflake_id_internal.catalog_obstacles(
+    keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM key_obstacles(keys);
+    IF EXISTS (SELECT FROM unnest(reach) WHERE narrow) THEN
+        RETURN QUERY SELECT * FROM column_obstacles(reach);
+        RETURN QUERY SELECT * FROM column_user_obstacles(reach);
+        RETURN QUERY SELECT * FROM stored_row_obstacles(reach);
+        RETURN QUERY SELECT * FROM partition_obstacles(reach);
+        RETURN QUERY SELECT * FROM trigger_obstacles(reach);
+        RETURN QUERY SELECT * FROM view_obstacles(reach);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.catalog_obstacles IS
+    'the obstacles that the catalog shows, and that stop every way of adopting';
+
+CREATE FUNCTION snowflake_id_internal.finding_parts(
+    keys snowflake_id_internal.key[], purpose snowflake_id_internal.check_purpose)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    reach reached_column[] := reached_columns(keys);
+    generator key;
+BEGIN
+    RETURN QUERY SELECT key_table, true, problem, remedy FROM catalog_obstacles(keys, reach);
+    IF purpose = 'recheck' THEN
+        -- Only the tables that are locked are read again.
+        reach := ARRAY(SELECT r FROM unnest(reach) r WHERE narrow OR rel = key_table);
+        RETURN QUERY SELECT * FROM value_findings(keys, reach, purpose) WHERE is_obstacle;
+        RETURN;
+    END IF;
+
+    IF purpose <> 'script' THEN
+        RETURN QUERY SELECT key_table, true, problem, remedy FROM unfinished_attempt_obstacles(reach);
+    END IF;
+    RETURN QUERY SELECT key_table, true, problem, remedy FROM hypertable_obstacles(reach);
+    RETURN QUERY SELECT key_table, false, problem, remedy FROM column_risks(reach);
+    RETURN QUERY SELECT key_table, false, problem, remedy FROM code_risks(keys, reach);
+    FOR generator IN SELECT * FROM unnest(keys) WHERE kind = 'generator' LOOP
+        RETURN QUERY SELECT generator.tbl, is_obstacle, problem, remedy FROM generator_findings(generator);
+    END LOOP;
+    RETURN QUERY SELECT * FROM value_findings(keys, reach, purpose);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.finding_parts IS
+    'all obstacles and risks of adopting some keys, each as a problem and a remedy';
+
+CREATE FUNCTION snowflake_id_internal.findings(
+    keys snowflake_id_internal.key[], purpose snowflake_id_internal.check_purpose)
+    RETURNS TABLE (key_table regclass, is_obstacle boolean, message text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' AS $$
+    SELECT DISTINCT key_table, is_obstacle, problem || ', so ' || remedy FROM finding_parts(keys, purpose)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.findings IS
+    'all obstacles and risks of adopting some keys, each as a sentence';
+
+CREATE FUNCTION snowflake_id_internal.report(subject text, risks text[], obstacles text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    risk text;
+BEGIN
+    FOR risk IN SELECT DISTINCT unnest(risks) ORDER BY 1 LOOP
+        RAISE WARNING '%', risk;
+    END LOOP;
+    obstacles := ARRAY(SELECT DISTINCT unnest(obstacles) ORDER BY 1);
+    IF obstacles <> '{}' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot adopt %s: %s', subject, array_to_string(obstacles, '; ')),
+            HINT = 'Nothing was changed.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.report IS 'warn of each risk, and fail if there is an obstacle';
+
+CREATE FUNCTION snowflake_id_internal.fingerprint(code text) RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT to_hex(hashtextextended(code COLLATE "C", 0))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.fingerprint IS 'a short hash of a text';
+
+CREATE FUNCTION snowflake_id_internal.check_again(
+    tbls regclass[], cols name[], stage snowflake_id_internal.stage, ddl_fingerprint text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    keys key[] := ARRAY(SELECT key_of(tbl, col) FROM unnest(tbls, cols) AS k(tbl, col));
+    reach reached_column[] := reached_columns(keys);
+    method widening := CASE stage WHEN 'adopt' THEN 'rewrite' ELSE 'swap' END;
+    obstacles text[];
+BEGIN
+    IF ddl_fingerprint <> fingerprint(ARRAY(SELECT adopt_ddl(keys, method))::text) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot adopt %s: something has changed since this DDL was written', tbls),
+            HINT = 'Nothing was changed. Call the function again.';
+    END IF;
+
+    CASE stage
+    WHEN 'prepare' THEN
+        RETURN;
+    WHEN 'adopt' THEN
+        obstacles := ARRAY(SELECT problem || ', so ' || remedy FROM unfinished_attempt_obstacles(reach));
+    WHEN 'swap' THEN
+        IF EXISTS (SELECT FROM preparing_steps(distinct_columns(reach), NULL)) THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', tbls),
+                HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
+        END IF;
+        obstacles := ARRAY(SELECT online_obstacles(reach));
+    END CASE;
+    PERFORM report(tbls::text, NULL, obstacles || ARRAY(SELECT message FROM findings(keys, 'recheck')));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.check_again IS
+    'fail unless an adoption''s DDL would still be the same, and its tables still have no obstacle';
+
+CREATE FUNCTION snowflake_id_internal.precondition(
+    keys snowflake_id_internal.key[], stage snowflake_id_internal.stage, ddl text[])
+    RETURNS text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('SELECT snowflake_id_internal.check_again(%L, %L, %L, %L)',
+                  array_agg(tbl), array_agg(col), stage, fingerprint(ddl::text))
+    FROM unnest(keys)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.precondition IS 'the call of check_again for some DDL';
+
+CREATE FUNCTION snowflake_id_internal.changed_relations(keys snowflake_id_internal.key[]) RETURNS regclass[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    columns key_column[] := distinct_columns(reached_columns(keys));
+    tables regclass[] := ARRAY(
+        SELECT rel FROM (
+            SELECT member FROM unnest(keys), family(tbl) member
+            UNION SELECT unnest(widened_tables(columns))
+            UNION SELECT unnest(ARRAY[conrelid, confrelid]) FROM unnest(columns), foreign_keys(rel, num) WHERE narrow
+        ) changed(rel) JOIN pg_class ON oid = rel
+        ORDER BY relispartition, rel);
+    views regclass[] := ARRAY(
+        SELECT rel FROM unnest(key_views(columns)) WITH ORDINALITY AS v(rel, place) ORDER BY place DESC);
+    sequences regclass[] := ARRAY(SELECT seq FROM key_sequences(keys) ORDER BY 1);
+BEGIN
+    -- A query locks them in this order too: the outermost view first, and a parent before its partitions.
+    RETURN ARRAY(
+        SELECT rel FROM unnest(views || tables || sequences) WITH ORDINALITY AS r(rel, place) JOIN pg_class ON oid = rel
+        WHERE relkind <> 'f' AND pg_has_role(relowner, 'USAGE')
+          AND has_schema_privilege(relnamespace, 'USAGE') AND NOT pg_is_other_temp_schema(relnamespace)
+        ORDER BY place);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.changed_relations IS 'the caller''s relations that an adoption changes';
+
+CREATE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck regclass) RETURNS regclass[]
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- `awaited` is those of our relations that the holders of that lock are waiting for. They go
+    -- last. If there are none, the relation whose lock timed out goes first.
+    WITH locks AS MATERIALIZED (
+        SELECT pid, relation::regclass, granted FROM pg_locks
+        WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    ), awaited AS (
+        SELECT relation FROM locks
+        WHERE NOT granted AND relation = ANY (rels)
+          AND pid IN (SELECT pid FROM locks WHERE granted AND relation = stuck)
+    )
+    SELECT ARRAY(
+        SELECT rel FROM unnest(rels) WITH ORDINALITY AS t(rel, place)
+        ORDER BY CASE WHEN EXISTS (TABLE awaited) THEN rel IN (TABLE awaited) ELSE rel <> stuck END, place)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.next_lock_order IS
+    'the order in which to take the locks next, after the one on `stuck` timed out';
+
+CREATE PROCEDURE snowflake_id_internal.run_locked(
+    rels regclass[], mode text, precondition text, VARIADIC statements text[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+DECLARE
+    own_timeout text := current_setting('lock_timeout');
+    give_up_at timestamptz := clock_timestamp() + nullif(own_timeout::interval, '0');
+    deadlock_timeout interval := current_setting('deadlock_timeout');
+    short_wait interval := least(deadlock_timeout / 5, '200 ms');
+    deadline timestamptz;
+    wanted text;
+    rel regclass;
+    statement text;
+BEGIN
+    PERFORM require_read_committed('change tables');
+    BEGIN
+        EXECUTE coalesce(precondition, '');
+        RAISE SQLSTATE 'SF000';  -- This releases the locks that reading the catalog has taken.
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    END;
+    LOOP
+        BEGIN
+            -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. So that comes first, for a
+            -- mode that blocks no reader or writer.
+            FOREACH wanted IN ARRAY ARRAY['SHARE UPDATE EXCLUSIVE', mode] LOOP
+                deadline := clock_timestamp() + short_wait;
+                FOREACH rel IN ARRAY rels LOOP
+                    -- LOCK takes no sequence, and on a view it would lock every table under it too.
+                    SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, wanted)
+                                WHEN wanted = mode THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END
+                    INTO statement FROM pg_class WHERE oid = rel;
+                    PERFORM set_config('lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM least(give_up_at,
+                        CASE wanted WHEN mode THEN deadline ELSE clock_timestamp() + 2 * deadlock_timeout END)
+                        - clock_timestamp())))::text, true);
+                    BEGIN
+                        EXECUTE coalesce(statement, '');
+                    -- Here the other locks are still held, and their queues can be seen.
+                    EXCEPTION WHEN lock_not_available THEN
+                        rels := next_lock_order(rels, rel);
+                        RAISE;
+                    END;
+                END LOOP;
+            END LOOP;
+            PERFORM set_config('lock_timeout', ceil(250 * extract(epoch FROM short_wait))::text, true);
+            FOREACH statement IN ARRAY array_remove(precondition || statements, NULL) LOOP
+                EXECUTE statement;
+            END LOOP;
+            PERFORM set_config('lock_timeout', own_timeout, true);
+            RETURN;
+        EXCEPTION
+            WHEN lock_not_available OR deadlock_detected THEN
+                IF clock_timestamp() >= give_up_at THEN
+                    RAISE;
+                END IF;
+                PERFORM pg_sleep_until(least(give_up_at, clock_timestamp() + short_wait * (1 + random())));
+            -- The catalog does not show that a view or index calls a function that takes no bigint.
+            WHEN syntax_error_or_access_rule_violation THEN
+                RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
+                    MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.run_locked IS 'lock some relations in short waits, and run some statements';
+
+CREATE FUNCTION snowflake_id_internal.announce_rewrites(columns snowflake_id_internal.key_column[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    rewritten text := (
+        SELECT string_agg(rel::text, ', ' ORDER BY rel::text)
+        FROM unnest(widened_tables(columns)) rel JOIN pg_class ON oid = rel WHERE relkind = 'r');
+BEGIN
+    IF rewritten IS NOT NULL THEN
+        RAISE NOTICE 'these tables will be rewritten under an exclusive lock: %', rewritten;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.announce_rewrites IS 'give a notice of the tables that widening rewrites';
+
+CREATE FUNCTION snowflake_id_internal.write_and_run_ddl(keys snowflake_id_internal.key[], dry_run boolean)
+    RETURNS text[] LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    columns key_column[] := distinct_columns(reached_columns(keys));
+    ddl text[];
+    recompiling text[];
+BEGIN
+    PERFORM announce_rewrites(columns);
+    BEGIN
+        ddl := ARRAY(SELECT adopt_ddl(keys, 'rewrite'));
+        recompiling := ARRAY(SELECT recompile_ddl(columns));
+        RAISE SQLSTATE 'SF000';  -- This releases the locks that printing a view has taken. Variables keep their values.
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    END;
+
+    -- The precondition is an ordinary statement here, because adopt has just checked everything without the locks.
+    IF NOT dry_run THEN
+        CALL run_locked(changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
+                        VARIADIC precondition(keys, 'adopt', ddl) || ddl || recompiling);
+    END IF;
+    RETURN ddl || recompiling;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.write_and_run_ddl IS
+    'move some keys that have no obstacle, and return the DDL';
+
+CREATE FUNCTION snowflake_id_internal.adopt(
+    keys snowflake_id_internal.key[], subject text, dry_run boolean, whole_schema regnamespace)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    purpose check_purpose := CASE WHEN dry_run THEN 'dry run' ELSE 'adoption' END;
+    risks text[];
+    obstacles text[];
+BEGIN
+    IF NOT dry_run THEN
+        PERFORM require_read_committed('adopt ' || subject);
+    END IF;
+    -- Another session may change the tables, or adopt them, before we have our locks.
+    FOR try IN 1..3 LOOP
+        BEGIN
+            keys := unfinished_keys(ARRAY(SELECT key_of(tbl, col) FROM unnest(keys)));
+            IF keys = '{}' THEN
+                RETURN;
+            END IF;
+
+            SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
+            INTO risks, obstacles FROM findings(keys, purpose);
+            -- A refusal is raised after the loop, since it is final.
+            EXIT WHEN obstacles IS NOT NULL OR whole_schema IS NOT NULL AND risks IS NOT NULL;
+            PERFORM report(subject, risks, NULL);
+
+            RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run)) || ';';
+            RETURN;
+        -- The precondition failed, or a view or sequence was dropped while we were reading it.
+        EXCEPTION WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
+            IF try = 3 THEN
+                RAISE;
+            END IF;
+        END;
+    END LOOP;
+
+    PERFORM report(subject, risks, obstacles);
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('cannot adopt %s, because some of its tables have risks', subject),
+        DETAIL = format('One is that %s.', risks[1]),
+        HINT = format('Nothing was changed. To adopt them all in spite of that, run: SELECT snowflake_adopt_tables('
+                      'array_agg(tbl)) FROM snowflake_survey(%L) WHERE col IS NOT NULL', whole_schema);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt IS 'check, lock and move some keys, and return the DDL';
+
+CREATE FUNCTION snowflake_id_internal.adopt_primary_keys(
+    tbls regclass[], subject text, dry_run boolean, whole_schema regnamespace)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    candidate record;
+    keys key[];
+BEGIN
+    FOR candidate IN SELECT * FROM table_keys(tbls) LOOP
+        IF candidate.why_left IS NULL THEN
+            keys := keys || candidate.key;
+        ELSE
+            RAISE NOTICE 'skipping table %: %', candidate.rel, candidate.why_left;
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT adopt(keys, subject, dry_run, whole_schema);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys IS
+    'adopt the serial and identity primary keys of some tables, and name each table that is skipped';
+
+CREATE OR REPLACE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+DECLARE
+    chosen key;
+BEGIN
+    IF tbl IS NULL OR dry_run IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'tbl and dry_run cannot be NULL';
+    END IF;
+    chosen := chosen_key(tbl, col);
+    RETURN QUERY SELECT adopt(ARRAY[chosen], format('column %I of table %s', chosen.col, tbl), dry_run, NULL);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+DECLARE
+    not_a_table regclass;
+BEGIN
+    IF dry_run IS NULL OR EXISTS (SELECT FROM unnest(tbls) rel WHERE rel IS NULL) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'dry_run and the elements of tbls cannot be NULL';
+    END IF;
+    SELECT rel INTO not_a_table FROM unnest(tbls) rel
+    WHERE (SELECT relkind IN ('r', 'p', 'f') FROM pg_class WHERE oid = rel) IS NOT TRUE LIMIT 1;
+    IF FOUND THEN
+        RAISE wrong_object_type USING MESSAGE = format('%s is not a table', not_a_table);
+    END IF;
+    RETURN QUERY SELECT adopt_primary_keys(tbls, 'these tables', dry_run, NULL);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+BEGIN
+    IF schema IS NULL OR dry_run IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'schema and dry_run cannot be NULL';
+    END IF;
+    RETURN QUERY SELECT adopt_primary_keys(schema_tables(schema), format('schema %s', schema), dry_run, schema);
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.twin_name(label text) RETURNS name
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT 'zz_snowflake_' || CASE WHEN octet_length(label) <= 50 THEN label ELSE fingerprint(label) END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_name IS
+    'the name of a column''s twin, or of a table''s trigger function';
+
+CREATE FUNCTION snowflake_id_internal.on_twins(definition text, rel regclass, nums smallint[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT replace_columns(definition, array_agg(attname), array_agg(quote_ident(twin_name(attname))))
+    FROM pg_attribute WHERE attrelid = rel AND attnum = ANY (nums)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.on_twins IS 'a definition with the twins in place of some columns';
+
+CREATE FUNCTION snowflake_id_internal.twin_checks(tbl regclass, nums smallint[])
+    RETURNS TABLE (original oid, twin name, create_ddl text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
+    SET quote_all_identifiers = off AS $$
+    WITH checks(original, label, definition) AS (
+        SELECT NULL::oid, attname, format(
+                   CASE WHEN attnotnull THEN 'CHECK (%1$I IS NOT NULL AND %1$I = %2$I)'
+                   ELSE 'CHECK (%1$I IS NOT DISTINCT FROM %2$I)' END, twin_name(attname), attname)
+        FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums)
+        UNION ALL
+        SELECT oid, conname, on_twins(pg_get_constraintdef(oid), tbl, nums)
+        FROM pg_constraint WHERE conrelid = tbl AND contype = 'c' AND conkey && nums
+    )
+    SELECT original, twin, format('ALTER TABLE %s ADD CONSTRAINT %I %s NOT VALID', tbl, twin, definition)
+    FROM checks, twin_name(fingerprint(concat(tbl, label, definition))) twin
+    WHERE NOT starts_with(label, 'zz_snowflake_')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_checks IS 'the checks that the twins of some columns need';
+
+CREATE FUNCTION snowflake_id_internal.twin_indexes(tbl regclass, nums smallint[])
+    RETURNS TABLE (original regclass, twin name, create_ddl text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
+    SET quote_all_identifiers = off AS $$
+DECLARE
+    i record;
+    definition text;
+BEGIN
+    FOR i IN
+        SELECT indexrelid, relname, amname, spcname, CASE WHEN indisunique THEN 'UNIQUE ' END AS uniqueness,
+               coalesce(' WHERE ' || pg_get_expr(indpred, tbl), '') AS predicate
+        FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam
+        LEFT JOIN pg_tablespace t ON t.oid = reltablespace
+        WHERE indrelid = tbl AND NOT starts_with(relname, 'zz_snowflake_')
+          AND (indkey::int2[] && nums OR indexrelid IN (SELECT objid FROM unnest(nums) num, users_of(tbl, num)))
+    LOOP
+        definition := substr(pg_get_indexdef(i.indexrelid), 1 + length(
+            format('CREATE %sINDEX %I ON %s USING %I', i.uniqueness, i.relname, tbl, i.amname)));
+        definition := concat('USING ', quote_ident(i.amname),
+                             on_twins(left(definition, length(definition) - length(i.predicate)), tbl, nums),
+                             ' TABLESPACE ' || quote_ident(i.spcname), on_twins(i.predicate, tbl, nums));
+        original := i.indexrelid;
+        twin := twin_name(fingerprint(concat(tbl, i.relname, i.uniqueness, definition)));
+        create_ddl := format('CREATE %sINDEX CONCURRENTLY %I ON %s %s', i.uniqueness, twin, tbl, definition);
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_indexes IS 'the indexes that the twins of some columns need';
+
+CREATE FUNCTION snowflake_id_internal.online_table_obstacles(col snowflake_id_internal.reached_column)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('table %s %s', col.rel, reason), remedy
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid, LATERAL (VALUES
+        (relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
+            'takes part in partitioning or inheritance', 'detach it first'),
+        (relpersistence = 't',
+            'is temporary', 'make it permanent'),
+        (row_security_active(c.oid),
+            'forces row-level security', 'adopt as a role that bypasses it'),
+        (NOT has_schema_privilege(relowner, relnamespace, 'CREATE'),
+            'is in a schema where its owner cannot create an index', 'grant that'),
+        (attgenerated <> '' OR attidentity <> '' AND col.rel <> col.key_table,
+            format('generates its column %I', attname), 'make that an ordinary column'),
+        (EXISTS (SELECT FROM aclexplode(attacl) WHERE grantor <> relowner),
+            format('has a grant on column %I that its owner did not make', attname), 'revoke that')
+    ) checks(failed, reason, remedy)
+    WHERE c.oid = col.rel AND attnum = col.num AND failed
+
+    UNION ALL
+    SELECT format('publication %I would send the twin of %s.%I to its subscribers', pubname, col.rel, col.label),
+           'leave the table out of it'
+    FROM publications_of(col.rel) pubname
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_table_obstacles IS 'what keeps a column''s table from getting a twin';
+
+CREATE FUNCTION snowflake_id_internal.online_object_obstacles(col snowflake_id_internal.reached_column)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH objects(catalog, object, reason) AS (
+        SELECT tableoid, oid, 'would rewrite the copying'
+        FROM pg_rewrite WHERE ev_class = col.rel AND ev_type = '2'
+        UNION ALL
+        SELECT tableoid, oid, 'would fire after the trigger that copies'
+        FROM pg_trigger WHERE tgrelid = col.rel AND tgtype & 3 = 3 AND tgname > '~snowflake_copy'
+        UNION ALL
+        SELECT tableoid, oid, 'is not validated, and could reject the copying of an old row' FROM pg_constraint
+        WHERE conrelid = col.rel AND contype IN ('c', 'n') AND NOT convalidated
+          AND NOT starts_with(conname, 'zz_snowflake_')
+        UNION ALL
+        SELECT tableoid, oid, 'cannot be built concurrently' FROM pg_constraint
+        WHERE conrelid = col.rel AND (contype = 'x' OR contype IN ('p', 'u') AND condeferrable)
+          AND (col.num = ANY (conkey) OR conindid IN (SELECT objid FROM users_of(col.rel, col.num)))
+        UNION ALL
+        SELECT 'pg_constraint'::regclass, f.oid, 'has a partitioned table or another role''s at one end'
+        FROM foreign_keys(col.rel, col.num) f JOIN pg_class other ON other.oid IN (conrelid, confrelid)
+        WHERE other.relkind = 'p' OR conparentid <> 0
+           OR other.oid = conrelid AND NOT pg_has_role(other.relowner, 'USAGE')
+        UNION ALL
+        SELECT classid, objid, format('uses the temporary column %I', attname)
+        FROM pg_attribute, users_of(col.rel, attnum)
+        WHERE attrelid = col.rel AND attname = twin_name(col.label)
+          AND strpos(describe(classid, objid, 0), 'zz_snowflake_') = 0
+    )
+    SELECT format('%s %s', describe(catalog, object, 0), reason), 'drop it first, and create it again afterwards'
+    FROM objects
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_object_obstacles IS
+    'the rules, triggers, constraints and other objects that keep a column from being swapped';
+
+CREATE FUNCTION snowflake_id_internal.online_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH found(problem, remedy) AS (
+        SELECT o.* FROM unnest(reach) col, online_table_obstacles(col) o WHERE narrow
+        UNION
+        SELECT o.* FROM unnest(reach) col, online_object_obstacles(col) o WHERE narrow
+        UNION
+        SELECT format('column %s.%I belongs to the script for another key', rel, attname), 'finish or undo that first'
+        FROM unnest(reach) JOIN pg_attribute ON attrelid = rel
+        WHERE narrow AND starts_with(attname, 'zz_snowflake_')
+          AND (rel, attname) NOT IN (SELECT r.rel, twin_name(r.label) FROM unnest(reach) r WHERE r.narrow)
+    )
+    SELECT format('%s, so %s, or use snowflake_adopt, which locks the table', problem, remedy) FROM found
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_obstacles IS 'why some columns cannot be widened online';
+
+CREATE FUNCTION snowflake_id_internal.unfinished_attempt_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('an online adoption of %s is unfinished', key_table),
+           'finish it with snowflake_adoption_script, or remove it with undo => true'
+    FROM unnest(reach) WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = rel AND attname = twin_name(label))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unfinished_attempt_obstacles IS
+    'the online attempts that keep some keys from being adopted in another way';
+
+CREATE FUNCTION snowflake_id_internal.positional_code(rels regclass[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT DISTINCT format('%s may use the rows of %s by position, so make it name their columns',
+                           func::regprocedure, rel)
+    FROM (
+        SELECT rel, func, lower(prosrc), false FROM functions_naming(rels) JOIN pg_proc ON oid = func
+        UNION ALL
+        SELECT tgrelid, tgfoid, trigger_text(t), true FROM pg_trigger t WHERE tgrelid = ANY (rels)
+    ) named(rel, func, body, is_trigger) JOIN pg_class c ON c.oid = rel,
+    -- Counting rows, comparing NEW with OLD and converting a row by its names are harmless.
+    regexp_replace(body, $re$\(\s*\*\s*\)|exists\s*\(\s*select\s+\*|(to_jsonb?|hstore)\s*\(\s*(new|old)(\.\*)?\s*\)|$re$
+        || $re$(new|old)(\.\*)?\)?\s*(is\s+(not\s+)?distinct\s+from|<>|!=|=)\s*$re$
+        || $re$(row\s*)?\(?(new|old)(\.\*|\M(?!\.))$re$, ' ', 'g') code
+    WHERE code || ';' ~ $re$\.\s*\*|\*\s*([,;)]|(from|into)\M)$re$
+       OR is_trigger AND code ~ $re$\m(new|old)\M(?!\s*\.)$re$
+       OR (SELECT prorettype = reltype FROM pg_proc WHERE oid = func)
+       -- An INSERT or COPY without a list of columns, TABLE, or a value of the row type.
+       OR code ~ replace($re$\m(into|copy)\s+NAME(\s+as\s+\w+)?[\s(]+$re$
+              || $re$(values|select|table|with|overriding|from|to)\M|$re$
+              || $re$(?<!(?:alter|lock|truncate)\s)\mtable\s+NAME\M|NAME\s*%rowtype|::\s*NAME\M$re$,
+              'NAME', $re$(\S+\.)?"?$re$ || regexp_replace(lower(relname), $re$\W$re$, '.', 'g') || '"?')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.positional_code IS
+    'the functions that may go by the position of some tables'' columns';
+
+CREATE FUNCTION snowflake_id_internal.quoted(code text) RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE WHEN strpos(code, '$ddl') = 0 THEN '$ddl$' || code || '$ddl$' ELSE quote_nullable(code) END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.quoted IS 'a statement as a string constant that is easy to read';
+
+CREATE FUNCTION snowflake_id_internal.locked_step(rels regclass[], precondition text, statements text[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(E'CALL snowflake_id_internal.run_locked(%L, %L,\n    %s,\n    %s);',
+                  rels, 'ACCESS EXCLUSIVE', quoted(precondition), string_agg(quoted(statement), E',\n    ' ORDER BY n))
+    FROM unnest(statements) WITH ORDINALITY AS s(statement, n) HAVING count(*) > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
+    'a step that runs statements under locks, unless there are none';
+
+CREATE FUNCTION snowflake_id_internal.add_twins_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    t pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+    func text := format('%s.%I()', t.relnamespace::regnamespace, twin_name(t.relname));
+    assignments text;
+    additions text;
+BEGIN
+    SELECT string_agg(format('NEW.%I := NEW.%I; ', twin, attname), '' ORDER BY attnum),
+           string_agg(format('ADD COLUMN %I bigint', twin), ', ' ORDER BY attnum)
+               FILTER (WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = twin))
+    INTO assignments, additions
+    FROM pg_attribute, twin_name(attname) twin WHERE attrelid = tbl AND attnum = ANY (nums);
+    IF additions IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN NEXT format('ALTER TABLE %s %s', tbl, additions);
+    RETURN NEXT format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS %L',
+                       func, 'BEGIN ' || assignments || 'RETURN NEW; END');
+    RETURN NEXT format('ALTER FUNCTION %s OWNER TO %s', func, t.relowner::regrole);
+    -- The trigger's name makes it fire after the user's.
+    RETURN NEXT format('CREATE OR REPLACE TRIGGER "~snowflake_copy" BEFORE INSERT OR UPDATE ON %s '
+                       'FOR EACH ROW EXECUTE FUNCTION %s', tbl, func);
+    RETURN NEXT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER "~snowflake_copy"', tbl);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.add_twins_ddl IS
+    'the statements that add a table''s missing twin columns, and their trigger';
+
+CREATE FUNCTION snowflake_id_internal.add_checks_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT coalesce(create_ddl, format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, conname))
+    FROM twin_checks(tbl, nums) wanted FULL JOIN (
+        SELECT conname FROM pg_constraint
+        WHERE conrelid = tbl AND contype = 'c' AND starts_with(conname, 'zz_snowflake_')
+    ) present ON conname = twin
+    WHERE conname IS NULL OR twin IS NULL ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.add_checks_ddl IS
+    'the statements that add a table''s missing twin checks, and drop those that are no longer wanted';
+
+CREATE FUNCTION snowflake_id_internal.fill_step(tbl regclass, nums smallint[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT 'DO ' || quoted(format(
+               'BEGIN CALL snowflake_id_internal.fill_twins(%L); ALTER TABLE %1$s %s; ANALYZE %1$s; END',
+               tbl, string_agg(format('VALIDATE CONSTRAINT %I', twin), ', ' ORDER BY twin))) || ';'
+    FROM twin_checks(tbl, nums)
+    WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE (conrelid, conname) = (tbl::oid, twin) AND convalidated)
+    HAVING count(*) > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.fill_step IS
+    'the step that fills a table''s twin columns and validates their checks, unless those are valid';
+
+CREATE FUNCTION snowflake_id_internal.index_steps(tbl regclass, nums smallint[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    i record;
+BEGIN
+    FOR i IN
+        SELECT indexrelid, create_ddl FROM twin_indexes(tbl, nums) wanted FULL JOIN (
+            SELECT indexrelid::regclass, relname, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
+            WHERE indrelid = tbl AND starts_with(relname, 'zz_snowflake_')
+        ) present ON relname = twin
+        WHERE (indisvalid AND twin IS NOT NULL) IS NOT TRUE ORDER BY original NULLS FIRST
+    LOOP
+        IF i.indexrelid IS NOT NULL THEN
+            RETURN NEXT format('DROP INDEX CONCURRENTLY %s;', i.indexrelid);
+        END IF;
+        IF i.create_ddl IS NOT NULL THEN
+            RETURN NEXT i.create_ddl || ';';
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_steps IS
+    'the steps that drop a table''s twin indexes that failed or are no longer wanted, and build the missing ones';
+
+CREATE FUNCTION snowflake_id_internal.preparing_steps(columns snowflake_id_internal.key_column[], precondition text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    tbl regclass;
+    nums smallint[];
+BEGIN
+    FOR tbl, nums IN SELECT * FROM narrow_columns_by_table(columns) LOOP
+        RETURN QUERY SELECT locked_step(ARRAY[tbl], precondition,
+            ARRAY(SELECT add_twins_ddl(tbl, nums)) || ARRAY(SELECT add_checks_ddl(tbl, nums)));
+        RETURN QUERY SELECT fill_step(tbl, nums);
+        RETURN QUERY SELECT index_steps(tbl, nums);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.preparing_steps IS 'the steps that remain before the swap';
+
+CREATE PROCEDURE snowflake_id_internal.fill_twins(tbl regclass) LANGUAGE plpgsql AS $$
+DECLARE
+    page bigint := 0; pages bigint; batch_rows bigint := 100; unfilled bigint; unfilled_before bigint;
+    began_at pg_catalog.timestamptz; reported_at pg_catalog.timestamptz := '-infinity'; took double precision;
+    assignments pg_catalog.text; rows_to_fill pg_catalog.text; disabling pg_catalog.text; enabling pg_catalog.text;
+BEGIN
+    LOOP
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        SET LOCAL enable_seqscan = off;
+        SET LOCAL jit = off;
+        -- This blocks no writer, and keeps anyone from adding a trigger.
+        EXECUTE format('LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE', tbl);
+        pages := coalesce(pages, pg_relation_size(tbl) / current_setting('block_size')::int);
+        SELECT string_agg(format('%I = %I', twin.attname, old.attname), ', '),
+               format('FROM ONLY %s WHERE ctid >= %L AND ctid < %L AND (%s)', tbl, (page, 0), (page + 32, 0),
+                      string_agg(format('%I IS DISTINCT FROM %I', twin.attname, old.attname), ' OR '))
+        INTO assignments, rows_to_fill FROM pg_attribute old JOIN pg_attribute twin USING (attrelid)
+        WHERE attrelid = tbl AND twin.attname = snowflake_id_internal.twin_name(old.attname);
+        -- Rows that are written from now on are filled by the trigger.
+        EXIT WHEN page >= pages OR assignments IS NULL;
+        IF clock_timestamp() > reported_at + interval '15 s' THEN
+            RAISE NOTICE 'copying %: % of % pages done', tbl, page, pages;
+            reported_at := clock_timestamp();
+        END IF;
+
+        EXECUTE 'SELECT count(*) ' || rows_to_fill INTO unfilled;
+        IF unfilled > 0 THEN
+            -- The user's triggers are disabled only inside this transaction, under a lock that holds writers off.
+            SELECT string_agg(format('ALTER TABLE %s DISABLE TRIGGER %I', tbl, tgname), '; '),
+                   string_agg(format('ALTER TABLE %s ENABLE %s TRIGGER %I', tbl,
+                       CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, tgname), '; ')
+            INTO disabling, enabling FROM pg_trigger WHERE tgrelid = tbl AND NOT tgisinternal AND tgenabled <> 'D'
+              AND tgtype & 16 <> 0 AND tgattr = '' AND tgname <> '~snowflake_copy';
+            began_at := clock_timestamp();
+            -- We never wait for a row while we hold others. A locked row is left for the next batch.
+            CALL snowflake_id_internal.run_locked(
+                CASE WHEN disabling IS NULL THEN '{}' ELSE ARRAY[tbl] END, 'SHARE ROW EXCLUSIVE', NULL,
+                'SET CONSTRAINTS ALL IMMEDIATE', disabling,
+                format('UPDATE ONLY %s SET %s WHERE ctid = ANY (ARRAY('
+                       'SELECT ctid %s LIMIT %s FOR NO KEY UPDATE SKIP LOCKED))',
+                       tbl, assignments, rows_to_fill, batch_rows), enabling);
+            -- Aim for 50 ms a batch. Then pause if writers had to wait, or if the last batch got no row.
+            took := extract(epoch FROM clock_timestamp() - began_at);
+            batch_rows := greatest(100, least(2 * batch_rows, batch_rows * 0.05 / (took + 0.001), 10000));
+            took := CASE WHEN unfilled = unfilled_before THEN 0.1 WHEN disabling IS NOT NULL THEN least(took, 0.1) END;
+        ELSE
+            page := page + 32;
+            took := NULL;
+        END IF;
+        unfilled_before := unfilled;
+        COMMIT;
+        PERFORM pg_catalog.pg_sleep(took);
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.fill_twins(regclass) IS
+    'copy a table''s columns into their twins, in short transactions';
+
+CREATE FUNCTION snowflake_id_internal.not_null_constraint(rel regclass, num smallint) RETURNS pg_constraint
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM pg_constraint WHERE conrelid = rel AND contype = 'n' AND conkey = ARRAY[num]
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.not_null_constraint IS
+    'the NOT NULL constraint of a column, if the catalog has a row for it';
+
+CREATE FUNCTION snowflake_id_internal.before_drop_ddl(col pg_attribute, twin name) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    rel regclass := col.attrelid;
+    not_null pg_constraint := not_null_constraint(rel, col.attnum);
+BEGIN
+    -- A valid check proves this, so it reads no row.
+    IF not_null.oid IS NOT NULL THEN
+        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I NOT NULL %2$I', rel, twin);
+    ELSIF col.attnotnull THEN
+        RETURN NEXT format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', rel, twin);
+    END IF;
+    RETURN QUERY
+        SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', objid::regclass, rel, twin)
+        FROM users_of(rel, col.attnum) JOIN pg_sequence ON seqrelid = objid
+        WHERE classid = 'pg_class'::regclass AND deptype = 'a' ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.before_drop_ddl IS
+    'what a twin must take over while its column and the checks on that still exist';
+
+CREATE FUNCTION snowflake_id_internal.column_properties_ddl(col pg_attribute, twin name) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    rel regclass := col.attrelid;
+    alter_column text := format('ALTER TABLE %s ALTER COLUMN %I', rel, col.attname);
+    not_null pg_constraint := not_null_constraint(rel, col.attnum);
+BEGIN
+    IF not_null.oid IS NOT NULL THEN
+        RETURN NEXT format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', rel, twin, not_null.conname);
+        RETURN QUERY SELECT constraint_comment_ddl(not_null.oid);
+    END IF;
+    RETURN QUERY
+        SELECT format('%s SET DEFAULT %s', alter_column, pg_get_expr(adbin, rel))
+        FROM pg_attrdef WHERE (adrelid, adnum) = (col.attrelid, col.attnum);
+    IF col.attstattarget >= 0 THEN
+        RETURN NEXT format('%s SET STATISTICS %s', alter_column, col.attstattarget);
+    END IF;
+    IF col.attoptions IS NOT NULL THEN
+        RETURN NEXT format('%s SET (%s)', alter_column, array_to_string(col.attoptions, ', '));
+    END IF;
+    RETURN QUERY SELECT comment_ddl(format('COLUMN %s.%I', rel, col.attname), col_description(rel, col.attnum));
+    RETURN QUERY SELECT grant_ddl(rel, col.attname, col.attacl);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_properties_ddl IS
+    'the statements that give a twin, which now has its column''s name, all that the column had';
+
+CREATE FUNCTION snowflake_id_internal.constraint_comment_ddl(con oid) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT comment_ddl(format('CONSTRAINT %I ON %s', conname, conrelid::regclass),
+                       obj_description(oid, 'pg_constraint'))
+    FROM pg_constraint WHERE oid = con
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.constraint_comment_ddl IS
+    'the statement that sets a constraint''s comment again, if it has one';
+
+CREATE FUNCTION snowflake_id_internal.swap_columns_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col pg_attribute;
+    twin name;
+BEGIN
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
+        RETURN QUERY SELECT before_drop_ddl(col, twin_name(col.attname));
+    END LOOP;
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
+        twin := twin_name(col.attname);
+        RETURN NEXT format('ALTER TABLE %s DROP COLUMN %I', tbl, col.attname);
+        RETURN NEXT format('ALTER TABLE %s RENAME %I TO %I', tbl, twin, col.attname);
+        RETURN QUERY SELECT column_properties_ddl(col, twin);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.swap_columns_ddl IS
+    'the statements that replace some columns of a table by their twins';
+
+CREATE FUNCTION snowflake_id_internal.swap_check_ddl(original oid, twin name) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', conrelid::regclass, twin, conname)
+        FROM pg_constraint WHERE oid = original;
+    RETURN QUERY SELECT constraint_comment_ddl(original);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.swap_check_ddl IS
+    'the statements that give a twin check its original''s name and comment';
+
+CREATE FUNCTION snowflake_id_internal.swap_index_ddl(original regclass, twin name, nums smallint[])
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    i record;
+BEGIN
+    SELECT indrelid::regclass AS rel, indkey, indisclustered, indisreplident, relnamespace::regnamespace, relname,
+           con.oid AS con, conname, contype
+    INTO i FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+    LEFT JOIN pg_constraint con ON (conrelid, conindid) = (indrelid, indexrelid) AND contype IN ('p', 'u')
+    WHERE indexrelid = original;
+
+    RETURN NEXT format('ALTER INDEX %s.%I RENAME TO %I', i.relnamespace, twin, i.relname);
+    IF i.con IS NOT NULL THEN
+        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I %s USING INDEX %I', i.rel, i.conname,
+                           CASE i.contype WHEN 'p' THEN 'PRIMARY KEY' ELSE 'UNIQUE' END, i.relname);
+        RETURN QUERY SELECT constraint_comment_ddl(i.con);
+    END IF;
+    RETURN QUERY SELECT comment_ddl(format('INDEX %s', original), obj_description(original, 'pg_class'));
+    IF i.indisclustered THEN
+        RETURN NEXT format('ALTER TABLE %s CLUSTER ON %I', i.rel, i.relname);
+    END IF;
+    IF i.indisreplident THEN
+        RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', i.rel, i.relname);
+    END IF;
+    -- An index keeps the names that its columns had when it was built.
+    RETURN QUERY
+        SELECT DISTINCT format('ALTER TABLE %s RENAME %I TO %I', original, twin_name(col.attname), col.attname)
+        FROM pg_attribute col JOIN pg_attribute indexed ON indexed.attrelid = original
+        WHERE col.attrelid = i.rel AND col.attnum = ANY (nums)
+          AND (i.indkey[indexed.attnum - 1] = col.attnum OR indexed.attname = col.attname)
+        ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.swap_index_ddl IS
+    'the statements that give a twin index its original''s name, constraint, comments and roles';
+
+CREATE FUNCTION snowflake_id_internal.statistics_ddl(statistics_oid oid) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    s pg_statistic_ext := (SELECT e FROM pg_statistic_ext e WHERE oid = statistics_oid);
+    title text := format('STATISTICS %s.%I', s.stxnamespace::regnamespace, s.stxname);
+BEGIN
+    RETURN NEXT pg_get_statisticsobjdef(s.oid);
+    RETURN NEXT format('ALTER %s OWNER TO %s', title, s.stxowner::regrole);
+    RETURN QUERY SELECT comment_ddl(title, obj_description(s.oid, 'pg_statistic_ext'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.statistics_ddl IS 'the statements that re-create a statistics object';
+
+CREATE FUNCTION snowflake_id_internal.statistics_on(rel regclass, nums smallint[]) RETURNS SETOF oid
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT DISTINCT objid FROM unnest(nums) num, users_of(rel, num)
+    WHERE classid = 'pg_statistic_ext'::regclass ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.statistics_on IS 'the statistics objects that use some columns';
+
+CREATE FUNCTION snowflake_id_internal.swap_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    tbl regclass;
+    nums smallint[];
+BEGIN
+    FOR tbl, nums IN SELECT * FROM narrow_columns_by_table(columns) LOOP
+        RETURN NEXT format('DROP TRIGGER "~snowflake_copy" ON %s', tbl);
+        RETURN QUERY
+            SELECT format('DROP FUNCTION %s.%I()', relnamespace::regnamespace, twin_name(relname))
+            FROM pg_class WHERE oid = tbl;
+        RETURN QUERY SELECT swap_columns_ddl(tbl, nums);
+        RETURN QUERY SELECT swap_check_ddl(original, twin) FROM twin_checks(tbl, nums) ORDER BY twin;
+        RETURN QUERY SELECT swap_index_ddl(original, twin, nums) FROM twin_indexes(tbl, nums) ORDER BY twin;
+        RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(tbl, nums) s;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.swap_ddl IS
+    'the statements that put the twins in their columns'' places, with all that those had';
+
+CREATE FUNCTION snowflake_id_internal.require_leave_to_reorder(
+    tbl regclass, columns snowflake_id_internal.key_column[])
+    RETURNS void STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- A column moves if one that is not widened comes after it.
+    moved text := (
+        SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) FROM unnest(columns)
+        WHERE narrow AND EXISTS (
+            SELECT FROM pg_attribute
+            WHERE attrelid = rel AND attnum > num AND NOT attisdropped AND NOT starts_with(attname, 'zz_snowflake_')
+              AND (rel, attnum) NOT IN (SELECT k.rel, k.num FROM unnest(columns) k WHERE k.narrow)));
+BEGIN
+    IF moved IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('adopting %s online would move these columns to the end of their tables: %s', tbl, moved),
+            HINT = 'Check that the application has no INSERT or COPY without a list of columns, and reads no '
+                   'SELECT * or RETURNING * by position. Then pass reorder_columns => true.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.require_leave_to_reorder IS
+    'fail if the swap would change the order of a table''s columns';
+
+CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    reach reached_column[] := reached_columns(ARRAY[adopted]);
+    risks text[];
+    obstacles text[];
+BEGIN
+    SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
+    INTO risks, obstacles FROM findings(ARRAY[adopted], 'script');
+    obstacles := obstacles
+        || ARRAY(SELECT online_obstacles(reach))
+        || ARRAY(SELECT positional_code(widened_tables(distinct_columns(reach))))
+        || ARRAY(SELECT problem || ', so first make snowflake_next() work'
+                 FROM @extschema@.snowflake_status WHERE NOT healthy);
+    PERFORM report(format('table %s online', adopted.tbl), risks, obstacles);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.check_for_script IS
+    'warn of the risks of adopting a key online, and fail if there is an obstacle';
+
+CREATE FUNCTION snowflake_id_internal.adopting_steps(keys snowflake_id_internal.key[]) RETURNS SETOF text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    columns key_column[] := distinct_columns(reached_columns(keys));
+    ddl text[];
+    last_check text;
+BEGIN
+    IF widened_tables(columns) = '{}' THEN
+        ddl := ARRAY(SELECT adopt_ddl(keys, 'rewrite'));
+        last_check := precondition(keys, 'adopt', ddl);
+    ELSE
+        ddl := ARRAY(SELECT adopt_ddl(keys, 'swap'));
+        last_check := precondition(keys, 'swap', ddl);
+        RETURN QUERY SELECT preparing_steps(columns, precondition(keys, 'prepare', ddl));
+    END IF;
+    RETURN QUERY SELECT locked_step(changed_relations(keys), last_check, ddl || ARRAY(SELECT recompile_ddl(columns)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopting_steps IS 'the steps that remain up to and including the swap';
+
+CREATE FUNCTION snowflake_id_internal.undo_steps(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT locked_step(ARRAY[rel], NULL,
+               ARRAY(SELECT format('DROP FUNCTION %s CASCADE', tgfoid::regprocedure)
+                     FROM pg_trigger WHERE tgrelid = rel AND tgname = '~snowflake_copy')
+               || format('ALTER TABLE %s %s', rel, string_agg(format('DROP COLUMN %I', attname), ', ' ORDER BY attnum)))
+    FROM unnest(columns) JOIN pg_attribute ON attrelid = rel AND attname = twin_name(label)
+    GROUP BY rel ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.undo_steps IS 'the steps that remove the twins of some columns';
+
+CREATE FUNCTION snowflake_id_internal.validating_steps(columns snowflake_id_internal.key_column[], will_swap boolean)
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT DISTINCT 'DO ' || quoted(format(
+               'BEGIN ALTER TABLE %s VALIDATE CONSTRAINT %I; COMMENT ON CONSTRAINT %2$I ON %1$s IS %3$L; END',
+               c.conrelid::regclass, c.conname, nullif(replace(comment, validation_mark(), ''), ''))) || ';'
+    FROM unnest(columns), foreign_keys(rel, num) JOIN pg_constraint c USING (oid),
+         obj_description(oid, 'pg_constraint') comment
+    WHERE will_swap AND narrow AND convalidated OR starts_with(comment, validation_mark()) ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.validating_steps IS
+    'the steps that validate the foreign keys that the swap will add, or has added';
+
+CREATE OR REPLACE FUNCTION snowflake_adoption_script(
+    tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+DECLARE
+    chosen key;
+    columns key_column[];
+BEGIN
+    IF num_nulls(tbl, reorder_columns, undo) > 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'tbl, reorder_columns and undo cannot be NULL';
+    END IF;
+    chosen := chosen_key(tbl, NULL);
+    columns := distinct_columns(reached_columns(ARRAY[chosen]));
+
+    IF unfinished_keys(ARRAY[chosen]) = '{}' THEN
+        IF undo THEN
+            RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+                USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
+        END IF;
+    ELSIF undo THEN
+        RETURN QUERY SELECT undo_steps(columns);
+    ELSE
+        PERFORM check_for_script(chosen);
+        IF NOT reorder_columns THEN
+            PERFORM require_leave_to_reorder(tbl, columns);
+        END IF;
+        RETURN QUERY SELECT adopting_steps(ARRAY[chosen]);
+    END IF;
+    -- After the swap, the validation is all that there is to undo too.
+    RETURN QUERY SELECT validating_steps(columns, will_swap => NOT undo);
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.findings_by_table(keys snowflake_id_internal.key[])
+    RETURNS TABLE (key_table regclass, obstacles text[], risks text[])
+    STRICT LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table,
+           array_agg(message ORDER BY message) FILTER (WHERE is_obstacle),
+           array_agg(message ORDER BY message) FILTER (WHERE NOT is_obstacle)
+    FROM findings(keys, 'survey') GROUP BY key_table
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.findings_by_table IS
+    'the obstacles and risks of each of some keys, and in a row without a table those that concern all';
+
+CREATE OR REPLACE FUNCTION snowflake_survey(schema regnamespace)
+    RETURNS TABLE (tbl regclass, col name, ready boolean, obstacles text[], risks text[])
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+    -- The schema's tables without partitions, each with its key or the reason to leave it.
+    WITH tables AS MATERIALIZED (
+        SELECT * FROM table_keys(ARRAY(
+            SELECT rel FROM unnest(schema_tables(schema)) rel
+            WHERE (SELECT NOT relispartition FROM pg_class WHERE oid = rel))) WITH ORDINALITY
+    ), by_table AS MATERIALIZED (
+        SELECT * FROM findings_by_table((SELECT array_agg(key) FROM tables WHERE why_left IS NULL))
+    ), survey(place, tbl, col, obstacles, risks) AS (
+        SELECT ordinality, rel, (key).col, coalesce(obstacles, '{}'),
+               coalesce(risks || (SELECT risks FROM by_table WHERE key_table IS NULL), '{}')
+        FROM tables LEFT JOIN by_table ON key_table = rel WHERE why_left IS NULL
+        UNION ALL
+        SELECT ordinality, rel, NULL,
+               ARRAY[format('adoption skips table %s because %s, so %s', rel, why_left, remedy)], '{}'
+        FROM tables WHERE why_left IS NOT NULL
+    )
+    SELECT tbl, col, obstacles = '{}' AND risks = '{}', obstacles, risks FROM survey ORDER BY place
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.id_from(at timestamptz) RETURNS numeric
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    first_of_tick bigint := @extschema@.snowflake_min(at);
+    tick_starts_earlier boolean := (@extschema@.snowflake_parse(first_of_tick)).generated_at < at;
+BEGIN
+    -- The layout's first ticks hold small keys, which have no time.
+    IF tick_starts_earlier IS NULL THEN
+        tick_starts_earlier := @extschema@.snowflake_min(at - interval '1 microsecond') = first_of_tick
+            AND at > @extschema@.snowflake_time(0::bigint);
+    END IF;
+    IF tick_starts_earlier THEN
+        RETURN @extschema@.snowflake_max(at)::numeric + 1;
+    END IF;
+    RETURN first_of_tick;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.period_of_id(id numeric, period text) RETURNS tstzrange
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    generated_at timestamptz := (@extschema@.snowflake_parse(id::bigint)).generated_at;
+    candidate tstzrange;
+BEGIN
+    IF generated_at IS NOT NULL THEN
+        RETURN period_at(generated_at, period);
+    END IF;
+    -- A small key has no time, but it lies in the layout's first hour. So walk there from the epoch.
+    candidate := period_at(@extschema@.snowflake_time(0::bigint), period);
+    WHILE id_from(upper(candidate)) <= id LOOP
+        candidate := period_at(upper(candidate), period);
+    END LOOP;
+    RETURN candidate;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.period_of_id(numeric, text) IS
+    'the hour, day, week, month or year whose range of IDs has an ID in it';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.partition_key(tbl regclass) RETURNS name
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col name;
+    typ regtype;
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = tbl) THEN
+        RAISE wrong_object_type USING MESSAGE = format('table %s is not partitioned', tbl),
+            HINT = 'Create it with PARTITION BY RANGE (id).';
+    END IF;
+    SELECT attname, atttypid INTO col, typ
+    FROM pg_partitioned_table JOIN pg_attribute ON (attrelid, attnum) = (partrelid, partattrs[0])
+    WHERE partrelid = tbl AND partstrat = 'r' AND partnatts = 1;
+    WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = typ) LOOP
+        typ := (SELECT typbasetype FROM pg_type WHERE oid = typ);
+    END LOOP;
+    IF is_bigint(typ) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('table %s is partitioned by %s, not by range on one bigint column',
+                             tbl, pg_get_partkeydef(tbl));
+    END IF;
+    RETURN col;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.missing_partitions(
+    tbl regclass, period text, ahead integer, since timestamptz, expired_below numeric)
+    RETURNS numrange[] STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- This many new partitions, each with a primary key, fit into a lock table of the default size.
+    max_partitions CONSTANT integer := 1200;
+    ending timestamptz := now();
+    wanted numrange;
+    gap numrange;
+    period_ends_at timestamptz;
+    part numrange;
+    parts numrange[] := '{}';
+BEGIN
+    IF ahead > max_partitions THEN
+        RAISE program_limit_exceeded USING
+            MESSAGE = format('ahead is %s, but one call creates at most %s partitions',
+                             ahead, max_partitions);
+    END IF;
+
+    -- Step 1: find the end of the last period that is wanted.
+    FOR n IN 0..ahead LOOP
+        ending := upper(period_at(ending, period));
+    END LOOP;
+    IF since >= ending THEN
+        RETURN parts;
+    END IF;
+
+    -- Step 2: subtract the existing partitions from the IDs of the wanted periods, which leaves gaps.
+    wanted := numrange(id_from(lower(period_at(since, period))), id_from(ending));
+    FOR gap IN
+        SELECT unnest(nummultirange(wanted) - coalesce(range_agg(ids), '{}')) FROM partitions(tbl)
+    LOOP
+        -- Step 3: cut each gap where a period ends.
+        WHILE NOT isempty(gap) LOOP
+            period_ends_at := upper(period_of_id(lower(gap), period));
+            part := gap * numrange(NULL, id_from(period_ends_at));
+            gap := gap - part;
+            CONTINUE WHEN upper(part) <= expired_below;
+            parts := parts || part;
+            IF cardinality(parts) > max_partitions THEN
+                RAISE program_limit_exceeded USING
+                    MESSAGE = format('table %s lacks more than the %s partitions that one call creates',
+                                     tbl, max_partitions),
+                    HINT = 'Nothing was changed. Use a longer period or a lower ahead, or move since '
+                           'back in steps.';
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN parts;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.require_clear_default(tbl regclass, col name, parts numrange[])
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    default_partition regclass := (
+        SELECT nullif(partdefid, 0) FROM pg_partitioned_table WHERE partrelid = tbl);
+    wanted nummultirange := (SELECT range_agg(part) FROM unnest(parts) part);
+    misplaced_id bigint;
+BEGIN
+    -- If we cannot read the rows as their owner, they are left to PostgreSQL's own check.
+    IF wanted IS NULL OR can_read_as_owner(default_partition) IS NOT TRUE THEN
+        RETURN;
+    END IF;
+    -- The first condition adds nothing to the second, but can use an index.
+    BEGIN
+        misplaced_id := query_as_owner(default_partition, format(
+            'SELECT %1$I::bigint FROM %2$s
+             WHERE %1$I::bigint >= %3$L AND %1$I::bigint::numeric <@ %4$L::nummultirange LIMIT 1',
+            col, default_partition, lower(wanted), wanted));
+    EXCEPTION WHEN insufficient_privilege THEN
+        RETURN;
+    END;
+    IF misplaced_id IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('default partition %s has rows that belong in a new partition of %s',
+                             default_partition, tbl),
+            DETAIL = format('One has ID %s%s.', misplaced_id,
+                            ', from ' || (@extschema@.snowflake_parse(misplaced_id)).generated_at::text),
+            HINT = 'Nothing was changed. In one transaction, take those rows out, call this again, '
+                   'and insert them.';
+    END IF;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.partition_policy_name() RETURNS name
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT 'snowflake_id_same_rows_as_table'::name
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partition_policy_name() IS
+    'the name by which our policy on a partition is told from the user''s own';
+
+CREATE FUNCTION snowflake_id_internal.partition_policy_ddl(tbl regclass, part text, takes_null_keys boolean)
+    RETURNS text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col name := partition_key(tbl);
+    -- tableoid and ctid identify the row. The key only spares the look-up all other partitions.
+    same_key text := format('parent.%1$I = %2$s.%1$I', col, part);
+BEGIN
+    IF takes_null_keys THEN
+        same_key := format('(%s OR parent.%I IS NULL)', same_key, col);
+    END IF;
+    -- Without the OFFSET, the planner may read the whole table into a hash table, once for each partition.
+    RETURN format(
+        'CREATE POLICY %1$I ON %2$s FOR SELECT USING (EXISTS (SELECT FROM %3$s parent '
+        'WHERE %4$s AND parent.tableoid = %2$s.tableoid AND parent.ctid = %2$s.ctid OFFSET 0))',
+        partition_policy_name(), part, tbl, same_key);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partition_policy_ddl(regclass, text, boolean) IS
+    'the statement that lets a partition show the rows that its table shows';
+
+CREATE FUNCTION snowflake_id_internal.partitions_to_secure(tbl regclass)
+    RETURNS TABLE (part regclass, statements text[])
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    table_is_secured boolean := (SELECT relrowsecurity FROM pg_class WHERE oid = tbl);
+    default_partition regclass := (SELECT partdefid FROM pg_partitioned_table WHERE partrelid = tbl);
+    candidate record;
+    policy_asks_table boolean;
+BEGIN
+    -- A foreign table cannot have row-level security, and a policy of the user's own opts out.
+    FOR candidate IN
+        SELECT rel.oid::regclass AS part, rel.relrowsecurity, rel.relforcerowsecurity, ours.oid AS policy
+        FROM family(tbl) member
+        JOIN pg_class rel ON rel.oid = member
+        LEFT JOIN pg_policy ours ON ours.polrelid = rel.oid AND ours.polname = partition_policy_name()
+        WHERE rel.oid <> tbl
+          AND rel.relkind <> 'f'
+          AND (table_is_secured OR rel.relrowsecurity)
+          AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = rel.oid AND polname <> partition_policy_name())
+        ORDER BY rel.relname, rel.oid
+    LOOP
+        part := candidate.part;
+        statements := '{}';
+        IF NOT candidate.relrowsecurity THEN
+            statements := statements || format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', part);
+        END IF;
+        IF candidate.relforcerowsecurity THEN
+            statements := statements || format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', part);
+        END IF;
+
+        -- A partition that was moved here from another table has a policy that still asks that one.
+        policy_asks_table := EXISTS (
+            SELECT FROM pg_depend
+            WHERE classid = 'pg_policy'::regclass AND objid = candidate.policy
+              AND refclassid = 'pg_class'::regclass AND refobjid <> part
+              AND refobjid IN (SELECT relid FROM pg_partition_ancestors(part)));
+        IF NOT policy_asks_table THEN
+            IF candidate.policy IS NOT NULL THEN
+                statements := statements || format('DROP POLICY %I ON %s', partition_policy_name(), part);
+            END IF;
+            statements := statements || partition_policy_ddl(
+                tbl, part::text, takes_null_keys => default_partition IN (SELECT pg_partition_ancestors(part)));
+        END IF;
+
+        IF statements <> '{}' THEN
+            RETURN NEXT;
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partitions_to_secure(regclass) IS
+    'the partitions that do not show the same rows as their table, each with the statements that mend that';
+
+CREATE FUNCTION snowflake_id_internal.is_lock_failure(code text) RETURNS boolean
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT code IN ('55P03', '40P01', '53200')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_lock_failure(text) IS
+    'whether an SQLSTATE says that a lock could not be taken';
+
+CREATE FUNCTION snowflake_id_internal.secure_partitions(tbl regclass, dry_run boolean) RETURNS SETOF text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    unsecured record;
+    statement text;
+BEGIN
+    FOR unsecured IN SELECT * FROM partitions_to_secure(tbl) LOOP
+        BEGIN
+            IF NOT dry_run THEN
+                -- A partition that we may not change is no reason to block the table.
+                PERFORM require_own_table(unsecured.part);
+                -- Queries lock the table before its partitions. The other order could deadlock with them.
+                EXECUTE format('LOCK TABLE ONLY %s IN ACCESS EXCLUSIVE MODE', tbl);
+                FOREACH statement IN ARRAY unsecured.statements LOOP
+                    EXECUTE statement;
+                END LOOP;
+                RAISE NOTICE USING
+                    MESSAGE = format('partition %s now shows the same rows as table %s', unsecured.part, tbl),
+                    DETAIL = 'Its owner can read and write all of it. Other roles can write only through the table.';
+            END IF;
+            RETURN QUERY SELECT unnest(unsecured.statements) || ';';
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING USING ERRCODE = SQLSTATE,
+                MESSAGE = format('could not set the row-level security of partition %s: %s', unsecured.part, SQLERRM),
+                DETAIL = 'The next call tries again.';
+            EXIT WHEN is_lock_failure(SQLSTATE);
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.secure_partitions(regclass, boolean) IS
+    'make the existing partitions show the same rows as their table, and return the DDL';
+
+CREATE FUNCTION snowflake_id_internal.free_partition_name(tbl regclass, period text, ids numrange, taken name[])
+    RETURNS name STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+    period_suffix text := to_char(lower(period_of_id(lower(ids), period)), CASE period
+        WHEN 'hour' THEN '_YYYY_MM_DD_HH24'
+        WHEN 'day' THEN '_YYYY_MM_DD'
+        WHEN 'week' THEN '_IYYY_"w"IW'
+        WHEN 'month' THEN '_YYYY_MM'
+        WHEN 'year' THEN '_YYYY'
+    END);
+    suffix text := period_suffix;
+    attempt integer := 1;
+    stem text;
+    label name;
+BEGIN
+    LOOP
+        -- Shorten the table's name to fit, leaving one byte for the name of the row's array type.
+        stem := parent.relname;
+        WHILE octet_length(stem || suffix) > 62 LOOP
+            stem := left(stem, -1);
+        END LOOP;
+        label := stem || suffix;
+        IF label <> ALL (taken)
+            AND NOT EXISTS (SELECT FROM pg_class WHERE relname = label AND relnamespace = parent.relnamespace)
+            AND NOT EXISTS (SELECT FROM pg_type WHERE typname = label AND typnamespace = parent.relnamespace)
+        THEN
+            RETURN label;
+        END IF;
+        attempt := attempt + 1;
+        suffix := format('%s_%s', period_suffix, attempt);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.free_partition_name(regclass, text, numrange, name[]) IS
+    'the table''s name with that of the period, and with _2, _3 and so on until it is free';
+
+CREATE FUNCTION snowflake_id_internal.partition_replica_identity_ddl(tbl regclass, part text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kind "char" := (SELECT relreplident FROM pg_class WHERE oid = tbl);
+    table_index regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = tbl AND indisreplident);
+BEGIN
+    IF kind = 'f' THEN
+        RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY FULL', part);
+    ELSIF kind = 'n' THEN
+        RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY NOTHING', part);
+    ELSIF table_index IS NOT NULL THEN
+        -- The name of the partition's index is known only once the partition exists.
+        RETURN NEXT 'DO ' || quote_literal(format(
+            $do$BEGIN EXECUTE (
+                SELECT pg_catalog.format('ALTER TABLE %%s REPLICA IDENTITY USING INDEX %%I', %1$L, relname)
+                FROM pg_catalog.pg_partition_tree(%2$L) JOIN pg_catalog.pg_index ON indexrelid = relid
+                JOIN pg_catalog.pg_class ON oid = relid WHERE indrelid = %1$L::pg_catalog.regclass); END$do$,
+            part, table_index));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.partition_replica_identity_ddl(regclass, text) IS
+    'the statement that gives a new partition its table''s replica identity, unless that is the default';
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.partition_settings_ddl(tbl regclass, part text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+BEGIN
+    IF parent.relrowsecurity THEN
+        RETURN NEXT format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', part);
+        RETURN NEXT partition_policy_ddl(tbl, part, takes_null_keys => false);
+    END IF;
+
+    RETURN QUERY SELECT partition_replica_identity_ddl(tbl, part);
+
+    -- A column without a statistics target has -1, or from PostgreSQL 17 on NULL.
+    RETURN QUERY
+        SELECT format('ALTER TABLE %s ALTER COLUMN %I SET STATISTICS %s', part, attname, attstattarget)
+        FROM pg_attribute
+        WHERE attrelid = parent.oid AND attnum > 0 AND NOT attisdropped AND attstattarget >= 0
+        ORDER BY attnum;
+
+    -- Take back what default privileges grant, unless the role has it on the table too.
+    RETURN QUERY
+        SELECT format('REVOKE %s ON %s FROM %s', string_agg(DISTINCT privilege_type, ', '), part,
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM pg_default_acl, aclexplode(defaclacl)
+        WHERE pg_get_userbyid(defaclrole) = current_user AND defaclobjtype = 'r'
+          AND defaclnamespace IN (0, parent.relnamespace) AND grantee <> defaclrole
+          AND NOT has_table_privilege(CASE grantee WHEN 0 THEN 'public' ELSE pg_get_userbyid(grantee) END,
+                                      parent.oid, privilege_type)
+        GROUP BY grantee ORDER BY 1;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_id_internal.create_partitions_ddl(tbl regclass, period text, parts numrange[])
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    highest_bigint CONSTANT bigint := 9223372036854775807;
+    parent pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
+    -- A partition goes to the table's owner, who could not drop it otherwise. PostgreSQL allows that
+    -- only if the owner may create tables in the schema, or the caller is a superuser.
+    changes_owner boolean := pg_get_userbyid(parent.relowner) <> current_user AND (
+        has_schema_privilege(parent.relowner, parent.relnamespace, 'CREATE')
+        OR (SELECT rolsuper FROM pg_roles WHERE rolname = current_user));
+    ids numrange;
+    label name;
+    taken name[] := '{}';
+    part text;
+BEGIN
+    FOREACH ids IN ARRAY parts LOOP
+        label := free_partition_name(tbl, period, ids, taken);
+        taken := taken || label;
+        part := format('%s.%I', parent.relnamespace::regnamespace, label);
+
+        RETURN NEXT format('CREATE TABLE %s PARTITION OF %s FOR VALUES FROM (%L) TO (%s)', part, tbl, lower(ids),
+                           CASE WHEN upper(ids) > highest_bigint THEN 'MAXVALUE' ELSE format('%L', upper(ids)) END);
+        RETURN QUERY SELECT partition_settings_ddl(tbl, part);
+        IF changes_owner THEN
+            RETURN NEXT format('ALTER TABLE %s OWNER TO %s', part, parent.relowner::regrole);
+        END IF;
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION snowflake_id_internal.execute_unfiltered(statement text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off AS $$
+BEGIN
+    EXECUTE statement;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.execute_unfiltered(text) IS
+    'run a statement as the caller, and fail if row-level security would hide a row from it';
+
+CREATE FUNCTION snowflake_id_internal.detach_partition_ddl(tbl regclass, part regclass) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    referencing oid[] := ARRAY(SELECT conrelid FROM pg_constraint WHERE confrelid = tbl);
+    detach text := format('ALTER TABLE %s DETACH PARTITION %s', tbl, part);
+BEGIN
+    IF referencing = '{}' THEN
+        RETURN NULL;
+    END IF;
+    -- The result of a dry run must be safe to run by hand, without execute_unfiltered.
+    IF EXISTS (SELECT FROM pg_class WHERE oid = ANY (referencing || part::oid) AND relrowsecurity) THEN
+        RETURN 'DO ' || quote_literal(format('BEGIN SET LOCAL row_security = off; %s; END', detach));
+    END IF;
+    RETURN detach;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.detach_partition_ddl(regclass, regclass) IS
+    'the statement that detaches a partition unless a row refers to it, or NULL if no foreign key needs that';
+
+CREATE FUNCTION snowflake_id_internal.expired_partitions(tbl regclass, expired_below numeric)
+    RETURNS TABLE (part text, detach_ddl text, drop_ddl text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT rel::text,
+           detach_partition_ddl(tbl, rel),
+           format('DROP %sTABLE %s', CASE WHEN is_foreign THEN 'FOREIGN ' END, rel)
+    FROM partitions(tbl)
+    WHERE upper(ids) <= expired_below AND NOT detaching
+      -- Keys from before a migration lie in the layout's first day, whatever their age. So a partition
+      -- that reaches into that day, or starts at MINVALUE, is never dropped.
+      AND lower(ids) >= (SELECT id_from(@extschema@.snowflake_time(0::bigint) + interval '24 hours'))
+    ORDER BY ids
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.expired_partitions(regclass, numeric) IS
+    'the partitions whose IDs lie below a number, oldest first, each with the statements that drop it';
+
+CREATE FUNCTION snowflake_id_internal.warn_of_kept_partition(
+    tbl regclass, part text, error_code text, error_message text, error_detail text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    warning text := format('could not drop the expired partition %s: %s', part, error_message);
+    filtered_tables text := (
+        SELECT string_agg(DISTINCT conrelid::regclass::text, ', ')
+        FROM pg_constraint WHERE confrelid = tbl AND row_security_active(conrelid));
+BEGIN
+    IF error_code = '42501' AND filtered_tables IS NOT NULL THEN
+        RAISE WARNING USING ERRCODE = error_code, MESSAGE = warning,
+            DETAIL = format('Row-level security may hide rows of %s that refer to it.', filtered_tables),
+            HINT = 'Call this as a role with BYPASSRLS. Or have the rights of that table''s owner, and in one '
+                   'transaction give it NO FORCE ROW LEVEL SECURITY, call this, and force it again.';
+    ELSE
+        RAISE WARNING USING ERRCODE = error_code, MESSAGE = warning,
+            DETAIL = coalesce(nullif(error_detail, ''), 'The next call tries again.');
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.warn_of_kept_partition(regclass, text, text, text, text) IS
+    'turn the error that kept an expired partition from being dropped into a warning';
+
+CREATE FUNCTION snowflake_id_internal.drop_expired_partitions(tbl regclass, expired_below numeric, dry_run boolean)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    expired record;
+    error_detail text;
+BEGIN
+    FOR expired IN SELECT * FROM expired_partitions(tbl, expired_below) LOOP
+        BEGIN
+            IF NOT dry_run THEN
+                IF expired.detach_ddl IS NOT NULL THEN
+                    PERFORM execute_unfiltered(expired.detach_ddl);
+                END IF;
+                EXECUTE expired.drop_ddl;
+            END IF;
+            RETURN QUERY SELECT unnest(array_remove(ARRAY[expired.detach_ddl, expired.drop_ddl], NULL)) || ';';
+        EXCEPTION WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS error_detail = PG_EXCEPTION_DETAIL;
+            PERFORM warn_of_kept_partition(tbl, expired.part, SQLSTATE, SQLERRM, error_detail);
+            EXIT WHEN is_lock_failure(SQLSTATE);
+        END;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_expired_partitions(regclass, numeric, boolean) IS
+    'drop the partitions whose IDs lie below a number, warn of each that has to stay, and return the DDL';
+
+CREATE OR REPLACE FUNCTION snowflake_maintain_partitions(
+    tbl regclass, period text, ahead integer DEFAULT 3, keep interval DEFAULT NULL,
+    since timestamptz DEFAULT NULL, time_zone text DEFAULT 'UTC', dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE plpgsql
+    SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET TimeZone = 'UTC' SET jit = off AS $$
+DECLARE
+    blank CONSTANT text := ' ' || chr(9) || chr(10) || chr(13);
+    col name;
+    oldest_kept timestamptz;
+    expired_below numeric;
+    parts numrange[];
+    statement text;
+BEGIN
+    -- Step 1: check the arguments.
+    IF num_nulls(tbl, period, ahead, time_zone, dry_run) > 0 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'tbl, period, ahead, time_zone and dry_run cannot be NULL';
+    END IF;
+    BEGIN
+        PERFORM set_config('TimeZone', btrim(time_zone, blank), true);
+    EXCEPTION WHEN data_exception THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('unknown time_zone "%s"', left(time_zone, 40)),
+            HINT = 'Use a value that the setting TimeZone accepts, such as Europe/Berlin.';
+    END;
+    period := regexp_replace(
+        replace(lower(btrim(period, blank) COLLATE "C"), 'daily', 'day'),
+        '^(?:1[[:space:]]*)?(hour|day|week|month|year)(?:s|ly)?$', E'\\1');
+    IF period NOT IN ('hour', 'day', 'week', 'month', 'year') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('unknown period "%s"', left(period, 40)),
+            HINT = 'Use hour, day, week, month or year.';
+    ELSIF ahead < 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'ahead cannot be negative';
+    END IF;
+    oldest_kept := kept_since(keep);
+    PERFORM require_own_table(tbl);
+    col := partition_key(tbl);
+
+    -- Step 2: block a second call and other changes to the partitions. This lock blocks no reader or
+    -- writer. The DDL of steps 4 to 6 does, but only if there is a partition to create, change or drop.
+    IF NOT dry_run THEN
+        PERFORM require_read_committed('maintain partitions');
+        EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
+    END IF;
+
+    -- Step 3: work out which partitions are missing.
+    expired_below := @extschema@.snowflake_min(oldest_kept);
+    since := greatest(coalesce(since, now()), oldest_kept, @extschema@.snowflake_time(0::bigint));
+    parts := missing_partitions(tbl, period, ahead, since, expired_below);
+    PERFORM require_clear_default(tbl, col, parts);
+
+    -- Step 4: create those.
+    FOREACH statement IN ARRAY ARRAY(SELECT create_partitions_ddl(tbl, period, parts)) LOOP
+        IF NOT dry_run THEN
+            EXECUTE statement;
+        END IF;
+        RETURN NEXT statement || ';';
+    END LOOP;
+
+    -- Step 5: see to the row-level security of the older ones.
+    RETURN QUERY SELECT secure_partitions(tbl, dry_run);
+
+    -- Step 6: drop the expired ones.
+    RETURN QUERY SELECT drop_expired_partitions(tbl, expired_below, dry_run);
+END
+$$;
 
 GRANT EXECUTE ON ALL ROUTINES IN SCHEMA snowflake_id_internal TO PUBLIC;
