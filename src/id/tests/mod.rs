@@ -17,6 +17,7 @@ mod leases;
 mod public_ids;
 mod settled;
 mod state_file;
+mod verdicts;
 
 use proptest::test_runner::{Config, RngSeed};
 
