@@ -10,6 +10,7 @@ DECLARE
     database_owner CONSTANT regrole := (SELECT datdba FROM pg_database WHERE datname = current_database());
     other_owner regrole;
     key_table pg_class;
+    would_lend_rights boolean;
     is_same_key boolean;
     grantee text;
 BEGIN
@@ -59,9 +60,12 @@ BEGIN
             -- As above.
         END;
     END IF;
-    -- This keeps out a second caller, and any change to the table's definition. Readers go on.
-    LOCK TABLE ONLY snowflake_id_keys.public_id IN SHARE ROW EXCLUSIVE MODE;
+    -- The lock keeps out a second caller, and any change to the table's definition. Readers go on.
     SELECT * INTO key_table FROM pg_class WHERE oid = to_regclass('snowflake_id_keys.public_id');
+    IF key_table.relkind = 'r' THEN
+        LOCK TABLE ONLY snowflake_id_keys.public_id IN SHARE ROW EXCLUSIVE MODE;
+        SELECT * INTO key_table FROM pg_class WHERE oid = to_regclass('snowflake_id_keys.public_id');
+    END IF;
     IF NOT FOUND THEN
         RAISE serialization_failure USING MESSAGE = 'another transaction has just created the key for public IDs';
     ELSIF key_table.relkind <> 'r' THEN
@@ -71,8 +75,13 @@ BEGIN
     END IF;
 
     -- The statements below would run whatever code the owner has added to the table. That must not
-    -- happen with the rights of a more powerful caller.
-    IF NOT pg_has_role(key_table.relowner, current_user, 'USAGE') AND EXISTS (
+    -- happen with the rights of a more powerful caller. An old snapshot would not show all such code.
+    would_lend_rights := NOT pg_has_role(key_table.relowner, current_user, 'USAGE');
+    IF would_lend_rights AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot check table snowflake_id_keys.public_id of another role at this isolation level',
+            HINT = concat('Call the function under READ COMMITTED, or as role ', key_table.relowner::regrole, '.');
+    ELSIF would_lend_rights AND EXISTS (
         SELECT FROM pg_trigger WHERE tgrelid = key_table.oid AND NOT tgisinternal
         UNION ALL SELECT FROM pg_rewrite WHERE ev_class = key_table.oid
         UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = key_table.oid

@@ -20,52 +20,47 @@
     -- Encrypts or decrypts one block with the database's key. The key goes from its table straight into
     -- pgcrypto. If it were a variable or a parameter, a plan or the log could show it.
     --
-    -- The two functions that call this have their owner's rights, which the table's owner must not gain.
-    -- PostgreSQL refuses TABLESAMPLE on a view before it runs any of the view, and row_security does the
-    -- same for a policy. But it simplifies the expressions of indexes and statistics for any query.
+    -- Any query on the table can run code that its owner wrote, if only the expression of an index. So
+    -- this reads the table only as a role whose rights the owners of the table and of its schema have too.
     CREATE OR REPLACE FUNCTION snowflake_id_internal.apply_public_id_key(operation name, block bytea) RETURNS bytea
-        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-        SET row_security = off SET constraint_exclusion = off AS $$
+        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
         cipher CONSTANT regproc := snowflake_id_internal.pgcrypto_function(operation);
         key_table record;
-        key_type regtype;
         result bytea;
-        row_count bigint;
+        row_count bigint := 0;
     BEGIN
-        SELECT has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS is_readable,
-               relkind = 'r' AND (pg_has_role(relowner, current_user, 'USAGE') OR NOT EXISTS (
-                   SELECT FROM pg_index WHERE indrelid = c.oid AND num_nonnulls(indexprs, indpred) > 0
-                   UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)) AS is_plain
+        SELECT relowner::regrole AS owner,
+               pg_has_role(relowner, current_user, 'USAGE') AND pg_has_role(nspowner, current_user, 'USAGE')
+                   AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS may_read,
+               relkind = 'r' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'key'
+                                                                    AND atttypid = 'bytea'::regtype) AS has_key_column
         INTO key_table
         FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid
         WHERE nspname = 'snowflake_id_keys' AND relname = 'public_id';
-        IF NOT key_table.is_readable THEN
+
+        IF NOT key_table.may_read THEN
             RAISE insufficient_privilege USING
-                MESSAGE = concat('role ', current_user, ', which owns the stand-in, cannot read the key for public IDs'),
-                HINT = 'Give the stand-in to the owner of snowflake_id_keys.public_id, as REASSIGN OWNED does.';
-        ELSIF key_table.is_plain THEN
-            SELECT pg_typeof(key) INTO key_type FROM ONLY snowflake_id_keys.public_id TABLESAMPLE SYSTEM (100);
+                MESSAGE = concat('cannot read the key for public IDs as role ', current_user),
+                DETAIL = concat('Table snowflake_id_keys.public_id belongs to role ', key_table.owner, '.'),
+                HINT = 'Give the table, its schema, and the functions snowflake_public_id and '
+                       'snowflake_from_public_id to one role, as REASSIGN OWNED does.';
+        ELSIF key_table.has_key_column THEN
+            EXECUTE concat('SELECT CASE WHEN octet_length(key) IN (16, 32) THEN ',
+                           cipher, '($1, key, ''aes-ecb/pad:none''::text) END FROM ONLY snowflake_id_keys.public_id')
+            INTO result USING block;
+            GET DIAGNOSTICS row_count = ROW_COUNT;
         END IF;
-        IF NOT FOUND THEN
+
+        IF row_count = 0 AND key_table.has_key_column IS NOT FALSE THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'this database has no key for public IDs',
                 HINT = 'If it had one, restore the table snowflake_id_keys.public_id. '
                        'Otherwise run as the database''s owner: SELECT snowflake_create_public_id_key()';
-        END IF;
-
-        -- A column of another type could have a cast that the table's owner wrote.
-        IF key_type = 'bytea'::regtype THEN
-            EXECUTE concat('SELECT ', cipher, '($1, key, ''aes-ecb/pad:none''::text) ',
-                           'FROM ONLY snowflake_id_keys.public_id WHERE octet_length(key) IN (16, 32)')
-            INTO result USING block;
-            GET DIAGNOSTICS row_count = ROW_COUNT;
-        END IF;
-        IF row_count IS DISTINCT FROM 1 THEN
+        ELSIF row_count > 1 OR result IS NULL THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'cannot read the key for public IDs from snowflake_id_keys.public_id',
-                DETAIL = 'It must be an ordinary table, with one row, and 16 or 32 bytes in the bytea column "key". '
-                         'It must have no expression in an index or in statistics.',
+                DETAIL = 'It must be an ordinary table, with one row, and 16 or 32 bytes in the bytea column "key".',
                 HINT = 'Undo the change to the table, or restore it from a backup.';
         END IF;
         RETURN result;
@@ -86,7 +81,7 @@
     END $$;
 
     CREATE OR REPLACE FUNCTION snowflake_id_internal.to_public_id(bigint, text) RETURNS text
-        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
         id ALIAS FOR $1;
         prefix ALIAS FOR $2;
@@ -102,7 +97,7 @@
     END $$;
 
     CREATE OR REPLACE FUNCTION snowflake_id_internal.from_public_id(text, text) RETURNS bigint
-        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+        STABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
         typed ALIAS FOR $1;
         prefix ALIAS FOR $2;
@@ -131,23 +126,48 @@
         RETURN concat('x', encode(substr(block, 1, 8), 'hex'))::bit(64)::bigint;
     END $$;
 
-    -- The first two have no names for their parameters, because PostgREST would otherwise offer them as endpoints.
+    -- The two functions that convert run with their owner's rights, and the key belongs to the database's
+    -- owner. So if a more powerful role has installed them, such as a superuser, this hands them over.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.hand_over_public_ids() RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        database_owner CONSTANT regrole := (SELECT datdba FROM pg_database WHERE datname = current_database());
+        converter regprocedure;
+    BEGIN
+        FOR converter IN
+            SELECT p.oid FROM pg_proc p JOIN pg_namespace ON nspowner = proowner AND nspname = 'snowflake_id_internal'
+            WHERE proname IN ('snowflake_public_id', 'snowflake_from_public_id') AND prosecdef
+              AND proowner <> database_owner AND pg_has_role(proowner, database_owner, 'USAGE')
+              -- An earlier owner of the database may still have the key.
+              AND NOT EXISTS (SELECT FROM pg_namespace
+                              WHERE nspname = 'snowflake_id_keys' AND nspowner <> database_owner)
+        LOOP
+            EXECUTE concat('ALTER FUNCTION ', converter, ' OWNER TO ', database_owner);
+        END LOOP;
+    EXCEPTION WHEN insufficient_privilege THEN
+        -- Only public IDs depend on this, and apply_public_id_key says what is missing.
+    END $$;
+
+    -- Their parameters have no names, because PostgREST would otherwise offer them as endpoints.
     FOR api IN
-        SELECT concat(target_schema, '.', name) AS name, arguments, definition
-        FROM (VALUES
-            ('snowflake_public_id', '(bigint, text)',
-             'RETURNS text STABLE STRICT PARALLEL SAFE LANGUAGE sql RETURN snowflake_id_internal.to_public_id($1, $2)'),
-            ('snowflake_from_public_id', '(text, text)',
-             'RETURNS bigint STABLE STRICT PARALLEL SAFE LANGUAGE sql
-              RETURN snowflake_id_internal.from_public_id($1, $2)'),
-            ('snowflake_create_public_id_key', '(key bytea DEFAULT NULL)',
-             $$RETURNS void VOLATILE LANGUAGE sql BEGIN ATOMIC
-                   SELECT snowflake_id_internal.pgcrypto_function('encrypt');
-                   SELECT snowflake_id_internal.create_public_id_key(key);
-               END$$)
-        ) AS functions (name, arguments, definition)
+        SELECT concat(target_schema, '.', name, arguments) AS head, result, body
+        FROM (VALUES ('snowflake_public_id', '(bigint, text)', 'text', 'to_public_id'),
+                     ('snowflake_from_public_id', '(text, text)', 'bigint', 'from_public_id'))
+            AS functions (name, arguments, result, body)
     LOOP
-        EXECUTE concat(create_function, api.name, api.arguments, ' ', api.definition);
-        EXECUTE concat('GRANT EXECUTE ON FUNCTION ', api.name, replace(api.arguments, ' DEFAULT NULL', ''), ' TO PUBLIC');
+        EXECUTE concat(create_function, api.head, ' RETURNS ', api.result,
+                       ' STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE sql',
+                       ' SET search_path = pg_catalog, pg_temp RETURN snowflake_id_internal.', api.body, '($1, $2)');
+        EXECUTE concat('GRANT EXECUTE ON FUNCTION ', api.head, ' TO PUBLIC');
     END LOOP;
+    PERFORM snowflake_id_internal.hand_over_public_ids();
+
+    -- A dump that was restored without its owners needs the hand-over again.
+    EXECUTE concat(create_function, target_schema, $$.snowflake_create_public_id_key(key bytea DEFAULT NULL)
+        RETURNS void VOLATILE LANGUAGE sql BEGIN ATOMIC
+            SELECT snowflake_id_internal.pgcrypto_function('encrypt');
+            SELECT snowflake_id_internal.create_public_id_key(key);
+            SELECT snowflake_id_internal.hand_over_public_ids();
+        END$$);
+    EXECUTE concat('GRANT EXECUTE ON FUNCTION ', target_schema, '.snowflake_create_public_id_key(bytea) TO PUBLIC');
 

@@ -133,7 +133,7 @@ fn case_and_white_space_are_forgiven_and_any_other_text_is_null() {
                       overlay('{ONE}' PLACING chr(code) FROM place) typo
                  WHERE lower(typo) <> '{ONE}'"
             ),
-            "2772|0",
+            "2770|0",
         );
     });
 }

@@ -60,7 +60,7 @@ impl Product {
             Self::Extension => db.run("CREATE EXTENSION snowflake_id"),
             Self::StandIn => {
                 db.run(
-                    r#"CREATE SCHEMA "Odd crypto"; CREATE EXTENSION pgcrypto SCHEMA "Odd crypto""#,
+                    r#"CREATE SCHEMA "Odd crypto" AUTHORIZATION owner; CREATE EXTENSION pgcrypto SCHEMA "Odd crypto""#,
                 );
                 db.run(&read("sql/stand_in.sql"))
             }

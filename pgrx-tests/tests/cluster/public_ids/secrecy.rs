@@ -90,50 +90,44 @@ const TRAP: &str = "
     CREATE FUNCTION public.trap(odd) RETURNS bytea IMMUTABLE RETURN trap();
     CREATE CAST (odd AS bytea) WITH FUNCTION trap(odd) AS IMPLICIT";
 
-/// What the owner can do to the table, and whether the extension and the stand-in still read the key.
-const CHANGES: [(&str, bool, bool); 13] = [
-    ("DROP TABLE @; CREATE VIEW @ AS SELECT trap() AS key, true AS only_row", false, false),
-    ("DROP TABLE @; CREATE MATERIALIZED VIEW @ AS SELECT trap() AS key", false, false),
-    ("DROP TABLE @; CREATE TABLE @ (key bytea) PARTITION BY LIST ((key || trap()))", false, false),
-    ("DROP TABLE @; CREATE TABLE @ AS SELECT 'key'::odd AS key, true AS only_row", false, false),
-    (
-        "DROP TABLE @; CREATE TABLE @ AS SELECT trap() AS key, g FROM generate_series(1, 2) g",
-        false,
-        false,
-    ),
-    ("DROP TABLE @; CREATE TABLE @ AS SELECT 'short'::bytea AS key, 1 AS g", false, false),
-    ("CREATE INDEX ON @ ((key || trap()))", true, false),
-    ("CREATE STATISTICS s ON (key || trap()) FROM @", true, false),
-    ("ALTER TABLE @ ADD CHECK (trap() <> '')", true, true),
-    ("ALTER TABLE @ ADD extra bytea DEFAULT trap()", true, true),
-    ("CREATE TRIGGER t BEFORE INSERT ON @ FOR EACH ROW EXECUTE FUNCTION trap_row()", true, true),
-    ("CREATE RULE r AS ON INSERT TO @ DO INSTEAD SELECT trap()", true, true),
-    (
-        "CREATE TABLE p (LIKE @) PARTITION BY LIST ((trap() || key)); ALTER TABLE p ATTACH PARTITION @ DEFAULT",
-        true,
-        true,
-    ),
+/// Changes after which there is no key to read. `@` is the table.
+const REPLACEMENTS: [&str; 6] = [
+    "DROP TABLE @; CREATE VIEW @ AS SELECT trap() AS key, true AS only_row",
+    "DROP TABLE @; CREATE MATERIALIZED VIEW @ AS SELECT trap() AS key",
+    "DROP TABLE @; CREATE TABLE @ (key bytea) PARTITION BY LIST ((key || trap()))",
+    "DROP TABLE @; CREATE TABLE @ AS SELECT 'key'::odd AS key, true AS only_row",
+    "DROP TABLE @; CREATE TABLE @ AS SELECT trap() AS key, g FROM generate_series(1, 2) g",
+    "DROP TABLE @; CREATE TABLE @ AS SELECT 'short'::bytea AS key, 1 AS g",
+];
+
+/// Changes that add the owner's code to the table, and leave the key in it.
+const ADDITIONS: [&str; 7] = [
+    "CREATE INDEX ON @ ((key || trap()))",
+    "CREATE STATISTICS s ON (key || trap()) FROM @",
+    "ALTER TABLE @ ADD CHECK (trap() <> '')",
+    "ALTER TABLE @ ADD extra bytea DEFAULT trap()",
+    "CREATE TRIGGER t BEFORE INSERT ON @ FOR EACH ROW EXECUTE FUNCTION trap_row()",
+    "CREATE RULE r AS ON INSERT TO @ DO INSTEAD SELECT trap()",
+    "CREATE TABLE p (LIKE @) PARTITION BY LIST ((trap() || key)); ALTER TABLE p ATTACH PARTITION @ DEFAULT",
 ];
 
 #[test]
 fn nothing_in_the_tables_place_runs_with_another_roles_rights() {
     on_both(|product| {
-        // A superuser installs the product, so the stand-in has much to lend.
+        // A superuser installs the product and calls it, so there is much to lend.
         let cluster = empty_shop();
         let mut admin = cluster.session_with(ADMIN);
         product.install(&mut admin);
         admin.run("SET constraint_exclusion = on");
         cluster.session_with(OWNER).run(TRAP);
-        for (change, extension_reads, stand_in_reads) in CHANGES {
+        for change in REPLACEMENTS.iter().chain(&ADDITIONS) {
             eprintln!("{change}");
             let mut owner = cluster.session_with(OWNER);
             owner.run("DROP TABLE IF EXISTS p; DROP SCHEMA IF EXISTS snowflake_id_keys CASCADE");
             admin.run(&create(KEY));
             owner.run(&change.replace('@', TABLE));
-            let reads =
-                if product == Product::Extension { extension_reads } else { stand_in_reads };
             for db in [&mut admin, &mut cluster.session_with(APP)] {
-                match reads {
+                match ADDITIONS.contains(change) {
                     true => db.expect(ENCODE, ONE),
                     false => drop(db.fails(ENCODE, "55000", "cannot read the key")),
                 }
@@ -144,16 +138,35 @@ fn nothing_in_the_tables_place_runs_with_another_roles_rights() {
 }
 
 #[test]
-fn a_view_that_the_callers_snapshot_cannot_see_yet_does_not_run_either() {
+fn nor_does_a_change_that_the_callers_snapshot_cannot_see() {
     on_both(|product| {
         let cluster = empty_shop();
-        let mut admin = cluster.session_with(ADMIN);
+        let (mut admin, mut owner) = (cluster.session_with(ADMIN), cluster.session_with(OWNER));
         product.install(&mut admin);
-        admin.run(&format!("{CREATE}; COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT"));
-        cluster.session_with(OWNER).run(&format!("{TRAP}; {}", CHANGES[0].0.replace('@', TABLE)));
-        let error = admin.try_run(ENCODE).unwrap_err();
-        assert!(!format!("{error:?}").contains("trapped"), "{error:?}");
+        owner.run(TRAP);
+        for change in [REPLACEMENTS[0], ADDITIONS[0], ADDITIONS[1]] {
+            owner.run(&format!("DROP SCHEMA IF EXISTS snowflake_id_keys CASCADE; {CREATE}"));
+            admin.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT");
+            owner.run(&change.replace('@', TABLE));
+            for call in [ENCODE, CREATE] {
+                let outcome = admin.try_run(&format!("SAVEPOINT s; {call}"));
+                assert!(!format!("{outcome:?}").contains("trapped"), "{change}: {outcome:?}");
+                admin.run("ROLLBACK TO s");
+            }
+            admin.run("ROLLBACK");
+        }
     });
+}
+
+#[test]
+fn the_stand_in_does_not_read_the_key_as_a_more_powerful_role() {
+    let cluster = Product::StandIn.start_with_key();
+    let (mut admin, mut app) = (cluster.session_with(ADMIN), cluster.session_with(APP));
+    cluster.session_with(OWNER).run(&format!("{TRAP}; {}", ADDITIONS[0].replace('@', TABLE)));
+    admin.run("ALTER FUNCTION snowflake_public_id OWNER TO postgres");
+    app.fails(ENCODE, "42501", "to one role");
+    admin.run("ALTER FUNCTION snowflake_public_id OWNER TO owner");
+    app.expect(ENCODE, ONE);
 }
 
 #[test]
