@@ -12,7 +12,9 @@ DECLARE
     callers_path CONSTANT text := pg_catalog.current_setting('search_path');
     target_schema CONSTANT text := pg_catalog.quote_ident(pg_catalog.current_schema());
     create_function text := 'CREATE FUNCTION ';
+    users_functions oid[];
     other_owner text;
+    replaced regprocedure;
     grantee text;
     api record;
 BEGIN
@@ -26,7 +28,7 @@ BEGIN
     -- A function with a RETURN body resolves its names now. The others set their own search_path.
     SET LOCAL search_path = pg_catalog, pg_temp;
 
-    -- Two of our functions run with their owner's rights, so one role must own all that they call.
+    -- Some of our functions run with their owner's rights, so one role must own all that they call.
     SELECT role::regrole::text INTO other_owner
     FROM pg_namespace n, LATERAL (
         SELECT nspowner
@@ -37,77 +39,140 @@ BEGIN
     WHERE nspname = 'snowflake_id_internal' AND pg_get_userbyid(role) <> current_user;
     IF FOUND THEN
         RAISE insufficient_privilege USING
-            MESSAGE = concat('schema snowflake_id_internal, or an object in it, belongs to another role: ', other_owner),
+            MESSAGE = 'schema snowflake_id_internal, or an object in it, belongs to another role: ' || other_owner,
             HINT = 'Run this file as the role that installed the stand-in, which must own all of it. '
                    'If no role did, rename the schema.';
     END IF;
+
     -- Replace functions only in a schema where an earlier run put them. Elsewhere they would be the user's.
     IF EXISTS (SELECT FROM pg_depend WHERE objid = to_regprocedure(target_schema || '.snowflake_next()')
                AND refobjid = to_regproc('snowflake_id_internal.next_id'))
     THEN
         create_function := 'CREATE OR REPLACE FUNCTION ';
     END IF;
+    -- Each of our public functions depends on an internal one. The end of this file checks that a
+    -- function which is new in this release has not replaced one of the user's.
+    users_functions := ARRAY(
+        SELECT oid FROM pg_proc
+        WHERE pronamespace = target_schema::regnamespace AND starts_with(proname, 'snowflake_')
+        EXCEPT
+        SELECT objid FROM pg_depend JOIN pg_proc callee ON callee.oid = refobjid
+        WHERE classid = 'pg_proc'::regclass AND refclassid = 'pg_proc'::regclass
+          AND callee.pronamespace = to_regnamespace('snowflake_id_internal'));
+
+    -- The state is in sequences, because a rollback does not undo setval.
+    --
+    -- This file can run while an earlier release's functions are generating IDs. So it takes no lock that
+    -- they need, changes no stored form, and leaves their helpers in place for the calls that have begun.
 
     IF to_regnamespace('snowflake_id_internal') IS NULL THEN
         CREATE SCHEMA snowflake_id_internal;
-        -- The state is in sequences, because a rollback does not undo setval. The extension has `layout`
-        -- and `horizon` too, so a dump carries them in both directions. `layout` is the packed layout, or
-        -- 0 for none. `horizon` is a Unix time in milliseconds that all IDs so far are before.
+        -- The extension has `layout` and `horizon` too, so a dump carries them in both directions. `layout`
+        -- is the packed layout, or 0 for none. `horizon` is a Unix time in milliseconds that all IDs so far
+        -- are before.
         CREATE SEQUENCE snowflake_id_internal.layout MINVALUE 0;
         CREATE SEQUENCE snowflake_id_internal.horizon MINVALUE 0;
         CREATE SEQUENCE snowflake_id_internal.worker_id MINVALUE 0;
         -- The last ID, as its Unix time in milliseconds << 16 | its sequence field.
         CREATE SEQUENCE snowflake_id_internal.last_generated MINVALUE 0;
-        CREATE TYPE snowflake_id_internal.unpacked_layout AS (
-            packed bigint, epoch_ms bigint, tick_ms bigint,
-            time_shift integer, worker_shift integer, sequence_shift integer,
-            max_worker bigint, max_sequence bigint, max_id bigint);
     END IF;
+
     IF to_regclass('snowflake_id_internal.moved_by') IS NULL THEN
-        -- This stays 0, unless a tool adds a number to every sequence. It then says what to take off again.
+        -- This stays 0, unless a tool changes every sequence. If the tool added a number, this says what
+        -- to take off again.
         CREATE SEQUENCE snowflake_id_internal.moved_by MINVALUE 0;
         PERFORM setval('snowflake_id_internal.moved_by', 0);
-        -- Lower keys have no time. This is NULL in a layout that an argument names.
-        ALTER TYPE snowflake_id_internal.unpacked_layout ADD ATTRIBUTE first_large_key bigint;
         -- A database that has generated IDs without choosing a worker ID has used 0.
         PERFORM setval('snowflake_id_internal.worker_id', 0)
         WHERE pg_sequence_last_value('snowflake_id_internal.worker_id') IS NULL
           AND pg_sequence_last_value('snowflake_id_internal.last_generated') IS NOT NULL;
     END IF;
 
+    -- The part on feeds explains these.
+    IF to_regclass('snowflake_id_internal.writers_xmax') IS NULL THEN
+        CREATE SEQUENCE snowflake_id_internal.writers_xmax MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.configured_at MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.newer_sample MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.newer_sample_xid MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.older_sample MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.older_sample_xid MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.sampled_at MINVALUE 0;
+        CREATE SEQUENCE snowflake_id_internal.sampled_xmin MINVALUE 0;
+        -- An earlier release's functions do not raise writers_xmax, and run on until this has committed.
+        PERFORM setval('snowflake_id_internal.writers_xmax', txid_current() + 1000000);
+    END IF;
+
+    -- A sequence's value, or 0 if it was never set.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.value_of(seq regclass) RETURNS bigint
+        VOLATILE LANGUAGE sql RETURN coalesce(pg_sequence_last_value(seq), 0);
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.clock_ms() RETURNS bigint
+        VOLATILE LANGUAGE sql RETURN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint;
+
     -- Layouts. docs/internals/formats.md describes the packed form.
+    --
+    -- PostgreSQL inlines the small SQL functions, here and below, so that calling them costs nothing.
+    --
+    -- A dump made with --no-acl leaves other roles without the use of our schema and its sequences. A RETURN
+    -- body needs neither, since it looks up no name. Each PL/pgSQL function that such a body calls does, and
+    -- so is SECURITY DEFINER.
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.unpack(packed bigint)
-        RETURNS snowflake_id_internal.unpacked_layout
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-    DECLARE
-        sequence_first boolean := (packed >> 16) & 1 = 1;
-        time_bits integer := (packed >> 10) & 63;
-        worker_bits integer := (packed >> 5) & 31;
-        sequence_bits integer := packed & 31;
-        width integer := time_bits + worker_bits + sequence_bits;
-    BEGIN
-        IF time_bits = 0 OR width > 63 THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = concat('the layout of this database is unreadable (', packed, ')'),
-                HINT = 'Set it again, as in: SELECT snowflake_id_internal.configure(layout => ''twitter'')';
-        END IF;
-        RETURN (packed, packed >> 19, (10::float8 ^ ((packed >> 17) & 3))::bigint, worker_bits + sequence_bits,
-                CASE WHEN sequence_first THEN 0 ELSE sequence_bits END,
-                CASE WHEN sequence_first THEN worker_bits ELSE 0 END,
-                ~(-1::bigint << worker_bits), ~(-1::bigint << sequence_bits), ~(-1::bigint << width),
-                NULL::bigint);
-    END $$;
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.epoch_ms(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN packed >> 19;
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.preset(layout text)
-        RETURNS snowflake_id_internal.unpacked_layout
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-    DECLARE
-        packed bigint;
-    BEGIN
-        SELECT (epoch_ms << 19) + (tick_power << 17) + (sequence_first << 16)
-               + (time_bits << 10) + (worker_bits << 5) + sequence_bits
-        INTO packed
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.tick_ms(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN ('{1, 10, 100, 1000}'::bigint[])[((packed >> 17) & 3) + 1];
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_bits(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN (packed >> 10) & 63;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.worker_bits(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN (packed >> 5) & 31;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.sequence_bits(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN packed & 31;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_shift(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN snowflake_id_internal.worker_bits(packed) + snowflake_id_internal.sequence_bits(packed);
+
+    -- Bit 16 says that the sequence is above the worker ID.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.worker_shift(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN CASE WHEN packed & 65536 = 0 THEN snowflake_id_internal.sequence_bits(packed) ELSE 0 END;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.sequence_shift(packed bigint) RETURNS integer
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN CASE WHEN packed & 65536 = 0 THEN 0 ELSE snowflake_id_internal.worker_bits(packed) END;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.max_tick(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN ~(-1::bigint << snowflake_id_internal.time_bits(packed));
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.max_worker(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN ~(-1::bigint << snowflake_id_internal.worker_bits(packed));
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.max_sequence(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN ~(-1::bigint << snowflake_id_internal.sequence_bits(packed));
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.max_id(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN ~(-1::bigint << (snowflake_id_internal.time_bits(packed) + snowflake_id_internal.time_shift(packed)));
+
+    -- Lower keys are from before a migration: they are below 2^40, and within the layout's first hour.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.first_large_key(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN least(2::float8 ^ 40, 3600000 / snowflake_id_internal.tick_ms(packed)
+                                     * 2::float8 ^ snowflake_id_internal.time_shift(packed));
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.is_readable(packed bigint) RETURNS boolean
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN snowflake_id_internal.time_bits(packed) BETWEEN 1 AND 63 - snowflake_id_internal.time_shift(packed);
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.presets() RETURNS TABLE (name text, packed bigint)
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+    BEGIN ATOMIC
+        SELECT name, (epoch_ms << 19) + (tick_power << 17) + (sequence_first << 16)
+                     + (time_bits << 10) + (worker_bits << 5) + sequence_bits
         FROM (VALUES ('twitter',   1288834974657, 0, 0, 41, 10, 12),
                      ('discord',   1420070400000, 0, 0, 41, 10, 12),
                      ('pgedge',    1672531200000, 0, 0, 41, 10, 12),
@@ -115,35 +180,93 @@ BEGIN
                      ('sonyflake', 1409529600000, 1, 1, 39, 16, 8),
                      ('mastodon',  0,             0, 0, 47, 0,  16),
                      ('js53',      1288834974657, 0, 0, 41, 4,  8))
-            presets (name, epoch_ms, tick_power, sequence_first, time_bits, worker_bits, sequence_bits)
+            presets (name, epoch_ms, tick_power, sequence_first, time_bits, worker_bits, sequence_bits);
+    END;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.named_layout(layout text) RETURNS bigint
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        named bigint;
+    BEGIN
+        SELECT packed INTO named FROM snowflake_id_internal.presets()
         WHERE octet_length(layout) <= 256 AND name = lower(btrim(layout, E' \t\r\n,') COLLATE "C");
         IF NOT FOUND THEN
             RAISE invalid_parameter_value USING
                 MESSAGE = concat('invalid layout "', left(layout, 256), '": the stand-in reads only presets'),
                 HINT = 'Use twitter, discord, pgedge, instagram, sonyflake, mastodon or js53.';
         END IF;
-        RETURN snowflake_id_internal.unpack(packed);
+        RETURN named;
     END $$;
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.current_layout()
-        RETURNS snowflake_id_internal.unpacked_layout
-        STABLE PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    -- The database's own layout, and what a tool that changes every sequence does to it.
+
+    -- A quick test that `packed`, as read from the sequence, can be used. If it fails, ask database_layout.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.is_intact(packed bigint) RETURNS boolean
+        VOLATILE LANGUAGE sql
+        RETURN snowflake_id_internal.is_readable(packed)
+           AND snowflake_id_internal.value_of('snowflake_id_internal.moved_by') = 0;
+
+    -- 'moved' if a tool has added one number to every sequence, which can be undone. 'overwritten' if the
+    -- layout is lost, and so perhaps the worker ID. Otherwise NULL.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.damage() RETURNS text
+        STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-        layout snowflake_id_internal.unpacked_layout;
+        -- Unlike pg_sequence_last_value, this also sees the number of ALTER SEQUENCE ... RESTART WITH.
+        added bigint := (SELECT last_value FROM snowflake_id_internal.moved_by);
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+        presets bigint[] := ARRAY(SELECT preset.packed FROM snowflake_id_internal.presets() preset);
+        -- The year 2001. No true horizon is earlier, and tools choose far lower numbers.
+        lowest_horizon CONSTANT bigint := 1000000000000;
     BEGIN
-        IF pg_sequence_last_value('snowflake_id_internal.moved_by') <> 0 THEN
+        IF added = 0 THEN
+            -- We write last_generated only after a layout. So if both are 0, a tool has set them.
+            IF packed = 0 AND pg_sequence_last_value('snowflake_id_internal.last_generated') = 0
+                OR packed <> 0 AND NOT snowflake_id_internal.is_readable(packed)
+            THEN
+                RETURN 'overwritten';
+            END IF;
+            RETURN NULL;
+        END IF;
+        IF packed - added = ANY (presets) THEN
+            RETURN 'moved';
+        END IF;
+        -- Any other layout came with a dump from the extension, and so with a horizon.
+        IF packed > added AND packed <> ALL (presets) AND snowflake_id_internal.is_readable(packed - added)
+            AND pg_sequence_last_value('snowflake_id_internal.horizon') - added > lowest_horizon
+        THEN
+            RETURN 'moved';
+        END IF;
+        RETURN 'overwritten';
+    END $$;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.database_layout() RETURNS bigint
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+    BEGIN
+        IF snowflake_id_internal.is_intact(packed) THEN
+            RETURN packed;
+        END IF;
+        CASE snowflake_id_internal.damage()
+        WHEN 'moved' THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'a tool has moved the sequences in schema snowflake_id_internal',
                 HINT = 'Put them back as the database''s owner: SELECT snowflake_id_internal.configure()';
-        END IF;
-        layout := coalesce(
-            snowflake_id_internal.unpack(nullif(pg_sequence_last_value('snowflake_id_internal.layout'), 0)),
-            snowflake_id_internal.preset('twitter'));
-        layout.first_large_key := least(2::float8 ^ 40, 3600000 / layout.tick_ms * 2::float8 ^ layout.time_shift);
-        RETURN layout;
+        WHEN 'overwritten' THEN
+            -- The hint names no layout, since a wrong one would give IDs that look right.
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'a tool has overwritten the sequences in schema snowflake_id_internal',
+                DETAIL = 'The layout and the worker ID of this database are unreadable.',
+                HINT = 'Give both as they were, as the database''s owner: '
+                       'SELECT snowflake_id_internal.configure(layout => ''NAME'', worker_id => NUMBER)';
+        ELSE
+            -- Read it again, in case configure has just finished a repair.
+            packed := snowflake_id_internal.value_of('snowflake_id_internal.layout');
+            RETURN coalesce(nullif(packed, 0), snowflake_id_internal.named_layout('twitter'));
+        END CASE;
     END $$;
 
-    -- Taking IDs apart and putting them together.
+    -- Taking IDs apart.
 
     CREATE OR REPLACE FUNCTION snowflake_id_internal.in_range(what text, value bigint, highest bigint)
         RETURNS bigint
@@ -156,52 +279,156 @@ BEGIN
         RETURN value;
     END $$;
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.parse(
-        id bigint, layout snowflake_id_internal.unpacked_layout,
-        OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.unix_ms_of(id bigint, packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN snowflake_id_internal.epoch_ms(packed)
+            + (id >> snowflake_id_internal.time_shift(packed)) * snowflake_id_internal.tick_ms(packed);
+
+    -- to_timestamp takes a float, which is exact only for whole seconds.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.from_unix_ms(unix_ms bigint) RETURNS timestamptz
+        STABLE PARALLEL SAFE LANGUAGE sql
+        RETURN to_timestamp(unix_ms / 1000) + mod(unix_ms, 1000) * interval '1 ms';
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_in(id bigint, packed bigint) RETURNS timestamptz
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-        tick bigint := snowflake_id_internal.in_range('ID', id, layout.max_id) >> layout.time_shift;
-        unix_ms bigint := layout.epoch_ms + tick * layout.tick_ms;
+        unix_ms bigint;
     BEGIN
-        -- check_function_bodies is off in every restore, which must load the rows that it has.
-        IF id BETWEEN 1 AND layout.first_large_key - 1 AND current_setting('check_function_bodies')::boolean THEN
-            RAISE invalid_parameter_value USING
-                MESSAGE = concat('cannot give a time for ', id, ', which is too small to be a Snowflake ID'),
-                HINT = 'It is probably a key from before a migration. Use the column that stores the row''s time.';
+        IF id NOT BETWEEN 0 AND snowflake_id_internal.max_id(packed) THEN
+            PERFORM snowflake_id_internal.in_range('ID', id, snowflake_id_internal.max_id(packed));
         END IF;
-        -- to_timestamp takes a float, which is exact only for whole seconds.
-        generated_at := to_timestamp(unix_ms / 1000) + mod(unix_ms, 1000) * interval '1 ms';
-        worker_id := (id >> layout.worker_shift) & layout.max_worker;
-        sequence := (id >> layout.sequence_shift) & layout.max_sequence;
+        unix_ms := snowflake_id_internal.unix_ms_of(id, packed);
+        RETURN snowflake_id_internal.from_unix_ms(unix_ms);
     END $$;
 
-    -- The ID with these fields. For a time outside the layout, "clamp" asks for the layout's lowest or
-    -- highest ID instead of an error.
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.make(at timestamptz, worker_id bigint, sequence bigint,
-        layout snowflake_id_internal.unpacked_layout, clamp boolean) RETURNS bigint
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    -- The time in the database's layout. Like any PL/pgSQL function, this has a cost of 100. So PostgreSQL
+    -- calls it after a sort and its LIMIT, and only for the rows that it returns.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_of(id bigint) RETURNS timestamptz
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-        tick numeric := floor((extract(epoch FROM at) * 1000 - layout.epoch_ms) / layout.tick_ms);
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+        unix_ms bigint;
     BEGIN
-        IF tick BETWEEN 0 AND layout.max_id >> layout.time_shift THEN
-            worker_id := snowflake_id_internal.in_range('worker ID', worker_id, layout.max_worker);
-            sequence := snowflake_id_internal.in_range('sequence', sequence, layout.max_sequence);
-            RETURN (tick::bigint << layout.time_shift) | (worker_id << layout.worker_shift)
-                | (sequence << layout.sequence_shift);
-        ELSIF NOT clamp THEN
+        -- The usual case calls no other PL/pgSQL function.
+        IF snowflake_id_internal.is_intact(packed)
+            AND id BETWEEN 1::bigint << 40 AND snowflake_id_internal.max_id(packed)
+        THEN
+            unix_ms := snowflake_id_internal.unix_ms_of(id, packed);
+            RETURN snowflake_id_internal.from_unix_ms(unix_ms);
+        END IF;
+
+        packed := snowflake_id_internal.database_layout();
+        IF id NOT BETWEEN 1 AND least(snowflake_id_internal.first_large_key(packed) - 1,
+                                      snowflake_id_internal.max_id(packed))
+        THEN
+            RETURN snowflake_id_internal.time_in(id, packed);
+        END IF;
+        -- check_function_bodies is off in every restore, which must load the rows that it has.
+        IF NOT current_setting('check_function_bodies')::boolean THEN
+            RETURN NULL;
+        END IF;
+        RAISE invalid_parameter_value USING
+            MESSAGE = concat('cannot give a time for ', id, ', which is too small to be a Snowflake ID'),
+            HINT = 'It is probably a key from before a migration. Use the column that stores the row''s time.';
+    END $$;
+
+    -- A small key has a time only if `is_named`, which says that the caller named the layout.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.fields_of(id bigint, packed bigint, is_named boolean,
+        OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        generated_at := snowflake_id_internal.time_in(id, packed);
+        IF NOT is_named AND id BETWEEN 1 AND snowflake_id_internal.first_large_key(packed) - 1 THEN
+            generated_at := NULL;
+        END IF;
+        worker_id := (id >> snowflake_id_internal.worker_shift(packed)) & snowflake_id_internal.max_worker(packed);
+        sequence := (id >> snowflake_id_internal.sequence_shift(packed)) & snowflake_id_internal.max_sequence(packed);
+    END $$;
+
+    -- Putting IDs together, and finding those of a time.
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.compose(tick bigint, worker bigint, sequence bigint, packed bigint)
+        RETURNS bigint IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN (tick << snowflake_id_internal.time_shift(packed))
+             | (worker << snowflake_id_internal.worker_shift(packed))
+             | (sequence << snowflake_id_internal.sequence_shift(packed));
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.end_of_tick(tick bigint, packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN ~(~tick << snowflake_id_internal.time_shift(packed));
+
+    -- The ticks from the epoch to a time, with their fraction. The result can be negative or infinite.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.ticks_until(at timestamptz, packed bigint) RETURNS numeric
+        STABLE PARALLEL SAFE LANGUAGE sql
+        RETURN (extract(epoch FROM at) * 1000 - snowflake_id_internal.epoch_ms(packed))
+            / snowflake_id_internal.tick_ms(packed);
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.id_with(
+        at timestamptz, worker bigint, sequence bigint, packed bigint) RETURNS bigint
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        tick numeric := floor(snowflake_id_internal.ticks_until(at, packed));
+    BEGIN
+        IF tick NOT BETWEEN 0 AND snowflake_id_internal.max_tick(packed) THEN
             RAISE invalid_parameter_value USING MESSAGE = concat('time ', at, ' is outside the layout');
         END IF;
-        RETURN CASE WHEN tick < 0 THEN 0 ELSE layout.max_id END;
+        worker := snowflake_id_internal.in_range('worker ID', worker, snowflake_id_internal.max_worker(packed));
+        sequence := snowflake_id_internal.in_range('sequence', sequence, snowflake_id_internal.max_sequence(packed));
+        RETURN snowflake_id_internal.compose(tick::bigint, worker, sequence, packed);
     END $$;
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.id_within(
-        id bigint, during tstzrange, layout snowflake_id_internal.unpacked_layout) RETURNS boolean
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql
-        RETURN CASE WHEN id NOT BETWEEN 0 AND (layout).max_id
-                        THEN CASE WHEN (layout).first_large_key IS NULL THEN false END
-                    WHEN id < (layout).first_large_key AND current_setting('check_function_bodies')::boolean THEN NULL
-                    ELSE (snowflake_id_internal.parse(id, layout)).generated_at <@ during END;
+    -- The first and the last ID of a time's tick. For a time outside the layout, both are its nearest ID.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.ids_at(at timestamptz, packed bigint,
+        OUT first_id bigint, OUT last_id bigint)
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        tick numeric := floor(snowflake_id_internal.ticks_until(at, packed));
+    BEGIN
+        IF tick BETWEEN 0 AND snowflake_id_internal.max_tick(packed) THEN
+            first_id := tick::bigint << snowflake_id_internal.time_shift(packed);
+            last_id := snowflake_id_internal.end_of_tick(tick::bigint, packed);
+        ELSE
+            first_id := CASE WHEN tick < 0 THEN 0 ELSE snowflake_id_internal.max_id(packed) END;
+            last_id := first_id;
+        END IF;
+    END $$;
+
+    -- The first and the last ID whose time is in a range. If there is none, the first is above the last.
+    -- `is_named` is as in fields_of.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.ids_during(during tstzrange, packed bigint, is_named boolean,
+        OUT first_id bigint, OUT last_id bigint)
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        from_ticks numeric := snowflake_id_internal.ticks_until(lower(during), packed);
+        until_ticks numeric := snowflake_id_internal.ticks_until(upper(during), packed);
+        -- A missing bound is NULL, which greatest and least ignore.
+        first_tick numeric := greatest(
+            CASE WHEN lower_inc(during) THEN ceil(from_ticks) ELSE floor(from_ticks) + 1 END,
+            0);
+        last_tick numeric := least(
+            CASE WHEN upper_inc(during) THEN floor(until_ticks) ELSE ceil(until_ticks) - 1 END,
+            snowflake_id_internal.max_tick(packed));
+    BEGIN
+        IF isempty(during) OR first_tick > last_tick THEN
+            first_id := 1;
+            last_id := 0;
+            RETURN;
+        END IF;
+        first_id := first_tick::bigint << snowflake_id_internal.time_shift(packed);
+        last_id := snowflake_id_internal.end_of_tick(last_tick::bigint, packed);
+        IF NOT is_named THEN
+            first_id := greatest(first_id, snowflake_id_internal.first_large_key(packed));
+        END IF;
+    END $$;
+
+    -- Whether a key is small, negative or too wide in the database's layout.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.has_no_time(id bigint) RETURNS boolean
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        packed bigint := snowflake_id_internal.database_layout();
+    BEGIN
+        RETURN id NOT BETWEEN snowflake_id_internal.first_large_key(packed) AND snowflake_id_internal.max_id(packed);
+    END $$;
 
     -- Generating IDs.
     --
@@ -210,121 +437,285 @@ BEGIN
     -- the block's subtransaction, which releases the lock but does not undo setval. A cancel does the same.
     --
     -- setval writes its WAL before the caller can store the ID. So if crash recovery keeps a row, it also
-    -- keeps the state that the row's ID left.
+    -- keeps the state that the row's ID left. nextval would be faster, but changes the caller's lastval().
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.next_id() RETURNS bigint
-        VOLATILE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.try_turn() RETURNS boolean
+        VOLATILE LANGUAGE sql RETURN pg_try_advisory_xact_lock(21318, 21318);
+
+    -- PostgreSQL hands a lock to the first session in its queue, which is asleep. With a long queue, every ID
+    -- would therefore wait for a process to wake. So sessions queue for a second lock instead, and only the
+    -- first of them waits for the real one. Meanwhile, a session that is running can take its turn at once.
+    -- Sleeping between tries is as fast, but pg_sleep hangs if the clock is set back.
+    --
+    -- These waits are for a few statements of ours, and not what an application's lock_timeout is meant for.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.wait_for_turn() RETURNS boolean
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 AS $$
     DECLARE
-        layout snowflake_id_internal.unpacked_layout;
-        worker_id bigint; horizon_ms bigint; last_generated bigint;
-        now_ms bigint; id_ms bigint; tick bigint; sequence bigint;
         ignored text;  -- An assignment costs much less than PERFORM.
     BEGIN
-        BEGIN
-            ignored := pg_advisory_xact_lock(21318, 21318);
-            layout := snowflake_id_internal.current_layout();
-            worker_id := pg_sequence_last_value('snowflake_id_internal.worker_id');
-            horizon_ms := coalesce(pg_sequence_last_value('snowflake_id_internal.horizon'), 0);
-            last_generated := coalesce(pg_sequence_last_value('snowflake_id_internal.last_generated'), 0);
-            now_ms := floor(extract(epoch FROM clock_timestamp()) * 1000);
-            id_ms := last_generated >> 16;
-            sequence := (last_generated & 65535) + 1;
-
-            IF worker_id IS NULL THEN
-                RAISE object_not_in_prerequisite_state USING
-                    MESSAGE = 'the worker ID of this database is not set',
-                    HINT = 'Pick a number that no other database or server uses, and run as the database''s owner: '
-                           'SELECT snowflake_id_internal.configure(worker_id => 1)';
-            ELSIF worker_id > layout.max_worker THEN
-                RAISE object_not_in_prerequisite_state USING
-                    MESSAGE = concat('worker ID ', worker_id, ' is out of range for the layout'),
-                    HINT = 'Set another: SELECT snowflake_id_internal.configure(worker_id => 0)';
+        FOR attempt IN 1..60 LOOP
+            IF snowflake_id_internal.try_turn() THEN
+                RETURN true;
+            ELSIF attempt = 30 THEN
+                ignored := pg_advisory_xact_lock(21318, 21319);
             END IF;
-            -- A horizon that the extension wrote includes up to a second that it only reserved.
-            IF greatest(id_ms, horizon_ms - 1000) - now_ms > 2000 THEN
-                RAISE object_not_in_prerequisite_state USING
-                    MESSAGE = concat('clock is ', greatest(id_ms, horizon_ms) - now_ms, ' ms behind the last ID'),
-                    HINT = 'Correct the clock, or wait until it has caught up.';
-            END IF;
+        END LOOP;
+        ignored := pg_advisory_xact_lock(21318, 21318);
+        RETURN true;
+    END $$;
 
-            -- Stay in the last ID's tick, unless it is over or full, or a dump or configure moved the horizon.
-            tick := (id_ms - layout.epoch_ms) / layout.tick_ms;
-            IF now_ms >= horizon_ms OR sequence > least(layout.max_sequence, 65535)
-                OR horizon_ms <> id_ms + layout.tick_ms
-            THEN
-                tick := (greatest(now_ms, horizon_ms + layout.tick_ms - 1, id_ms + layout.tick_ms)
-                         - layout.epoch_ms) / layout.tick_ms;
-                IF now_ms < layout.epoch_ms OR tick > layout.max_id >> layout.time_shift THEN
-                    RAISE sequence_generator_limit_exceeded USING
-                        MESSAGE = 'clock is before the epoch of the layout, or past the end';
-                ELSIF tick << layout.time_shift < layout.first_large_key THEN
+    -- last_generated has 16 bits for the sequence field.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.last_in_tick(packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql RETURN snowflake_id_internal.max_sequence(packed) & 65535;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.tick_at(unix_ms bigint, packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN (unix_ms - snowflake_id_internal.epoch_ms(packed)) / snowflake_id_internal.tick_ms(packed);
+
+    -- Returns the next value of last_generated, or raises the error that stops the generator. Unless this is a
+    -- dry run, the caller has the lock, and the value is stored.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.advance(dry_run boolean) RETURNS bigint
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+        worker bigint := pg_sequence_last_value('snowflake_id_internal.worker_id');
+        horizon_ms bigint := snowflake_id_internal.value_of('snowflake_id_internal.horizon');
+        previous bigint := snowflake_id_internal.value_of('snowflake_id_internal.last_generated');
+        now_ms bigint := snowflake_id_internal.clock_ms();
+        id_ms bigint := previous >> 16;
+        sequence bigint := (previous & 65535) + 1;
+        tick_ms bigint;
+        last_in_tick bigint;
+        tick bigint;
+        ignored bigint;
+    BEGIN
+        IF snowflake_id_internal.is_intact(packed) IS NOT TRUE THEN
+            packed := snowflake_id_internal.database_layout();
+            -- A dump of an unused database has no layout. Record the default, so that the next dump names it.
+            IF worker IS NOT NULL AND NOT dry_run THEN
+                ignored := setval('snowflake_id_internal.layout', packed);
+            END IF;
+        END IF;
+        tick_ms := snowflake_id_internal.tick_ms(packed);
+        last_in_tick := snowflake_id_internal.last_in_tick(packed);
+
+        IF worker IS NULL THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'the worker ID of this database is not set',
+                DETAIL = 'If this database''s IDs are not in the default layout, give the argument layout too.',
+                HINT = 'Pick a number that no other database or server uses, and run as the database''s owner: '
+                       'SELECT snowflake_id_internal.configure(worker_id => 1)';
+        ELSIF worker > snowflake_id_internal.max_worker(packed) THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = concat('worker ID ', worker, ' is out of range for the layout'),
+                HINT = 'Set another: SELECT snowflake_id_internal.configure(worker_id => 0)';
+        END IF;
+        -- A horizon that the extension wrote includes up to a second that it only reserved.
+        IF greatest(id_ms, horizon_ms - 1000) - now_ms > 2000 THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = concat('clock is ', greatest(id_ms, horizon_ms) - now_ms, ' ms behind the last ID'),
+                HINT = 'Correct the clock, or wait until it has caught up.';
+        END IF;
+
+        -- Stay in the last ID's tick, unless it is over or full, or a dump or configure moved the horizon.
+        IF now_ms >= horizon_ms OR horizon_ms <> id_ms + tick_ms OR sequence > last_in_tick THEN
+            tick := (greatest(now_ms, horizon_ms + tick_ms - 1, id_ms + tick_ms)
+                     - snowflake_id_internal.epoch_ms(packed)) / tick_ms;
+            IF now_ms < snowflake_id_internal.epoch_ms(packed) OR tick > snowflake_id_internal.max_tick(packed) THEN
+                RAISE sequence_generator_limit_exceeded USING
+                    MESSAGE = 'clock is before the epoch of the layout, or past the end';
+            END IF;
+            -- Only the first hour has small keys.
+            IF tick < 3600000 THEN
+                IF tick << snowflake_id_internal.time_shift(packed) < snowflake_id_internal.first_large_key(packed) THEN
                     RAISE sequence_generator_limit_exceeded USING MESSAGE = 'the epoch of the layout is too recent',
                         HINT = 'Wait up to an hour, or choose an earlier epoch.';
                 END IF;
-                id_ms := layout.epoch_ms + tick * layout.tick_ms;
-                -- Count on within the lowest quarter, so that a quiet database's IDs differ in their low bits.
-                sequence := sequence & (least(layout.max_sequence, 65535) >> 2);
-                -- A dump of an unused database has no layout. Record the default, so that the next dump names it.
-                IF coalesce(pg_sequence_last_value('snowflake_id_internal.layout'), 0) = 0 THEN
-                    ignored := setval('snowflake_id_internal.layout', layout.packed);
-                END IF;
-                ignored := setval('snowflake_id_internal.horizon', id_ms + layout.tick_ms);
             END IF;
-            ignored := setval('snowflake_id_internal.last_generated', (id_ms << 16) | sequence);
+            id_ms := snowflake_id_internal.epoch_ms(packed) + tick * tick_ms;
+            -- Count on within the lowest quarter, so that a quiet database's IDs differ in their low bits.
+            sequence := sequence & (last_in_tick >> 2);
+        END IF;
+
+        IF dry_run THEN
+            RETURN (id_ms << 16) | sequence;
+        END IF;
+        ignored := setval('snowflake_id_internal.horizon', id_ms + tick_ms);
+        RETURN setval('snowflake_id_internal.last_generated', (id_ms << 16) | sequence);
+    END $$;
+
+    -- The ID that a value of last_generated stands for.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.id_of(generated bigint, worker bigint, packed bigint)
+        RETURNS bigint IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        RETURN snowflake_id_internal.compose(
+            snowflake_id_internal.tick_at(generated >> 16, packed), worker, generated & 65535, packed);
+    END $$;
+
+    -- PL/pgSQL prepares each expression anew in each transaction, so a single-row insert pays for every
+    -- operator here that is in an executed statement. Whatever is rare is therefore in another function.
+    --
+    -- This is STRICT only so that snowflake_next() is inlined.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.next_id() RETURNS bigint
+        VOLATILE STRICT SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+        worker bigint := pg_sequence_last_value('snowflake_id_internal.worker_id');
+        now_ms bigint := snowflake_id_internal.clock_ms();
+        generated bigint;
+        has_advanced boolean;
+        ignored text;
+    BEGIN
+        -- This is step 1 of the rule for feeds, in the next part.
+        IF snowflake_id_internal.lacks_id_lock() THEN
+            IF txid_current_if_assigned() IS NOT NULL THEN
+                generated := snowflake_id_internal.before_transaction();
+            END IF;
+            -- Reading writers_xmax also does the work of mark_as_current_release.
+            IF txid_current() >= snowflake_id_internal.value_of('snowflake_id_internal.writers_xmax') THEN
+                ignored := snowflake_id_internal.raise_writers_xmax();
+            END IF;
+            generated := coalesce(generated, snowflake_id_internal.value_of('snowflake_id_internal.last_generated'));
+            ignored := pg_advisory_xact_lock_shared(snowflake_id_internal.id_lock_key(generated));
+            ignored := set_config('snowflake_stand_in.has_id_lock', 'on', true);
+        END IF;
+
+        BEGIN
+            -- Under load, most IDs only count on in the last ID's tick, which takes one expression. The
+            -- settings were checked when the tick began, and configure and a dump end it by moving the horizon.
+            generated := CASE
+                WHEN (snowflake_id_internal.try_turn() OR snowflake_id_internal.wait_for_turn())
+                    AND pg_sequence_last_value('snowflake_id_internal.layout') = packed
+                    AND pg_sequence_last_value('snowflake_id_internal.worker_id') = worker
+                    -- The horizon is 1 to 1024 ms ahead: the tick is not over, nor is the clock far behind.
+                    AND (pg_sequence_last_value('snowflake_id_internal.horizon') - now_ms - 1) >> 10 = 0
+                    -- The horizon is the end of the last ID's tick, and that has room.
+                    AND pg_sequence_last_value('snowflake_id_internal.horizon') - snowflake_id_internal.tick_ms(packed)
+                        = pg_sequence_last_value('snowflake_id_internal.last_generated') >> 16
+                    AND pg_sequence_last_value('snowflake_id_internal.last_generated') & 65535
+                        < snowflake_id_internal.last_in_tick(packed)
+                THEN setval('snowflake_id_internal.last_generated',
+                            pg_sequence_last_value('snowflake_id_internal.last_generated') + 1)
+                END;
+            IF generated IS NULL THEN
+                generated := snowflake_id_internal.advance(dry_run => false);
+                packed := pg_sequence_last_value('snowflake_id_internal.layout');
+                worker := pg_sequence_last_value('snowflake_id_internal.worker_id');
+                has_advanced := true;
+            END IF;
             RAISE SQLSTATE 'SF000';
         EXCEPTION WHEN SQLSTATE 'SF000' THEN
         END;
 
-        -- No ID is from the future. The wait comes after the lock is released, so it delays nobody else.
-        IF id_ms > now_ms THEN
-            PERFORM pg_sleep((id_ms - now_ms) / 1000.0);
+        -- What takes time comes after the lock is released, so that it delays nobody else.
+        IF has_advanced THEN
+            IF snowflake_id_internal.is_sample_due(now_ms) THEN
+                ignored := snowflake_id_internal.save_sample();
+            END IF;
         END IF;
-        RETURN (tick << layout.time_shift) | (worker_id << layout.worker_shift)
-            | (sequence << layout.sequence_shift);
+        -- No ID is from the future. Only a clock that was set back just now can reach the limit.
+        IF generated >> 16 > now_ms THEN
+            ignored := pg_sleep(least((generated >> 16) - snowflake_id_internal.clock_ms(), 4000) / 1000::float8);
+        END IF;
+
+        -- Bits 16 to 18 are 0 in the usual layouts, with ticks of a millisecond and the sequence last.
+        RETURN CASE WHEN packed & (7 << 16) = 0
+            THEN (((((generated >> 16) - snowflake_id_internal.epoch_ms(packed))
+                    << snowflake_id_internal.worker_bits(packed)) | worker)
+                  << snowflake_id_internal.sequence_bits(packed)) | (generated & 65535)
+            ELSE snowflake_id_internal.id_of(generated, worker, packed) END;
     END $$;
 
-    -- This runs with its caller's rights, so only a role that may set the sequences can use it. It
-    -- releases the lock as next_id does.
+    -- Setting the layout and the worker ID. These functions run with their caller's rights, so only a role
+    -- that may set the sequences can use them.
+
+    -- Takes off what a tool has added to every sequence. The caller has the generator's lock.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.move_back() RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        added bigint := (SELECT last_value FROM snowflake_id_internal.moved_by);
+        horizon_ms bigint := snowflake_id_internal.value_of('snowflake_id_internal.horizon');
+        seq regclass;
+    BEGIN
+        -- The layout comes first. If this is cancelled halfway, the state then counts as overwritten, and
+        -- nothing is taken off twice.
+        FOREACH seq IN ARRAY ARRAY['snowflake_id_internal.layout', 'snowflake_id_internal.worker_id',
+                                   'snowflake_id_internal.last_generated']::regclass[]
+        LOOP
+            -- A sequence that is back at 0 counts as never set.
+            PERFORM setval(seq, old - added, old > added) FROM pg_sequence_last_value(seq) old WHERE old >= added;
+        END LOOP;
+        -- A database that has generated IDs had a worker ID, so there it was 0.
+        PERFORM setval('snowflake_id_internal.worker_id', 0)
+        WHERE pg_sequence_last_value('snowflake_id_internal.worker_id') IS NULL
+          AND pg_sequence_last_value('snowflake_id_internal.last_generated') IS NOT NULL;
+
+        IF horizon_ms = added THEN
+            PERFORM setval('snowflake_id_internal.horizon', 0);
+        ELSIF horizon_ms > added THEN
+            -- In case the horizon was not moved, it goes back no further than the clock.
+            PERFORM setval('snowflake_id_internal.horizon',
+                           greatest(horizon_ms - added, least(horizon_ms, snowflake_id_internal.clock_ms())));
+        END IF;
+        PERFORM snowflake_id_internal.forget_samples();
+        PERFORM setval('snowflake_id_internal.moved_by', 0);
+    END $$;
+
+    -- Replaces a state that a tool has overwritten. The caller has the generator's lock.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.start_again(packed bigint, worker bigint) RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        tools_number bigint := (SELECT last_value FROM snowflake_id_internal.moved_by);
+        horizon_ms bigint := nullif(snowflake_id_internal.value_of('snowflake_id_internal.horizon'), tools_number);
+    BEGIN
+        PERFORM snowflake_id_internal.in_range('worker ID', worker, snowflake_id_internal.max_worker(packed));
+        -- The last ID may be lost, but no ID is from the future. A call may be waiting for the next tick.
+        PERFORM setval('snowflake_id_internal.horizon', greatest(
+            horizon_ms, snowflake_id_internal.clock_ms() + snowflake_id_internal.tick_ms(packed) + 1));
+        PERFORM snowflake_id_internal.forget_samples();
+        PERFORM setval('snowflake_id_internal.last_generated', 0);
+        PERFORM setval('snowflake_id_internal.worker_id', worker);
+        PERFORM setval('snowflake_id_internal.layout', packed);
+        PERFORM setval('snowflake_id_internal.moved_by', 0);
+    END $$;
+
+    -- This releases the lock as next_id does.
     CREATE OR REPLACE FUNCTION snowflake_id_internal.configure(
         layout text DEFAULT NULL, worker_id integer DEFAULT NULL, reset boolean DEFAULT false) RETURNS void
         VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-        wanted snowflake_id_internal.unpacked_layout;
-        moved_by bigint;
+        wanted bigint;
         stored bigint;
         horizon_ms bigint;
     BEGIN
-        PERFORM pg_advisory_xact_lock(21318, 21318);
-        moved_by := pg_sequence_last_value('snowflake_id_internal.moved_by');
-        IF moved_by <> 0 THEN
-            -- A sequence that is back at 0 counts as never set. In case the horizon was not moved, it goes
-            -- back no further than the clock.
-            PERFORM setval(seq, value, value > 0)
-            FROM unnest('{layout, worker_id, last_generated, horizon, moved_by}'::text[]) name,
-            LATERAL (SELECT concat('snowflake_id_internal.', name)::regclass) s (seq),
-            LATERAL (SELECT pg_sequence_last_value(seq)) o (old),
-            LATERAL (SELECT greatest(old - moved_by, CASE WHEN name = 'horizon' AND old > moved_by
-                         THEN least(old, extract(epoch FROM clock_timestamp()) * 1000)::bigint END)) n (value)
-            WHERE old >= moved_by;
-            PERFORM setval('snowflake_id_internal.worker_id', 0)
-            WHERE pg_sequence_last_value('snowflake_id_internal.worker_id') IS NULL
-              AND pg_sequence_last_value('snowflake_id_internal.last_generated') IS NOT NULL;
+        -- A layout that is no preset can be given as the number that a dump has for it.
+        IF layout ~ '^[0-9]{1,18}$' THEN
+            wanted := CASE WHEN snowflake_id_internal.is_readable(layout::bigint) THEN layout::bigint END;
         END IF;
-        PERFORM setval('snowflake_id_internal.moved_by', 0);
+        wanted := coalesce(wanted, snowflake_id_internal.named_layout(layout));
 
-        wanted := coalesce(snowflake_id_internal.preset(layout), snowflake_id_internal.current_layout());
+        PERFORM snowflake_id_internal.mark_as_current_release();
+        PERFORM snowflake_id_internal.wait_for_turn();
+        IF snowflake_id_internal.damage() = 'moved' THEN
+            PERFORM snowflake_id_internal.move_back();
+        ELSIF snowflake_id_internal.damage() = 'overwritten' AND wanted IS NOT NULL AND worker_id IS NOT NULL THEN
+            PERFORM snowflake_id_internal.start_again(wanted, worker_id);
+        END IF;
+
+        -- This raises the error if the state is still overwritten.
+        stored := snowflake_id_internal.database_layout();
+        wanted := coalesce(wanted, stored);
         worker_id := coalesce(worker_id, pg_sequence_last_value('snowflake_id_internal.worker_id'));
-        PERFORM snowflake_id_internal.in_range('worker ID', worker_id, wanted.max_worker);
-        horizon_ms := coalesce(pg_sequence_last_value('snowflake_id_internal.horizon'), 0);
-        BEGIN
-            stored := (snowflake_id_internal.unpack(pg_sequence_last_value('snowflake_id_internal.layout'))).packed;
-        EXCEPTION WHEN object_not_in_prerequisite_state THEN
-            -- No layout, or an unreadable one, may be replaced.
-        END;
+        PERFORM snowflake_id_internal.in_range('worker ID', worker_id, snowflake_id_internal.max_worker(wanted));
+
+        horizon_ms := snowflake_id_internal.value_of('snowflake_id_internal.horizon');
         IF reset THEN
+            -- damage() relies on there being a layout before last_generated is set.
+            PERFORM setval('snowflake_id_internal.layout', stored);
             PERFORM setval('snowflake_id_internal.horizon', 0);
             PERFORM setval('snowflake_id_internal.last_generated', 0);
-        ELSIF horizon_ms > 0 AND stored <> wanted.packed THEN
+            PERFORM snowflake_id_internal.forget_samples();
+        ELSIF horizon_ms > 0 AND snowflake_id_internal.value_of('snowflake_id_internal.layout') NOT IN (0, wanted) THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = 'this database has generated IDs under another layout',
                 HINT = 'To change it anyway, add reset => true. New IDs may then repeat or sort below old ones.';
@@ -332,87 +723,475 @@ BEGIN
             -- End the current tick, in which a lower worker ID would give a lower ID.
             PERFORM setval('snowflake_id_internal.horizon', horizon_ms + 1);
         END IF;
-        PERFORM setval('snowflake_id_internal.layout', wanted.packed);
+        -- A feed must know which ticks may have had another worker ID.
+        PERFORM setval('snowflake_id_internal.configured_at',
+                       (snowflake_id_internal.value_of('snowflake_id_internal.last_generated') >> 16) + 1);
+        PERFORM setval('snowflake_id_internal.layout', wanted);
         PERFORM setval('snowflake_id_internal.worker_id', worker_id);
+        -- A dump of the schema leaves this unset, and some tools skip such a sequence.
+        PERFORM setval('snowflake_id_internal.moved_by', 0);
         RAISE SQLSTATE 'SF000';
     EXCEPTION WHEN SQLSTATE 'SF000' THEN
     END $$;
 
-    -- The extension's functions. Each one whose body has LAYOUT is created in two forms: a STABLE form
-    -- that uses the database's layout, and an IMMUTABLE form that takes a layout as its last argument.
-    -- Unpacking a layout again forgets its first_large_key, so that a small key decodes.
+    -- Feeds: snowflake_settled() is an ID up to which the calling statement sees every row that will ever exist.
+    --
+    -- The rule is the extension's, and src/server/settled/mod.rs says why it is enough.
+    --
+    -- 1. Before its first ID, a transaction takes an *ID lock*: a shared advisory lock whose key is
+    --    last_generated, and so below all of its own IDs.
+    --    PostgreSQL releases the lock only once the commit is visible, and keeps it through
+    --    PREPARE TRANSACTION and a restart. ROLLBACK TO SAVEPOINT releases it, together with the rows.
+    -- 2. A reader first reads the last ID, and then lists the ID locks. The lowest of these is the current bound.
+    -- 3. The reader returns the current bound, unless a transaction that may have generated an ID has committed
+    --    since the statement's snapshot was taken. All such transactions are below `writers_xmax`.
+    -- 4. Otherwise it returns a *sample*: a bound that was computed before the snapshot. Writers save one twice
+    --    a second, and we keep the last two.
+    --
+    -- This part has steps 1 and 2, and saves the samples. The next part has steps 3 and 4.
+
+    -- The releases before feeds take no ID lock, and one of their transactions may still be open. It shows in
+    -- pg_locks by its lock on last_generated, which lasts until it ends. So whatever reads that sequence today
+    -- calls this first, to lock a sequence that those releases do not know.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.mark_as_current_release() RETURNS bigint
+        VOLATILE LANGUAGE sql RETURN pg_sequence_last_value('snowflake_id_internal.writers_xmax');
+
+    -- The key of an ID lock has 12 fixed bits, 44 of the time and 8 of the sequence field. A higher sequence
+    -- field only gives a lower bound than it could. The key is negative, since applications lock IDs too.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.id_lock_key(generated bigint) RETURNS bigint
+        IMMUTABLE LANGUAGE sql
+        RETURN (3398::bigint << 52) | ((generated >> 16) << 8) | least(generated & 65535, 255);
+
+    -- An ID below all that were generated after last_generated had a value. Read `worker` before `configured_at`.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.bound_at(generated bigint, worker bigint, packed bigint)
+        RETURNS bigint VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        IF generated >> 16 < snowflake_id_internal.epoch_ms(packed) THEN
+            RETURN 0;
+        END IF;
+        -- An earlier tick may have had a lower worker ID.
+        IF generated >> 16 < snowflake_id_internal.value_of('snowflake_id_internal.configured_at') THEN
+            worker := 0;
+        END IF;
+        RETURN greatest(snowflake_id_internal.id_of(generated, worker, packed), 0);
+    END $$;
+
+    -- Step 2. The result is NULL if a transaction of an earlier release may have generated an ID.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.current_bound() RETURNS bigint
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        ignored text := snowflake_id_internal.mark_as_current_release();
+        horizon_ms bigint := snowflake_id_internal.value_of('snowflake_id_internal.horizon');
+        generated bigint := snowflake_id_internal.value_of('snowflake_id_internal.last_generated');
+        packed bigint := snowflake_id_internal.database_layout();
+        worker bigint := snowflake_id_internal.value_of('snowflake_id_internal.worker_id');
+        tick_ms bigint := snowflake_id_internal.tick_ms(packed);
+        highest bigint := snowflake_id_internal.bound_at(generated, worker, packed);
+        next_tick bigint;
+        lowest_key bigint;
+        has_old_writer boolean;
+    BEGIN
+        -- A transaction that is just ending can look like an old writer, so look twice.
+        FOR attempt IN 1..2 LOOP
+            WITH locks AS MATERIALIZED (
+                SELECT * FROM pg_locks
+                WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
+            ), id_locks AS (
+                SELECT ((classid::bigint & 1048575) << 32) | objid::bigint AS key FROM locks
+                WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ShareLock' AND classid::bigint >> 20 = 3398
+            ), old_writers AS (
+                SELECT virtualtransaction FROM locks
+                WHERE relation = 'snowflake_id_internal.last_generated'::regclass AND mode = 'RowExclusiveLock'
+                EXCEPT
+                SELECT virtualtransaction FROM locks WHERE relation = 'snowflake_id_internal.writers_xmax'::regclass
+            )
+            SELECT (SELECT min(key) FROM id_locks), EXISTS (SELECT FROM old_writers) INTO lowest_key, has_old_writer;
+            EXIT WHEN NOT has_old_writer;
+        END LOOP;
+        IF has_old_writer THEN
+            RETURN NULL;
+        END IF;
+
+        -- After a dump from the extension, or configure, the next ID starts a tick at the horizon or later. The
+        -- state looks the same while a writer is starting a tick. But then we either saw that writer's lock, or
+        -- it has finished and changed last_generated.
+        IF horizon_ms > (generated >> 16) + tick_ms AND horizon_ms > snowflake_id_internal.epoch_ms(packed)
+            AND generated = snowflake_id_internal.value_of('snowflake_id_internal.last_generated')
+        THEN
+            next_tick := snowflake_id_internal.tick_at(horizon_ms + tick_ms - 1, packed);
+            highest := snowflake_id_internal.end_of_tick(
+                least(next_tick - 1, snowflake_id_internal.max_tick(packed)), packed);
+        END IF;
+        IF lowest_key IS NULL THEN
+            RETURN highest;
+        END IF;
+        generated := ((lowest_key >> 8) << 16) | (lowest_key & 255);
+        -- An application's own lock can look like an ID lock, with any time.
+        IF generated >> 16 > horizon_ms THEN
+            RETURN highest;
+        END IF;
+        RETURN least(highest, snowflake_id_internal.bound_at(generated, worker, packed));
+    END $$;
+
+    -- A transaction ID that nobody has been given yet. No function says that under every isolation level, but
+    -- txid_status refuses such an ID.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.unassigned_xid() RETURNS bigint
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        candidate bigint := txid_snapshot_xmax(txid_current_snapshot());
+        step bigint := 1;
+    BEGIN
+        LOOP
+            PERFORM txid_status(candidate);
+            candidate := candidate + step;
+            step := step * 2;
+        END LOOP;
+    EXCEPTION WHEN invalid_parameter_value THEN
+        RETURN candidate;
+    END $$;
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.is_sample_due(now_ms bigint) RETURNS boolean
+        VOLATILE LANGUAGE sql
+        RETURN abs(now_ms - snowflake_id_internal.value_of('snowflake_id_internal.sampled_at')) >= 500;
+
+    -- A sample is dated by a transaction ID that was unassigned after the bound was computed. A snapshot whose
+    -- xmax is above that was taken later, whatever the clock does. Each date is written before its bound and
+    -- read after it, so a reader never pairs a bound with an earlier date.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.save_sample() RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        oldest_xid bigint := txid_snapshot_xmin(txid_current_snapshot());
+        bound bigint;
+        dating_xid bigint;
+    BEGIN
+        -- One session saves the sample, and the others go on. The lock is released as in next_id.
+        IF pg_try_advisory_xact_lock(21318, 21320)
+            AND snowflake_id_internal.is_sample_due(snowflake_id_internal.clock_ms())
+        THEN
+            bound := coalesce(snowflake_id_internal.current_bound(), 0);
+            dating_xid := snowflake_id_internal.unassigned_xid();
+            PERFORM setval('snowflake_id_internal.sampled_at', snowflake_id_internal.clock_ms());
+            PERFORM setval('snowflake_id_internal.sampled_xmin', oldest_xid);
+            PERFORM setval('snowflake_id_internal.older_sample_xid',
+                           snowflake_id_internal.value_of('snowflake_id_internal.newer_sample_xid'));
+            PERFORM setval('snowflake_id_internal.older_sample',
+                           snowflake_id_internal.value_of('snowflake_id_internal.newer_sample'));
+            PERFORM setval('snowflake_id_internal.newer_sample_xid', dating_xid);
+            PERFORM setval('snowflake_id_internal.newer_sample', bound);
+
+            -- A dump can bring a far higher value from another server. That is safe, but makes step 3 fail.
+            IF snowflake_id_internal.value_of('snowflake_id_internal.writers_xmax') > dating_xid + 2000000 THEN
+                PERFORM snowflake_id_internal.wait_for_turn();
+                PERFORM setval('snowflake_id_internal.writers_xmax', snowflake_id_internal.unassigned_xid() + 1000);
+            END IF;
+        END IF;
+        RAISE SQLSTATE 'SF000';
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    END $$;
+
+    -- For configure, which has the generator's lock.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.forget_samples() RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        PERFORM setval('snowflake_id_internal.older_sample', 0);
+        PERFORM setval('snowflake_id_internal.newer_sample', 0);
+        PERFORM setval('snowflake_id_internal.sampled_at', 0);
+        PERFORM setval('snowflake_id_internal.sampled_xmin', 0);
+        PERFORM setval('snowflake_id_internal.writers_xmax', snowflake_id_internal.unassigned_xid() + 1000);
+    END $$;
+
+    -- Puts writers_xmax above this transaction, with room for the next thousand.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.raise_writers_xmax() RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    BEGIN
+        PERFORM snowflake_id_internal.wait_for_turn();
+        PERFORM setval('snowflake_id_internal.writers_xmax', greatest(
+            snowflake_id_internal.value_of('snowflake_id_internal.writers_xmax'), txid_current() + 1000));
+        RAISE SQLSTATE 'SF000';
+    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+    END $$;
+
+    -- The setting is local to the transaction, so it ends with the lock, also in a ROLLBACK TO SAVEPOINT.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.lacks_id_lock() RETURNS boolean
+        STABLE LANGUAGE sql RETURN current_setting('snowflake_stand_in.has_id_lock', true) IS DISTINCT FROM 'on';
+
+    -- A value of last_generated that is below every ID of this transaction, if that has already written. It may
+    -- have got IDs from an earlier release, which took no lock, but none is from a tick before it began.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.before_transaction() RETURNS bigint
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        ignored bigint := snowflake_id_internal.mark_as_current_release();
+        began_ms bigint := floor(date_part('epoch', transaction_timestamp()) * 1000);
+        tick_ms bigint := snowflake_id_internal.tick_ms(snowflake_id_internal.value_of('snowflake_id_internal.layout'));
+    BEGIN
+        RETURN least(snowflake_id_internal.value_of('snowflake_id_internal.last_generated'),
+                     (began_ms - tick_ms) << 16);
+    END $$;
+
+    -- Feeds, steps 3 and 4: which bound suits the statement that asks. These functions are STABLE, so that they
+    -- run under that statement's snapshot.
+
+    -- Whether a writer has committed that is among `running`, or is `first_unseen` or later.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.has_writer_committed(running bigint[], first_unseen bigint)
+        RETURNS boolean STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        writers_xmax bigint := snowflake_id_internal.value_of('snowflake_id_internal.writers_xmax');
+        candidate bigint := first_unseen;
+    BEGIN
+        IF EXISTS (SELECT FROM unnest(running) xid WHERE xid < writers_xmax AND txid_status(xid) = 'committed') THEN
+            RETURN true;
+        END IF;
+        WHILE candidate < writers_xmax LOOP
+            IF txid_status(candidate) = 'committed' THEN
+                RETURN true;
+            END IF;
+            candidate := candidate + 1;
+        END LOOP;
+        RETURN false;
+    -- We have reached the transaction IDs that nobody has yet.
+    EXCEPTION WHEN invalid_parameter_value THEN
+        RETURN false;
+    END $$;
+
+    -- The xmin of the oldest snapshot that this session still uses.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.session_xmin() RETURNS bigint
+        STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        own_xmin xid8 := pg_snapshot_xmin(pg_current_snapshot());
+        oldest_xmin xid := (SELECT backend_xmin FROM pg_stat_get_activity(pg_backend_pid()));
+    BEGIN
+        -- oldest_xmin has only 32 bits, so go back from one that has 64.
+        RETURN own_xmin::text::bigint - (age(oldest_xmin)::bigint - age(own_xmin::xid));
+    END $$;
+
+    -- A plan reads the partitions that existed when it was made, and the snapshot can be newer than that. This
+    -- says whether a table that we have locked has a partition or child that may be missing from the plan.
+    -- Those that were attached below `old_xid` were there before this transaction began. If `by_locks`, one
+    -- that we have locked counts as part of the plan.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.may_lack_a_partition(
+        locked oid[], old_xid bigint, by_locks boolean) RETURNS boolean
+        STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        snapshot_xmax xid8 := pg_snapshot_xmax(pg_current_snapshot());
+        recent_xids bigint := snapshot_xmax::text::bigint - old_xid;
+    BEGIN
+        RETURN EXISTS (
+            SELECT FROM pg_inherits
+            WHERE inhparent IN (SELECT oid FROM pg_class WHERE oid = ANY (locked) AND relkind IN ('r', 'p'))
+              AND NOT (by_locks AND inhrelid IN (SELECT unnest(locked)))
+              -- A value that is out of range came with a dump from another server.
+              AND (recent_xids < 0 OR age(xmin)::bigint - age(snapshot_xmax::xid) BETWEEN 0 AND recent_xids));
+    END $$;
+
+    -- `is_nested` says that another function is calling. If that one is VOLATILE, it has a snapshot of its own,
+    -- and may hand the bound to a statement with an older one. So the bound must suit all of the session's.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.choose_bound(is_nested boolean) RETURNS bigint
+        STABLE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        snapshot txid_snapshot := txid_current_snapshot();
+        locked oid[];
+        bound bigint;
+        newer bigint;
+        older bigint;
+        sampled_xmin bigint;
+        samples_precede_us boolean;
+        has_doubtful_plan boolean;
+        has_missed_commit boolean;
+    BEGIN
+        IF pg_is_in_recovery() THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'cannot call snowflake_settled() on a standby',
+                DETAIL = 'A standby does not know which transactions have generated IDs.',
+                HINT = 'Poll the primary.';
+        END IF;
+        locked := ARRAY(
+            SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation');
+        IF EXISTS (SELECT FROM pg_foreign_table WHERE ftrelid = ANY (locked)) AND EXISTS (
+            SELECT FROM pg_locks JOIN pg_foreign_table ON ftrelid = relation
+            WHERE pid = pg_backend_pid() AND mode IN ('AccessShareLock', 'RowShareLock'))
+        THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = 'cannot call snowflake_settled() in a transaction that reads a foreign table',
+                DETAIL = 'The other server''s snapshot may lack rows up to the settled ID.',
+                HINT = 'Use two steps: get the bound in a transaction of its own, and then read the page in another.';
+        END IF;
+
+        bound := coalesce(snowflake_id_internal.current_bound(), 0);
+
+        -- Read the samples before their dates, and keep those from before the snapshot.
+        newer := snowflake_id_internal.value_of('snowflake_id_internal.newer_sample');
+        older := snowflake_id_internal.value_of('snowflake_id_internal.older_sample');
+        sampled_xmin := snowflake_id_internal.value_of('snowflake_id_internal.sampled_xmin');
+        IF snowflake_id_internal.value_of('snowflake_id_internal.newer_sample_xid') >= txid_snapshot_xmax(snapshot) THEN
+            newer := 0;
+        END IF;
+        IF snowflake_id_internal.value_of('snowflake_id_internal.older_sample_xid') >= txid_snapshot_xmax(snapshot) THEN
+            older := 0;
+        END IF;
+        -- Only the clock can tell what came before a plan, or before another function's caller.
+        samples_precede_us := snowflake_id_internal.value_of('snowflake_id_internal.sampled_at') + 1
+            <= extract(epoch FROM transaction_timestamp()) * 1000;
+
+        -- With a cursor or an outer statement, a lock may belong to another plan than the one that asks.
+        has_doubtful_plan := snowflake_id_internal.may_lack_a_partition(
+            locked,
+            old_xid => CASE WHEN samples_precede_us THEN sampled_xmin ELSE 0 END,
+            by_locks => NOT is_nested AND NOT EXISTS (SELECT FROM pg_cursors WHERE statement ~* 'DECLARE'));
+        IF is_nested THEN
+            has_missed_commit := snowflake_id_internal.has_writer_committed(
+                '{}', snowflake_id_internal.session_xmin());
+        ELSE
+            has_missed_commit := snowflake_id_internal.has_writer_committed(
+                ARRAY(SELECT txid_snapshot_xip(snapshot)), txid_snapshot_xmax(snapshot));
+        END IF;
+        IF NOT has_doubtful_plan AND NOT has_missed_commit THEN
+            RETURN bound;
+        END IF;
+
+        -- No sample has the last writer's own rows. If no further writer comes, this lets the next poll see them.
+        IF NOT current_setting('transaction_read_only')::boolean AND bound > greatest(newer, older) THEN
+            PERFORM snowflake_id_internal.save_sample();
+        END IF;
+        IF (is_nested OR has_doubtful_plan) AND NOT samples_precede_us THEN
+            RETURN 0;
+        END IF;
+        RETURN least(bound, greatest(newer, older));
+    END $$;
+
+    -- A filter whose bound rose from row to row would skip rows. So a setting that is local to the transaction
+    -- remembers the latest bounds, each after a name for its statement, and each statement gets one value.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.settled_id() RETURNS bigint
+        STABLE STRICT SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        remembered text := coalesce(current_setting('snowflake_stand_in.bounds', true), '');
+        call_stack text;
+        is_nested boolean;
+        label text;
+        bound bigint;
+    BEGIN
+        -- At the stricter isolation levels, all functions share the transaction's snapshot.
+        GET DIAGNOSTICS call_stack = PG_CONTEXT;
+        is_nested := strpos(call_stack, E'\n') > 0
+            AND current_setting('transaction_isolation') NOT IN ('repeatable read', 'serializable');
+
+        label := md5(CASE WHEN is_nested THEN extract(epoch FROM statement_timestamp())::text
+                          ELSE txid_current_snapshot()::text END) || '=';
+        bound := nullif(split_part(split_part(remembered, label, 2), ' ', 1), '');
+        IF bound IS NULL THEN
+            bound := snowflake_id_internal.choose_bound(is_nested);
+            PERFORM set_config('snowflake_stand_in.bounds', array_to_string(
+                (label || bound::text) || (string_to_array(remembered, ' '))[:99], ' '), true);
+        END IF;
+        RETURN bound;
+    END $$;
+
+    -- The extension's functions. Each one whose body has LAYOUT is created in two forms: a STABLE form that uses
+    -- the database's layout, and an IMMUTABLE form that takes a layout as its last argument. IS_NAMED says which.
     FOR api IN
         SELECT concat(target_schema, '.', name, '(', arguments, layout_argument) AS head, result,
-               coalesce(attributes, 'VOLATILE') AS attributes, replace(body, 'LAYOUT', coalesce(layout, '')) AS body
+               concat(attributes, ' ', volatility) AS attributes,
+               replace(replace(body, 'LAYOUT', coalesce(layout, '')), 'IS_NAMED', coalesce(is_named, '')) AS body
         FROM (VALUES
-            ('snowflake_next', '', ') RETURNS bigint', 'RETURN snowflake_id_internal.next_id()'),
-            ('snowflake_batch', 'count bigint', ') RETURNS SETOF bigint',
+            ('snowflake_next', '', ') RETURNS bigint', 'STRICT VOLATILE',
+             'RETURN snowflake_id_internal.next_id()'),
+            ('snowflake_batch', 'count bigint', ') RETURNS SETOF bigint', 'STRICT VOLATILE',
              $$BEGIN ATOMIC SELECT snowflake_id_internal.next_id() FROM (SELECT generate_series(
                    1, snowflake_id_internal.in_range('count', count, 9223372036854775807))) AS series; END$$),
-            ('snowflake_parse', 'id bigint', ', OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)',
-             'RETURN snowflake_id_internal.parse(id, snowflake_id_internal.unpack((LAYOUT).packed))'),
-            ('snowflake_time', 'id bigint', ') RETURNS timestamptz',
-             'RETURN (snowflake_id_internal.parse(id, LAYOUT)).generated_at'),
-            ('snowflake_worker_id', 'id bigint', ') RETURNS integer',
-             'RETURN (snowflake_id_internal.parse(id, snowflake_id_internal.unpack((LAYOUT).packed))).worker_id'),
-            ('snowflake_sequence', 'id bigint', ') RETURNS integer',
-             'RETURN (snowflake_id_internal.parse(id, snowflake_id_internal.unpack((LAYOUT).packed))).sequence'),
+            -- This is PARALLEL UNSAFE, since it changes a setting and starts subtransactions.
+            ('snowflake_settled', '', ') RETURNS bigint', 'STRICT STABLE',
+             'RETURN snowflake_id_internal.settled_id()'),
+            ('snowflake_parse', 'id bigint',
+             ', OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)', 'STRICT',
+             'RETURN snowflake_id_internal.fields_of(id, LAYOUT, IS_NAMED)'),
+            ('snowflake_time', 'id bigint', ') RETURNS timestamptz', 'STRICT STABLE PARALLEL SAFE',
+             'RETURN snowflake_id_internal.time_of(id)'),
+            ('snowflake_time', 'id bigint, layout text', ') RETURNS timestamptz', 'STRICT IMMUTABLE PARALLEL SAFE',
+             'RETURN snowflake_id_internal.time_in(id, snowflake_id_internal.named_layout(layout))'),
+            ('snowflake_worker_id', 'id bigint', ') RETURNS integer', 'STRICT',
+             'RETURN (snowflake_id_internal.fields_of(id, LAYOUT, IS_NAMED)).worker_id'),
+            ('snowflake_sequence', 'id bigint', ') RETURNS integer', 'STRICT',
+             'RETURN (snowflake_id_internal.fields_of(id, LAYOUT, IS_NAMED)).sequence'),
             ('snowflake_make', 'generated_at timestamptz, worker_id integer, sequence integer', ') RETURNS bigint',
-             'RETURN snowflake_id_internal.make(generated_at, worker_id, sequence, LAYOUT, false)'),
-            ('snowflake_min', 'at timestamptz', ') RETURNS bigint',
-             'RETURN snowflake_id_internal.make(at, 0, 0, LAYOUT, true)'),
-            ('snowflake_max', 'at timestamptz', ') RETURNS bigint',
-             'RETURN snowflake_id_internal.make(at, (LAYOUT).max_worker, (LAYOUT).max_sequence, LAYOUT, true)'),
-            ('snowflake_within', 'id bigint, during tstzrange', ') RETURNS boolean',
-             'RETURN snowflake_id_internal.id_within(id, during, LAYOUT)')
-        ) AS functions (name, arguments, result, body)
+             'STRICT',
+             'RETURN snowflake_id_internal.id_with(generated_at, worker_id, sequence, LAYOUT)'),
+            ('snowflake_min', 'at timestamptz', ') RETURNS bigint', 'STRICT',
+             'RETURN (snowflake_id_internal.ids_at(at, LAYOUT)).first_id'),
+            ('snowflake_max', 'at timestamptz', ') RETURNS bigint', 'STRICT',
+             'RETURN (snowflake_id_internal.ids_at(at, LAYOUT)).last_id'),
+            -- The planner inlines these into two conditions on `id`, which an index and partition pruning can use.
+            -- It would not if they were declared STRICT; a NULL argument gives NULL all the same. The OR turns
+            -- false into NULL for a key that has no time, and the planner leaves it out of a filter.
+            ('snowflake_within', 'id bigint, during tstzrange', ') RETURNS boolean', 'STABLE PARALLEL SAFE',
+             'RETURN id BETWEEN
+                  (snowflake_id_internal.ids_during(during, snowflake_id_internal.database_layout(), false)).first_id
+                  AND
+                  (snowflake_id_internal.ids_during(during, snowflake_id_internal.database_layout(), false)).last_id
+              OR snowflake_id_internal.has_no_time(id) AND NULL'),
+            ('snowflake_within', 'id bigint, during tstzrange, layout text', ') RETURNS boolean',
+             'IMMUTABLE PARALLEL SAFE',
+             'RETURN id BETWEEN
+                  (snowflake_id_internal.ids_during(during, snowflake_id_internal.named_layout(layout), true)).first_id
+                  AND
+                  (snowflake_id_internal.ids_during(during, snowflake_id_internal.named_layout(layout), true)).last_id')
+        ) AS functions (name, arguments, result, attributes, body)
         LEFT JOIN (VALUES
-            ('', 'STABLE PARALLEL SAFE', 'snowflake_id_internal.current_layout()'),
-            (', layout text', 'IMMUTABLE PARALLEL SAFE', 'snowflake_id_internal.preset(layout)')
-        ) AS forms (layout_argument, attributes, layout) ON strpos(body, 'LAYOUT') > 0
+            ('', 'STABLE PARALLEL SAFE', 'snowflake_id_internal.database_layout()', 'false'),
+            (', layout text', 'IMMUTABLE PARALLEL SAFE', 'snowflake_id_internal.named_layout(layout)', 'true')
+        ) AS forms (layout_argument, volatility, layout, is_named) ON strpos(body, 'LAYOUT') > 0
     LOOP
-        EXECUTE concat(create_function, api.head, api.result, ' LANGUAGE sql STRICT ', api.attributes, ' ', api.body);
+        EXECUTE concat(create_function, api.head, api.result, ' LANGUAGE sql ', api.attributes, ' ', api.body);
         EXECUTE concat('GRANT EXECUTE ON FUNCTION ', api.head, ') TO PUBLIC');
     END LOOP;
 
-    -- The extension's view, with NULL where the stand-in has no value. It must not raise an error, so it
-    -- repeats the checks of next_id. Only a view that an earlier run made is replaced.
+    -- The extension's view, with NULL where the stand-in has no value. It reports an error and never raises one.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.status_row(
+        OUT healthy boolean, OUT problem text, OUT worker_id integer, OUT layout text,
+        OUT ids_issued bigint, OUT errors bigint, OUT clock_waits bigint, OUT sequence_waits bigint,
+        OUT clock_lead interval, OUT layout_ends_at timestamptz, OUT lease_ends_at timestamptz,
+        OUT problem_if_promoted text)
+        VOLATILE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        layout_number bigint;
+        worker bigint := pg_sequence_last_value('snowflake_id_internal.worker_id');
+        last_tick_ms bigint;
+        end_ms numeric;
+    BEGIN
+        PERFORM snowflake_id_internal.mark_as_current_release();
+        clock_lead := '0';
+        BEGIN
+            layout_number := snowflake_id_internal.database_layout();
+            PERFORM snowflake_id_internal.advance(dry_run => true);
+        EXCEPTION WHEN object_not_in_prerequisite_state OR sequence_generator_limit_exceeded THEN
+            problem := SQLERRM;
+        END;
+        IF pg_is_in_recovery() THEN
+            problem_if_promoted := problem;
+            problem := 'cannot generate an ID on a standby';
+        END IF;
+        healthy := problem IS NULL;
+        IF layout_number IS NULL THEN
+            RETURN;
+        END IF;
+
+        worker_id := CASE WHEN worker <= snowflake_id_internal.max_worker(layout_number) THEN worker END;
+        layout := (SELECT name FROM snowflake_id_internal.presets() WHERE packed = layout_number);
+        last_tick_ms := snowflake_id_internal.value_of('snowflake_id_internal.horizon')
+            - snowflake_id_internal.tick_ms(layout_number);
+        clock_lead := least(greatest(last_tick_ms - snowflake_id_internal.clock_ms(), 0), 9e15) * interval '1 ms';
+        end_ms := snowflake_id_internal.epoch_ms(layout_number)
+            + (snowflake_id_internal.max_tick(layout_number) + 1.0) * snowflake_id_internal.tick_ms(layout_number);
+        layout_ends_at := CASE WHEN end_ms < 9e15 THEN snowflake_id_internal.from_unix_ms(end_ms::bigint)
+                               ELSE 'infinity' END;
+    END $$;
+
+    -- Only a view that an earlier run made is replaced. In 0.4.0 it read moved_by itself.
     EXECUTE concat('CREATE ', (
         SELECT 'OR REPLACE ' FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
         WHERE ev_class = to_regclass(target_schema || '.snowflake_status')
-          AND refobjid = 'snowflake_id_internal.moved_by'::regclass LIMIT 1
-    ), 'VIEW ', target_schema, $$.snowflake_status AS
-        SELECT coalesce(problem, CASE WHEN pg_is_in_recovery() THEN '' END) IS NULL AS healthy,
-               CASE WHEN pg_is_in_recovery() THEN 'cannot generate an ID on a standby' ELSE problem END AS problem,
-               CASE WHEN worker <= (l).max_worker THEN worker::integer END AS worker_id,
-               (SELECT name FROM unnest('{twitter, discord, pgedge, instagram, sonyflake, mastodon, js53}'::text[]) name
-                WHERE (snowflake_id_internal.preset(name)).packed = (l).packed) AS layout,
-               NULL::bigint AS ids_issued, NULL::bigint AS errors,
-               NULL::bigint AS clock_waits, NULL::bigint AS sequence_waits,
-               greatest(horizon_ms - (l).tick_ms - now_ms, 0) * interval '1 ms' AS clock_lead,
-               CASE WHEN end_ms < 9e15 THEN to_timestamp(div(end_ms, 1000)) + mod(end_ms, 1000) * interval '1 ms'
-                    WHEN end_ms IS NOT NULL THEN 'infinity' END AS layout_ends_at,
-               NULL::timestamptz AS lease_ends_at,
-               CASE WHEN pg_is_in_recovery() THEN problem END AS problem_if_promoted
-        FROM (SELECT pg_sequence_last_value('snowflake_id_internal.moved_by'),
-                     pg_sequence_last_value('snowflake_id_internal.layout'),
-                     pg_sequence_last_value('snowflake_id_internal.worker_id'),
-                     pg_sequence_last_value('snowflake_id_internal.horizon'),
-                     floor(extract(epoch FROM clock_timestamp()) * 1000)) s (moved_by, packed, worker, horizon_ms, now_ms),
-        LATERAL (SELECT CASE WHEN moved_by <> 0 THEN NULL
-            WHEN coalesce(packed, 0) = 0 OR ((packed >> 10) & 63) BETWEEN 1 AND 63 - ((packed >> 5) & 31) - (packed & 31)
-            THEN snowflake_id_internal.current_layout() END OFFSET 0) u (l),
-        LATERAL (SELECT (l).epoch_ms + (((l).max_id >> (l).time_shift) + 1.0) * (l).tick_ms) e (end_ms),
-        LATERAL (SELECT CASE
-            WHEN moved_by <> 0 THEN 'a tool has moved the sequences in schema snowflake_id_internal'
-            WHEN end_ms IS NULL THEN 'the layout of this database is unreadable'
-            WHEN worker IS NULL THEN 'the worker ID of this database is not set'
-            WHEN worker > (l).max_worker THEN 'the worker ID is out of range for the layout'
-            WHEN horizon_ms - (l).tick_ms - now_ms > 2000 + CASE WHEN horizon_ms - (l).tick_ms
-                = pg_sequence_last_value('snowflake_id_internal.last_generated') >> 16 THEN 0 ELSE 1000 END
-                THEN 'the clock is behind the last ID'
-            WHEN now_ms >= end_ms OR now_ms < (l).epoch_ms + ((l).first_large_key >> (l).time_shift) * (l).tick_ms
-                THEN 'the clock is outside the layout' END) p (problem)$$);
+          AND refobjid IN ('snowflake_id_internal.status_row'::regproc::oid,
+                           'snowflake_id_internal.moved_by'::regclass::oid)
+        LIMIT 1
+    ), 'VIEW ', target_schema, '.snowflake_status AS SELECT * FROM snowflake_id_internal.status_row()');
     EXECUTE concat('GRANT SELECT ON ', target_schema, '.snowflake_status TO PUBLIC');
 
     -- Whatever the default privileges say, everyone may call the functions, and only the owner may set
@@ -429,6 +1208,16 @@ BEGIN
     GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA snowflake_id_internal TO PUBLIC;
     GRANT SELECT ON ALL SEQUENCES IN SCHEMA snowflake_id_internal TO PUBLIC;
     GRANT UPDATE ON ALL SEQUENCES IN SCHEMA snowflake_id_internal TO pg_database_owner;
+
+    SELECT objid INTO replaced
+    FROM pg_depend JOIN pg_proc callee ON callee.oid = refobjid
+    WHERE classid = 'pg_proc'::regclass AND refclassid = 'pg_proc'::regclass AND objid = ANY (users_functions)
+      AND callee.pronamespace = 'snowflake_id_internal'::regnamespace;
+    IF FOUND THEN
+        RAISE duplicate_function USING
+            MESSAGE = concat('function ', replaced, ' already exists, and is not the stand-in''s'),
+            HINT = 'Nothing was changed. Rename or drop that function, and run this file again.';
+    END IF;
 
     PERFORM set_config('search_path', callers_path, true);
 END

@@ -12,7 +12,9 @@ DECLARE
     callers_path CONSTANT text := pg_catalog.current_setting('search_path');
     target_schema CONSTANT text := pg_catalog.quote_ident(pg_catalog.current_schema());
     create_function text := 'CREATE FUNCTION ';
+    users_functions oid[];
     other_owner text;
+    replaced regprocedure;
     grantee text;
     api record;
 BEGIN
@@ -25,25 +27,3 @@ BEGIN
     END IF;
     -- A function with a RETURN body resolves its names now. The others set their own search_path.
     SET LOCAL search_path = pg_catalog, pg_temp;
-
-    -- Two of our functions run with their owner's rights, so one role must own all that they call.
-    SELECT role::regrole::text INTO other_owner
-    FROM pg_namespace n, LATERAL (
-        SELECT nspowner
-        UNION ALL SELECT proowner FROM pg_proc WHERE pronamespace = n.oid
-        UNION ALL SELECT relowner FROM pg_class WHERE relnamespace = n.oid
-        UNION ALL SELECT typowner FROM pg_type WHERE typnamespace = n.oid
-    ) owners (role)
-    WHERE nspname = 'snowflake_id_internal' AND pg_get_userbyid(role) <> current_user;
-    IF FOUND THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = concat('schema snowflake_id_internal, or an object in it, belongs to another role: ', other_owner),
-            HINT = 'Run this file as the role that installed the stand-in, which must own all of it. '
-                   'If no role did, rename the schema.';
-    END IF;
-    -- Replace functions only in a schema where an earlier run put them. Elsewhere they would be the user's.
-    IF EXISTS (SELECT FROM pg_depend WHERE objid = to_regprocedure(target_schema || '.snowflake_next()')
-               AND refobjid = to_regproc('snowflake_id_internal.next_id'))
-    THEN
-        create_function := 'CREATE OR REPLACE FUNCTION ';
-    END IF;

@@ -1,5 +1,5 @@
 
-    -- Taking IDs apart and putting them together.
+    -- Taking IDs apart.
 
     CREATE OR REPLACE FUNCTION snowflake_id_internal.in_range(what text, value bigint, highest bigint)
         RETURNS bigint
@@ -12,49 +12,68 @@
         RETURN value;
     END $$;
 
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.parse(
-        id bigint, layout snowflake_id_internal.unpacked_layout,
-        OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.unix_ms_of(id bigint, packed bigint) RETURNS bigint
+        IMMUTABLE PARALLEL SAFE LANGUAGE sql
+        RETURN snowflake_id_internal.epoch_ms(packed)
+            + (id >> snowflake_id_internal.time_shift(packed)) * snowflake_id_internal.tick_ms(packed);
+
+    -- to_timestamp takes a float, which is exact only for whole seconds.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.from_unix_ms(unix_ms bigint) RETURNS timestamptz
+        STABLE PARALLEL SAFE LANGUAGE sql
+        RETURN to_timestamp(unix_ms / 1000) + mod(unix_ms, 1000) * interval '1 ms';
+
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_in(id bigint, packed bigint) RETURNS timestamptz
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     DECLARE
-        tick bigint := snowflake_id_internal.in_range('ID', id, layout.max_id) >> layout.time_shift;
-        unix_ms bigint := layout.epoch_ms + tick * layout.tick_ms;
+        unix_ms bigint;
     BEGIN
+        IF id NOT BETWEEN 0 AND snowflake_id_internal.max_id(packed) THEN
+            PERFORM snowflake_id_internal.in_range('ID', id, snowflake_id_internal.max_id(packed));
+        END IF;
+        unix_ms := snowflake_id_internal.unix_ms_of(id, packed);
+        RETURN snowflake_id_internal.from_unix_ms(unix_ms);
+    END $$;
+
+    -- The time in the database's layout. Like any PL/pgSQL function, this has a cost of 100. So PostgreSQL
+    -- calls it after a sort and its LIMIT, and only for the rows that it returns.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.time_of(id bigint) RETURNS timestamptz
+        STABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        packed bigint := pg_sequence_last_value('snowflake_id_internal.layout');
+        unix_ms bigint;
+    BEGIN
+        -- The usual case calls no other PL/pgSQL function.
+        IF snowflake_id_internal.is_intact(packed)
+            AND id BETWEEN 1::bigint << 40 AND snowflake_id_internal.max_id(packed)
+        THEN
+            unix_ms := snowflake_id_internal.unix_ms_of(id, packed);
+            RETURN snowflake_id_internal.from_unix_ms(unix_ms);
+        END IF;
+
+        packed := snowflake_id_internal.database_layout();
+        IF id NOT BETWEEN 1 AND least(snowflake_id_internal.first_large_key(packed) - 1,
+                                      snowflake_id_internal.max_id(packed))
+        THEN
+            RETURN snowflake_id_internal.time_in(id, packed);
+        END IF;
         -- check_function_bodies is off in every restore, which must load the rows that it has.
-        IF id BETWEEN 1 AND layout.first_large_key - 1 AND current_setting('check_function_bodies')::boolean THEN
-            RAISE invalid_parameter_value USING
-                MESSAGE = concat('cannot give a time for ', id, ', which is too small to be a Snowflake ID'),
-                HINT = 'It is probably a key from before a migration. Use the column that stores the row''s time.';
+        IF NOT current_setting('check_function_bodies')::boolean THEN
+            RETURN NULL;
         END IF;
-        -- to_timestamp takes a float, which is exact only for whole seconds.
-        generated_at := to_timestamp(unix_ms / 1000) + mod(unix_ms, 1000) * interval '1 ms';
-        worker_id := (id >> layout.worker_shift) & layout.max_worker;
-        sequence := (id >> layout.sequence_shift) & layout.max_sequence;
+        RAISE invalid_parameter_value USING
+            MESSAGE = concat('cannot give a time for ', id, ', which is too small to be a Snowflake ID'),
+            HINT = 'It is probably a key from before a migration. Use the column that stores the row''s time.';
     END $$;
 
-    -- The ID with these fields. For a time outside the layout, "clamp" asks for the layout's lowest or
-    -- highest ID instead of an error.
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.make(at timestamptz, worker_id bigint, sequence bigint,
-        layout snowflake_id_internal.unpacked_layout, clamp boolean) RETURNS bigint
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-    DECLARE
-        tick numeric := floor((extract(epoch FROM at) * 1000 - layout.epoch_ms) / layout.tick_ms);
+    -- A small key has a time only if `is_named`, which says that the caller named the layout.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.fields_of(id bigint, packed bigint, is_named boolean,
+        OUT generated_at timestamptz, OUT worker_id integer, OUT sequence integer)
+        IMMUTABLE STRICT PARALLEL SAFE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
     BEGIN
-        IF tick BETWEEN 0 AND layout.max_id >> layout.time_shift THEN
-            worker_id := snowflake_id_internal.in_range('worker ID', worker_id, layout.max_worker);
-            sequence := snowflake_id_internal.in_range('sequence', sequence, layout.max_sequence);
-            RETURN (tick::bigint << layout.time_shift) | (worker_id << layout.worker_shift)
-                | (sequence << layout.sequence_shift);
-        ELSIF NOT clamp THEN
-            RAISE invalid_parameter_value USING MESSAGE = concat('time ', at, ' is outside the layout');
+        generated_at := snowflake_id_internal.time_in(id, packed);
+        IF NOT is_named AND id BETWEEN 1 AND snowflake_id_internal.first_large_key(packed) - 1 THEN
+            generated_at := NULL;
         END IF;
-        RETURN CASE WHEN tick < 0 THEN 0 ELSE layout.max_id END;
+        worker_id := (id >> snowflake_id_internal.worker_shift(packed)) & snowflake_id_internal.max_worker(packed);
+        sequence := (id >> snowflake_id_internal.sequence_shift(packed)) & snowflake_id_internal.max_sequence(packed);
     END $$;
-
-    CREATE OR REPLACE FUNCTION snowflake_id_internal.id_within(
-        id bigint, during tstzrange, layout snowflake_id_internal.unpacked_layout) RETURNS boolean
-        IMMUTABLE STRICT PARALLEL SAFE LANGUAGE sql
-        RETURN CASE WHEN id NOT BETWEEN 0 AND (layout).max_id
-                        THEN CASE WHEN (layout).first_large_key IS NULL THEN false END
-                    WHEN id < (layout).first_large_key AND current_setting('check_function_bodies')::boolean THEN NULL
-                    ELSE (snowflake_id_internal.parse(id, layout)).generated_at <@ during END;

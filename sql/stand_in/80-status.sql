@@ -1,40 +1,51 @@
 
-    -- The extension's view, with NULL where the stand-in has no value. It must not raise an error, so it
-    -- repeats the checks of next_id. Only a view that an earlier run made is replaced.
+    -- The extension's view, with NULL where the stand-in has no value. It reports an error and never raises one.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.status_row(
+        OUT healthy boolean, OUT problem text, OUT worker_id integer, OUT layout text,
+        OUT ids_issued bigint, OUT errors bigint, OUT clock_waits bigint, OUT sequence_waits bigint,
+        OUT clock_lead interval, OUT layout_ends_at timestamptz, OUT lease_ends_at timestamptz,
+        OUT problem_if_promoted text)
+        VOLATILE SECURITY DEFINER LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    DECLARE
+        layout_number bigint;
+        worker bigint := pg_sequence_last_value('snowflake_id_internal.worker_id');
+        last_tick_ms bigint;
+        end_ms numeric;
+    BEGIN
+        PERFORM snowflake_id_internal.mark_as_current_release();
+        clock_lead := '0';
+        BEGIN
+            layout_number := snowflake_id_internal.database_layout();
+            PERFORM snowflake_id_internal.advance(dry_run => true);
+        EXCEPTION WHEN object_not_in_prerequisite_state OR sequence_generator_limit_exceeded THEN
+            problem := SQLERRM;
+        END;
+        IF pg_is_in_recovery() THEN
+            problem_if_promoted := problem;
+            problem := 'cannot generate an ID on a standby';
+        END IF;
+        healthy := problem IS NULL;
+        IF layout_number IS NULL THEN
+            RETURN;
+        END IF;
+
+        worker_id := CASE WHEN worker <= snowflake_id_internal.max_worker(layout_number) THEN worker END;
+        layout := (SELECT name FROM snowflake_id_internal.presets() WHERE packed = layout_number);
+        last_tick_ms := snowflake_id_internal.value_of('snowflake_id_internal.horizon')
+            - snowflake_id_internal.tick_ms(layout_number);
+        clock_lead := least(greatest(last_tick_ms - snowflake_id_internal.clock_ms(), 0), 9e15) * interval '1 ms';
+        end_ms := snowflake_id_internal.epoch_ms(layout_number)
+            + (snowflake_id_internal.max_tick(layout_number) + 1.0) * snowflake_id_internal.tick_ms(layout_number);
+        layout_ends_at := CASE WHEN end_ms < 9e15 THEN snowflake_id_internal.from_unix_ms(end_ms::bigint)
+                               ELSE 'infinity' END;
+    END $$;
+
+    -- Only a view that an earlier run made is replaced. In 0.4.0 it read moved_by itself.
     EXECUTE concat('CREATE ', (
         SELECT 'OR REPLACE ' FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid
         WHERE ev_class = to_regclass(target_schema || '.snowflake_status')
-          AND refobjid = 'snowflake_id_internal.moved_by'::regclass LIMIT 1
-    ), 'VIEW ', target_schema, $$.snowflake_status AS
-        SELECT coalesce(problem, CASE WHEN pg_is_in_recovery() THEN '' END) IS NULL AS healthy,
-               CASE WHEN pg_is_in_recovery() THEN 'cannot generate an ID on a standby' ELSE problem END AS problem,
-               CASE WHEN worker <= (l).max_worker THEN worker::integer END AS worker_id,
-               (SELECT name FROM unnest('{twitter, discord, pgedge, instagram, sonyflake, mastodon, js53}'::text[]) name
-                WHERE (snowflake_id_internal.preset(name)).packed = (l).packed) AS layout,
-               NULL::bigint AS ids_issued, NULL::bigint AS errors,
-               NULL::bigint AS clock_waits, NULL::bigint AS sequence_waits,
-               greatest(horizon_ms - (l).tick_ms - now_ms, 0) * interval '1 ms' AS clock_lead,
-               CASE WHEN end_ms < 9e15 THEN to_timestamp(div(end_ms, 1000)) + mod(end_ms, 1000) * interval '1 ms'
-                    WHEN end_ms IS NOT NULL THEN 'infinity' END AS layout_ends_at,
-               NULL::timestamptz AS lease_ends_at,
-               CASE WHEN pg_is_in_recovery() THEN problem END AS problem_if_promoted
-        FROM (SELECT pg_sequence_last_value('snowflake_id_internal.moved_by'),
-                     pg_sequence_last_value('snowflake_id_internal.layout'),
-                     pg_sequence_last_value('snowflake_id_internal.worker_id'),
-                     pg_sequence_last_value('snowflake_id_internal.horizon'),
-                     floor(extract(epoch FROM clock_timestamp()) * 1000)) s (moved_by, packed, worker, horizon_ms, now_ms),
-        LATERAL (SELECT CASE WHEN moved_by <> 0 THEN NULL
-            WHEN coalesce(packed, 0) = 0 OR ((packed >> 10) & 63) BETWEEN 1 AND 63 - ((packed >> 5) & 31) - (packed & 31)
-            THEN snowflake_id_internal.current_layout() END OFFSET 0) u (l),
-        LATERAL (SELECT (l).epoch_ms + (((l).max_id >> (l).time_shift) + 1.0) * (l).tick_ms) e (end_ms),
-        LATERAL (SELECT CASE
-            WHEN moved_by <> 0 THEN 'a tool has moved the sequences in schema snowflake_id_internal'
-            WHEN end_ms IS NULL THEN 'the layout of this database is unreadable'
-            WHEN worker IS NULL THEN 'the worker ID of this database is not set'
-            WHEN worker > (l).max_worker THEN 'the worker ID is out of range for the layout'
-            WHEN horizon_ms - (l).tick_ms - now_ms > 2000 + CASE WHEN horizon_ms - (l).tick_ms
-                = pg_sequence_last_value('snowflake_id_internal.last_generated') >> 16 THEN 0 ELSE 1000 END
-                THEN 'the clock is behind the last ID'
-            WHEN now_ms >= end_ms OR now_ms < (l).epoch_ms + ((l).first_large_key >> (l).time_shift) * (l).tick_ms
-                THEN 'the clock is outside the layout' END) p (problem)$$);
+          AND refobjid IN ('snowflake_id_internal.status_row'::regproc::oid,
+                           'snowflake_id_internal.moved_by'::regclass::oid)
+        LIMIT 1
+    ), 'VIEW ', target_schema, '.snowflake_status AS SELECT * FROM snowflake_id_internal.status_row()');
     EXECUTE concat('GRANT SELECT ON ', target_schema, '.snowflake_status TO PUBLIC');
