@@ -2,7 +2,7 @@
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: help all build install uninstall package stand-in demo psql test test-core test-cluster test-clients \
+.PHONY: help all build install uninstall package stand-in demo psql test test-core test-cluster test-stand-in test-clients \
 	test-checked test-more-clients test-pgrx test-failover test-citus test-monitoring test-setup \
 	test-all simulate soak bench upgrade-script clippy lint clean
 
@@ -29,7 +29,7 @@ uninstall: ## remove the files that install wrote
 package: ## write a .deb and a tarball into dist/
 	@scripts/package
 
-stand-in: ## join sql/stand_in.sql from its parts; needs no Rust and no server
+stand-in: ## write sql/stand_in.sql and dist/stand_in_tools.sql; needs no Rust and no server
 	@scripts/stand-in
 
 demo: ## insert and decode rows on a throwaway cluster
@@ -40,7 +40,7 @@ psql: ## open a prompt on a throwaway cluster
 
 test: ## run every test, on one PostgreSQL version
 	@scripts/need tests python node
-	@$(MAKE) --no-print-directory test-core test-cluster test-clients
+	@$(MAKE) --no-print-directory test-core test-cluster test-stand-in test-clients
 
 test-core: ## the tests that need no server: properties, simulation, loom
 	@scripts/need compiler
@@ -50,6 +50,10 @@ test-core: ## the tests that need no server: properties, simulation, loom
 test-cluster: ## the tests on real servers; ONLY=word picks some by name
 	@scripts/need tests
 	@scripts/sandbox scripts/cargo-test cluster --test-threads 12 $(ONLY)
+
+test-stand-in: ## the tests of feeds, partitions and adoption again, on the stand-in; ONLY=word picks some
+	@scripts/need tests
+	@scripts/test-stand-in $(ONLY)
 
 test-checked: ## the same tests on a PostgreSQL that is built with assertions; needs Debian
 	@checked=$$(scripts/checked-postgres) && . scripts/common.sh && \
@@ -83,7 +87,7 @@ test-setup: ## as root: prove in a chroot that no target changes the system
 
 test-all: ## `test` on PostgreSQL 14 to 18, pg_upgrade from 14 to 18, and the slower tests once
 	@$(MAKE) test-core
-	@for major in $(MAJORS); do $(MAKE) test-cluster test-clients PG=$$major PG_CONFIG= || exit; done
+	@for major in $(MAJORS); do $(MAKE) test-cluster test-stand-in test-clients PG=$$major PG_CONFIG= || exit; done
 	@scripts/test-upgrade $(firstword $(MAJORS)) $(lastword $(MAJORS))
 	@$(MAKE) test-more-clients test-pgrx test-monitoring
 

@@ -100,10 +100,10 @@ impl Cluster {
         self
     }
 
-    /// Like [`Cluster::started`], and creates the extension.
+    /// Like [`Cluster::started`], and installs the [product](crate::product) under test.
     pub fn set_up(self, settings: &str) -> Self {
         let cluster = self.started(settings);
-        cluster.session().run("CREATE EXTENSION snowflake_id");
+        cluster.session().install();
         cluster
     }
 
@@ -224,7 +224,7 @@ impl Cluster {
     pub fn create_database(&self, name: &str) -> Session {
         self.session().run(&format!("CREATE DATABASE {name}"));
         let mut session = self.session_with(&format!("dbname={name}"));
-        session.run("CREATE EXTENSION snowflake_id");
+        session.install();
         session
     }
 

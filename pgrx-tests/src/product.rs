@@ -1,6 +1,6 @@
 //! What the tests of feeds, partitions and adoption run on: the extension, or the stand-in.
 //!
-//! `make test-cluster` runs those tests a second time with `TESTS_ON=stand-in`. It then leaves out each
+//! `make test-stand-in` runs those tests a second time, with `TESTS_ON=stand-in`. It then leaves out each
 //! test that has `extension_only` in its name or its module's name.
 
 use std::process::Command;
@@ -57,5 +57,14 @@ impl Session {
                  worker_id => current_setting('snowflake_id.worker_id', true)::integer);
              COMMIT",
         );
+    }
+
+    /// Does on the stand-in what a change of one of the extension's settings does.
+    #[track_caller]
+    pub(crate) fn configure_stand_in(&mut self, name: &str, value: &str) {
+        self.run(&match (name, value) {
+            ("worker_id", "-1") => "SELECT setval('snowflake_id_internal.worker_id', 0, false)".into(),
+            _ => format!("SELECT snowflake_id_internal.configure({name} => '{value}')"),
+        });
     }
 }

@@ -101,6 +101,9 @@ impl Session {
     /// Changes one of the extension's settings, and waits until this session has reloaded.
     #[track_caller]
     pub fn configure(&mut self, name: &str, value: &str) {
+        if crate::product::on_stand_in() {
+            return self.configure_stand_in(name, value);
+        }
         self.run("LOAD 'snowflake_id'");
         self.run(&format!("ALTER SYSTEM SET snowflake_id.{name} = '{value}'"));
         self.reload();

@@ -143,6 +143,8 @@ fn the_packages() {
     for folder in ["unpacked", &in_deb] {
         let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in.sql"));
         assert!(packaged.unwrap() == read("sql/stand_in.sql"));
+        let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in_tools.sql"));
+        assert!(packaged.unwrap().trim_end() == cluster_tests::product::stand_in_tools().trim_end());
     }
 }
 

@@ -28,7 +28,7 @@ fn a_release_has_the_stand_in_a_pgxn_archive_and_checksums() {
     let name = format!("snowflake_id-{}", version());
     assert_eq!(
         run(command("sha256sum", dist.path()).args(["--check", "SHA256SUMS"]).env("LC_ALL", "C")),
-        format!("a.deb: OK\n{name}.zip: OK\nstand_in.sql: OK\n")
+        format!("a.deb: OK\n{name}.zip: OK\nstand_in.sql: OK\nstand_in_tools.sql: OK\n")
     );
     // A zip file stores its members' names as they are.
     let archive = fs::read(dist.path().join(format!("{name}.zip"))).unwrap();
