@@ -52,6 +52,9 @@ fn a_full_dump_has_the_key_and_a_schema_only_dump_is_ready_for_one() {
             let mut db = new.session_with(&format!("user={role} dbname=shop"));
             db.run("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO app; ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO app");
             new.psql(&["-U", role, "-d", "shop"], &schema);
+            if product == Product::StandIn {
+                db.run(r#"GRANT USAGE ON SCHEMA "Odd crypto" TO owner"#);
+            }
             db.fails(ENCODE, "55000", NO_KEY);
             db.run(&create(OTHER_KEY));
             new.session_with(OWNER).run(CREATE);
