@@ -24,11 +24,26 @@ pub unsafe fn answer(request: *mut pg_sys::Node) -> bool {
         let request = &mut *request.cast::<pg_sys::SupportRequestCost>();
         let Some(root) = request.root.as_ref() else { return false };
         let has_sort = root.parse.as_ref().is_some_and(|query| !query.sortClause.is_null());
-        if !has_sort || (root.limit_tuples <= 0.0 && root.tuple_fraction <= 0.0) {
+        let may_stop_early = root.limit_tuples > 0.0 || root.tuple_fraction > 0.0;
+        if !has_sort || !may_stop_early || reads_only_foreign_tables(root) {
             return false;
         }
         request.startup = 0.0;
         request.per_tuple = COST_IN_OPERATORS * pg_sys::cpu_operator_cost;
         true
     }
+}
+
+/// The other server then sorts. With a costly output, postgres_fdw would no longer send it the `LIMIT`.
+///
+/// # Safety
+///
+/// `root` must be the planner's state for a query.
+unsafe fn reads_only_foreign_tables(root: &pg_sys::PlannerInfo) -> bool {
+    // SAFETY: the array has that many entries, each of which is null or a relation.
+    let relation = |index| unsafe { (*root.simple_rel_array.add(index)).as_ref() };
+    (0..root.simple_rel_array_size as usize)
+        .filter_map(relation)
+        .filter(|rel| rel.reloptkind == pg_sys::RelOptKind::RELOPT_BASEREL)
+        .all(|rel| !rel.fdwroutine.is_null())
 }
