@@ -63,7 +63,9 @@ impl Session {
     #[track_caller]
     pub(crate) fn configure_stand_in(&mut self, name: &str, value: &str) {
         self.run(&match (name, value) {
-            ("worker_id", "-1") => "SELECT setval('snowflake_id_internal.worker_id', 0, false)".into(),
+            ("worker_id", "-1") => {
+                "SELECT setval('snowflake_id_internal.worker_id', 0, false)".into()
+            }
             _ => format!("SELECT snowflake_id_internal.configure({name} => '{value}')"),
         });
     }

@@ -144,7 +144,9 @@ fn the_packages() {
         let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in.sql"));
         assert!(packaged.unwrap() == read("sql/stand_in.sql"));
         let packaged = fs::read_to_string(outside.path().join(folder).join("stand_in_tools.sql"));
-        assert!(packaged.unwrap().trim_end() == cluster_tests::product::stand_in_tools().trim_end());
+        assert!(
+            packaged.unwrap().trim_end() == cluster_tests::product::stand_in_tools().trim_end()
+        );
     }
 }
 

@@ -6,10 +6,11 @@ use std::thread;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
+use cluster_tests::product::on_stand_in;
 use cluster_tests::session::Session;
 use cluster_tests::{ORDERS, sleep, wait_for};
 
-use super::{INSERT, SETTLED, with_orders};
+use super::{INSERT, SETTLED, on_standby, with_orders};
 use crate::YEAR;
 
 /// A writer's transactions. `|` separates statements that must be sent one by one.
@@ -156,7 +157,7 @@ fn a_transaction_that_the_old_primary_prepared_holds_the_bound_back_after_a_prom
     standby.start();
     let (mut db, mut reader) = (standby.session(), standby.session());
     // A refused call must not make the standby assume that it knows all later transactions.
-    db.fails(SETTLED, "25006", "standby");
+    db.fails(SETTLED, on_standby(), "standby");
     let prepared = primary.session().number(&format!("BEGIN; {INSERT}; PREPARE TRANSACTION 'p'"));
     primary.session().run(INSERT);
     wait_for("the standby", || db.number("SELECT count(*) FROM orders") == 1);
@@ -192,7 +193,11 @@ fn a_feed_goes_on_after_the_manuals_recovery_from_a_clock_that_ran_ahead() {
 
         seen = vec![poller.number("SELECT snowflake_min(now()) - 1")];
         quick.configure("worker_id", "17");
-        quick.run("SELECT snowflake_reset()");
+        quick.run(if on_stand_in() {
+            "SELECT snowflake_id_internal.configure(reset => true)"
+        } else {
+            "SELECT snowflake_reset()"
+        });
 
         slow.run("BEGIN");
         let ids = [slow.number(INSERT), quick.number(INSERT)];

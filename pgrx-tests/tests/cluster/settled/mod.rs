@@ -10,8 +10,9 @@ use std::thread;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
+use cluster_tests::product::on_stand_in;
 use cluster_tests::session::Session;
-use cluster_tests::{ORDERS, sleep, wait_for};
+use cluster_tests::{ORDERS, read, sleep, wait_for};
 
 const INSERT: &str = "INSERT INTO orders DEFAULT VALUES RETURNING id";
 const SETTLED: &str = "SELECT snowflake_settled()";
@@ -21,6 +22,11 @@ fn with_orders(settings: &str) -> Cluster {
         Cluster::ready(&format!("max_prepared_transactions = 10\nautovacuum = off\n{settings}"));
     cluster.session().run(ORDERS);
     cluster
+}
+
+/// The SQLSTATE with which a standby refuses.
+fn on_standby() -> &'static str {
+    if on_stand_in() { "55000" } else { "25006" }
 }
 
 /// Reads on until the writers are done and nothing more comes. Returns the IDs that it saw.
@@ -56,13 +62,21 @@ fn pollers_of_every_kind_see_every_row_of_six_writers() {
         ),
         format!("BEGIN ISOLATION LEVEL SERIALIZABLE; {page}; COMMIT"),
     ];
+    // The stand-in has no shards, and does not cover an ID that outlives its savepoint.
+    let [in_shard, after_savepoint] = if on_stand_in() {
+        ["snowflake_next()"; 2]
+    } else {
+        ["snowflake_next_in_shard(1, 2)", "snowflake_last()"]
+    };
     let writers = [
         "INSERT INTO events DEFAULT VALUES",
         "INSERT INTO events DEFAULT VALUES; SELECT pg_sleep(random() / 100)",
         "INSERT INTO events SELECT snowflake_batch(3); SELECT pg_sleep(random() / 500)",
-        "INSERT INTO events SELECT snowflake_next_in_shard(1, 2); SELECT pg_sleep(random() / 500)",
-        "BEGIN; SAVEPOINT s; SELECT snowflake_next(); ROLLBACK TO s; SELECT pg_sleep(random() / 500);
-         INSERT INTO events SELECT snowflake_last(); COMMIT",
+        &format!("INSERT INTO events SELECT {in_shard}; SELECT pg_sleep(random() / 500)"),
+        &format!(
+            "BEGIN; SAVEPOINT s; SELECT snowflake_next(); ROLLBACK TO s; SELECT pg_sleep(random() / 500);
+             INSERT INTO events SELECT {after_savepoint}; SELECT pg_sleep(random() / 500); COMMIT"
+        ),
         "BEGIN; INSERT INTO events DEFAULT VALUES; PREPARE TRANSACTION 'p' | COMMIT PREPARED 'p'",
     ];
     let (stop, done) = (AtomicBool::new(false), AtomicBool::new(false));
@@ -98,23 +112,27 @@ fn only_a_transaction_of_this_database_that_generated_an_id_holds_the_bound_back
         (cluster.session(), cluster.session(), cluster.create_database("other"));
     idle.run("BEGIN; INSERT INTO orders VALUES (1)");
     elsewhere.run("BEGIN; SELECT snowflake_next()");
-    for generate in [
+    let mut ways = vec![
         INSERT,
         "SELECT snowflake_batch(1)",
-        "SELECT snowflake_next_in_shard(0, 2)",
         "COPY orders (note) FROM PROGRAM 'seq 2'",
-        "SAVEPOINT s; SELECT snowflake_next(); ROLLBACK TO s; SELECT pg_advisory_unlock_all()",
-    ] {
+        "SAVEPOINT s; SELECT snowflake_next(); RELEASE s; SELECT pg_advisory_unlock_all()",
+    ];
+    if !on_stand_in() {
+        ways.push("SELECT snowflake_next_in_shard(0, 2)");
+        ways.push(
+            "SAVEPOINT s; SELECT snowflake_next(); ROLLBACK TO s; SELECT pg_advisory_unlock_all()",
+        );
+    }
+    let page = read("docs/feeds.md");
+    let culprits = page.rsplit_once("```sql\n").unwrap().1.split(";\n").next().unwrap();
+    for generate in ways {
         let (before, mut long) = (db.number(INSERT), cluster.session());
         let pid = long.number("BEGIN; SELECT pg_backend_pid()");
         long.run(generate);
         let after = db.number(INSERT);
         assert_eq!([db.number(SETTLED), long.number(SETTLED)], [before; 2], "{generate}");
-        db.expect(
-            "SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
-             WHERE locktype = 'advisory' AND objsubid = 21318 AND datname = current_database()",
-            &pid.to_string(),
-        );
+        db.expect(&format!("SELECT pid FROM ({culprits}) c"), &pid.to_string());
         long.run("ROLLBACK");
         assert_eq!(db.number(SETTLED), after);
     }
@@ -130,7 +148,9 @@ fn an_old_snapshot_covers_what_it_sees_and_no_more() {
     let last = (0..300).map(|_| db.number(INSERT)).last().unwrap();
     reader.run(begin);
     unrelated.run("COMMIT; INSERT INTO orders VALUES (2)");
-    assert_eq!(reader.number(&format!("{SETTLED}; COMMIT")), last);
+    let settled = reader.number(&format!("{SETTLED}; COMMIT"));
+    // The stand-in cannot tell which of the recent transactions have generated an ID.
+    assert!(settled == last || on_stand_in() && settled < last);
 
     // One was running at the snapshot, and one began after it.
     for running in [true, false] {
@@ -185,7 +205,7 @@ fn after_a_restart_or_a_restore_the_bound_lies_between_the_old_ids_and_the_new()
     let mut cluster = with_orders("");
     let old = cluster.session().number(INSERT);
     let restored = Cluster::blank().started("");
-    restored.psql(&[], &cluster.dump(&[]));
+    restored.psql(&[], &cluster.dump(&["--no-owner", "--no-acl"]));
     cluster.restart(Signal::SIGINT);
     for mut db in [cluster.session(), restored.session()] {
         let settled = db.number(SETTLED);
@@ -235,6 +255,6 @@ fn a_standby_refuses_and_a_read_only_transaction_does_not() {
     let id = primary.session().number(INSERT);
     let mut standby = primary.backup(&["--write-recovery-conf"]);
     standby.start();
-    standby.session().fails(SETTLED, "25006", "standby");
+    standby.session().fails(SETTLED, on_standby(), "standby");
     assert_eq!(primary.session().number(&format!("BEGIN READ ONLY; {SETTLED}")), id);
 }

@@ -2,6 +2,7 @@
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{self, run, server_command, write_for_server};
+use cluster_tests::product::stand_in_tools;
 use cluster_tests::session::Session;
 
 use super::{OWNER, configure, from_manual, script, with_shop, with_stand_in};
@@ -15,19 +16,22 @@ const SCHEMA: &str = "
     CREATE INDEX by_time ON orders (snowflake_time(id, 'discord'));
     CREATE VIEW recent AS SELECT id, (snowflake_parse(id)).* FROM orders
         WHERE snowflake_within(id, tstzrange('2020-01-01', NULL)) AND id >= snowflake_min('2020-01-01');
+    CREATE VIEW surveyed AS SELECT tbl::text FROM snowflake_survey('public');
+    CREATE VIEW feed AS SELECT id FROM orders WHERE id <= snowflake_settled();
     CREATE FUNCTION snowflake_of_mine(id bigint) RETURNS int RETURN snowflake_sequence(id);
     UPDATE orders SET note = 'CREATE EXTENSION snowflake_id ' WHERE id = (SELECT min(id) FROM orders)";
 
 const CONTENTS: &str = "
     SELECT md5(string_agg(recent::text, '' ORDER BY id)), count(*), sum(snowflake_of_mine(id)) FROM recent;
     SELECT md5(string_agg(orders::text, '' ORDER BY id)) FROM orders;
+    SELECT count(*) FROM feed; SELECT * FROM surveyed ORDER BY 1;
     SELECT pg_get_indexdef('by_time'::regclass), pg_get_viewdef('recent');
     SELECT proacl FROM pg_proc WHERE proname = 'snowflake_of_mine'";
 
-/// Runs the commands below a heading as the databases' owner.
+/// Runs the commands below a heading as the databases' owner. The stand-in comes with its tools.
 fn follow_manual(heading: &str, old: &Cluster, new: &Cluster) {
     let folder = process::scratch();
-    write_for_server(&folder.path().join("stand_in.sql"), script());
+    write_for_server(&folder.path().join("stand_in.sql"), script() + stand_in_tools());
     let url = |cluster: &Cluster| format!("postgresql://owner@127.0.0.1:{}/shop", cluster.port);
     let path = format!("{}:/usr/bin:/bin", process::sandbox("SANDBOX_BIN").display());
     run(server_command("bash", folder.path())
@@ -86,6 +90,7 @@ fn from_the_extension_to_the_stand_in() {
 fn from_the_stand_in_to_the_extension() {
     let (old, mut db) = with_stand_in(Cluster::blank());
     db.run(&configure("'discord', 9"));
+    db.run(stand_in_tools());
     let new = with_shop(server_with_layout("discord").with_fake_clock());
     let mut db = assert_moves(TO_EXTENSION, &old, &new);
     db.expect("SELECT healthy FROM snowflake_status", "t");
@@ -99,6 +104,7 @@ fn from_the_stand_in_to_the_extension() {
 fn an_ordinary_dump_carries_the_stand_in_and_its_settings() {
     let (old, mut db) = with_stand_in(Cluster::blank());
     db.run(&configure("'discord', 9"));
+    db.run(stand_in_tools());
     let highest = fill_orders(&mut db);
     db.run(SCHEMA);
     let new = with_shop(Cluster::blank());

@@ -1,16 +1,20 @@
 //! IDs under concurrent sessions, long transactions, cancels, crashes and a bad clock.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::Signal;
-use cluster_tests::{duplicates, rising, time_of, wait_for};
+use cluster_tests::{duplicates, rising, sleep, time_of, wait_for};
 
 use super::{APP, OWNER, configure, with_stand_in};
 use crate::{YEAR, fill_orders};
 
 const NEXT: &str = "SELECT snowflake_next()";
-const ADVISORY_LOCKS: &str = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'";
+/// Leaves out the shared locks for feeds, which block nobody.
+const ADVISORY_LOCKS: &str =
+    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'";
 
 #[test]
 fn concurrent_sessions_get_unique_rising_ids() {
@@ -61,6 +65,60 @@ fn a_long_transaction_blocks_nobody() {
     db.run("ROLLBACK");
     ids.push(app.next_id());
     assert!(rising(&ids));
+}
+
+#[test]
+fn an_applications_lock_timeout_aborts_no_call_and_stays_as_it_was() {
+    let (cluster, mut db) = with_stand_in(Cluster::blank());
+    db.run("SELECT pg_advisory_lock(21318, 21318)");
+    let ids: Vec<_> = thread::scope(|scope| {
+        let client = || {
+            let mut app = cluster.session_with(APP);
+            app.run("SET lock_timeout = '10ms'; BEGIN");
+            let ids = app.numbers("SELECT snowflake_batch(100)");
+            app.expect("SHOW lock_timeout", "10ms");
+            ids
+        };
+        let clients: Vec<_> = (0..64).map(|_| scope.spawn(client)).collect();
+        wait_for("all to wait", || db.number(&format!("{ADVISORY_LOCKS} AND NOT granted")) == 64);
+        db.run("SELECT pg_sleep(0.05), pg_advisory_unlock_all()");
+        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+    });
+    assert_eq!((ids.len(), duplicates(ids)), (6400, 0));
+}
+
+#[test]
+fn ids_rise_through_cancels_kills_clock_steps_and_changes_of_the_worker_id() {
+    let (cluster, mut db) = with_stand_in(Cluster::blank().with_fake_clock());
+    let (mut admin, stop) = (cluster.session(), AtomicBool::new(false));
+    let generate = || {
+        let mut ids = Vec::new();
+        while !stop.load(Relaxed) {
+            let mut app = cluster.session_with(APP);
+            while let Ok(batch) = app.try_run("SELECT snowflake_batch(5)")
+                && !stop.load(Relaxed)
+            {
+                ids.extend(batch.lines().map(|id| id.parse::<i64>().unwrap()));
+            }
+        }
+        ids
+    };
+    let batches = thread::scope(|scope| {
+        let clients = [(); 4].map(|()| scope.spawn(generate));
+        for round in 0..40 {
+            sleep(50);
+            let signal = ["pg_cancel_backend", "pg_terminate_backend"][round % 2];
+            admin.run(&format!(
+                "SELECT {signal}(pid) FROM pg_stat_activity WHERE usename = 'app' LIMIT 1"
+            ));
+            db.run(&configure(&format!("worker_id => {}", 1000 - 20 * round)));
+            cluster.shift_clock(-40 * (round as i64 % 4));
+        }
+        stop.store(true, Relaxed);
+        clients.map(|client| client.join().unwrap())
+    });
+    assert!(batches.iter().all(|ids| ids.len() > 10 && rising(ids)));
+    assert_eq!(duplicates(batches.concat()), 0);
 }
 
 #[test]
@@ -139,7 +197,7 @@ fn it_reads_on_a_standby_and_in_parallel_but_generates_only_on_a_primary() {
     let mut standby = cluster.backup(&["--write-recovery-conf"]);
     standby.start();
     let mut reader = standby.session_with(OWNER);
-    reader.fails(NEXT, "25006", "read-only");
+    reader.fails(NEXT, "25006", "cannot execute");
     reader.run(
         "SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0;
          SET parallel_tuple_cost = 0; SET parallel_leader_participation = off",

@@ -1,10 +1,15 @@
-//! `sql/stand_in.sql`, on servers that never load the extension's library.
+//! `sql/stand_in.sql` and its tools, on servers that never load the extension's library.
 
+mod damage;
 mod dumps;
+mod feeds;
+mod filters;
 mod generate;
 mod safe_defaults;
 mod same_results;
 mod set_up;
+mod tools;
+mod upgrade;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::read;

@@ -19,7 +19,7 @@ fn no_object_runs_with_more_rights_than_a_role_that_can_change_what_it_calls() {
     admin.run(&script());
     let overload = "CREATE FUNCTION snowflake_id_internal.unpack(numeric) RETURNS int RETURN 1";
     cluster.session_with(APP).fails(overload, "42501", "permission denied");
-    admin.run("ALTER FUNCTION snowflake_id_internal.preset OWNER TO app");
+    admin.run("ALTER FUNCTION snowflake_id_internal.named_layout OWNER TO app");
     admin.fails(&script(), "42501", "belongs to another role: app");
 }
 
@@ -106,14 +106,4 @@ fn the_status_has_the_extensions_columns_and_values() {
     cluster.session_with(APP).expect(STATUS, &Cluster::ready("").session().run(STATUS));
     cluster.set_clock(time_of(db.next_id()) - 2600);
     db.expect("SELECT healthy, clock_lead > '1 s' FROM snowflake_status", "f|t");
-}
-
-#[test]
-fn a_small_key_has_no_time_except_in_a_restore() {
-    let (_cluster, mut db) = with_stand_in(Cluster::blank());
-    db.run("CREATE TABLE t AS SELECT generate_series(1, 10)::bigint AS id");
-    let delete = "DELETE FROM t WHERE snowflake_time(id) < now() RETURNING 1";
-    db.fails(delete, "22023", "before a migration");
-    db.expect("DELETE FROM t WHERE NOT snowflake_within(id, '[2020-01-01,)') RETURNING 1", "");
-    assert_eq!(db.numbers(&format!("SET check_function_bodies = off; {delete}")).len(), 10);
 }

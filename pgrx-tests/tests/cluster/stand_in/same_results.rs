@@ -48,7 +48,7 @@ impl Pair {
                 _ => rng.i64(0..=highest),
             };
             let near = self.extension.run(&format!(
-                "SELECT (snowflake_parse({}{layout})).generated_at",
+                "SELECT coalesce((snowflake_parse({}{layout})).generated_at, snowflake_time(0{layout}))",
                 id.clamp(0, highest)
             ));
             let [at, other] = [(); 2].map(|()| random_time(rng, &near));
@@ -101,7 +101,9 @@ fn random_time(rng: &mut Rng, near: &str) -> String {
 fn the_functions_are_declared_as_the_extensions_are() {
     let declarations = Pair::new().compare(
         "SELECT proname, pg_get_function_arguments(oid), pg_get_function_result(oid),
-                provolatile, proisstrict, proparallel
+                provolatile, proparallel,
+                -- The stand-in's is not declared strict, so that it can be inlined.
+                proisstrict OR proname = 'snowflake_within'
          FROM pg_proc
          WHERE proname ~ '^snowflake_(next|batch|parse|time|worker_id|sequence|make|min|max|within)$'
            AND pg_get_function_arguments(oid) !~ 'snowflake'
@@ -132,6 +134,23 @@ fn published_ids_and_odd_arguments() {
     for layout in ["Discord", " TWITTER\t", "js53,", "", "twit ter", "snowflake", &too_long] {
         for call in ["time(1", "min(now()::date", "within(-1, 'empty'"] {
             _ = pair.compare(&format!("SELECT snowflake_{call}, '{layout}')"));
+        }
+    }
+    for checks in ["off", "on"] {
+        pair.compare(&format!("SET check_function_bodies = {checks}")).unwrap();
+        for id in ["NULL", "-1", "0", "1", "1099511627775", "1099511627776"] {
+            for call in [
+                "time(ID)",
+                "parse(ID)",
+                "within(ID, '(,)')",
+                "within(ID, 'empty')",
+                "within(ID, NULL)",
+                "within(ID, NULL, 'js53')",
+                "within(ID, '(,)', NULL)",
+                "within(ID, '[-infinity,infinity]', 'js53')",
+            ] {
+                _ = pair.compare(&format!("SELECT snowflake_{}", call.replace("ID", id)));
+            }
         }
     }
     for call in ["batch(-1)", "batch(0)", "batch(NULL)", "batch(3)", "parse(NULL)", "time(1, NULL)"]

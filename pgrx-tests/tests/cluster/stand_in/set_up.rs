@@ -4,6 +4,7 @@ use std::process::Command;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::run;
+use cluster_tests::product::stand_in_tools;
 use cluster_tests::{ORDERS, read, repository, rising};
 
 use super::{APP, OWNER, configure, from_manual, script, with_shop, with_stand_in};
@@ -102,11 +103,17 @@ fn any_role_generates_and_only_the_owner_can_lower_ids() {
     app.run("INSERT INTO orders DEFAULT VALUES");
     app.fails(&configure("'twitter', 0, reset => true"), "42501", "permission denied");
     app.fails(&configure("NULL, 1"), "42501", "permission denied");
-    for name in ["layout", "horizon", "worker_id", "last_generated", "moved_by"] {
+    for name in db.run("SELECT sequencename FROM pg_sequences").lines() {
         for call in ["setval('NAME', 0)", "nextval('NAME')"] {
             let call = call.replace("NAME", &format!("snowflake_id_internal.{name}"));
             app.fails(&format!("SELECT {call}"), "42501", "permission denied");
         }
+    }
+
+    for helper in
+        ["advance(false)", "start_again(42316, 0)", "forget_samples()", "raise_writers_xmax()"]
+    {
+        app.fails(&format!("SELECT snowflake_id_internal.{helper}"), "42501", "permission denied");
     }
 
     let mut app = cluster.session_with(APP);
@@ -164,16 +171,12 @@ fn only_a_test_database_gets_a_worker_id_from_the_migration() {
 }
 
 #[test]
-fn the_manuals_sql_runs_and_its_filter_uses_the_index() {
+fn the_manuals_sql_runs() {
     let (_cluster, mut db) = with_stand_in(Cluster::blank());
+    db.run(stand_in_tools());
     let page = read("docs/stand-in.md");
-    let blocks = page.split("```sql\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    assert_eq!(blocks.map(|sql| db.run(sql)).last().unwrap(), "1");
-
-    db.run(
-        "INSERT INTO orders SELECT snowflake_min(now() - n * interval '1 day')
-         FROM generate_series(1, 3000) n; ANALYZE orders",
-    );
-    let plan = db.run(&format!("EXPLAIN {}", from_manual("What differs from the extension")));
-    assert!(plan.contains("Index Cond: ((id >= "), "{plan}");
+    for block in page.split("```sql\n").skip(1) {
+        db.run(block.split("```").next().unwrap());
+    }
+    db.expect("SELECT count(*), to_regproc('snowflake_survey') FROM orders", "1|");
 }
