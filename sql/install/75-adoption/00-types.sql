@@ -53,10 +53,13 @@ CREATE TYPE snowflake_id_internal.widening AS ENUM (
 COMMENT ON TYPE snowflake_id_internal.widening IS 'how narrow columns become bigint';
 GRANT USAGE ON TYPE snowflake_id_internal.widening TO PUBLIC;
 
+-- The stages of an online attempt are in their order, and are compared.
 CREATE TYPE snowflake_id_internal.stage AS ENUM (
-    'adopt',    -- A whole adoption in one transaction.
-    'prepare',  -- Online: adding the twins.
-    'swap'      -- Online: putting the twins in their columns' places.
+    'prepare',  -- Adding the twins.
+    'fill',     -- Copying the old rows.
+    'index',    -- Building the twins' indexes.
+    'swap',     -- Putting the twins in their columns' places.
+    'adopt'     -- Not online: a whole adoption in one transaction.
 );
-COMMENT ON TYPE snowflake_id_internal.stage IS 'which DDL a precondition guards';
+COMMENT ON TYPE snowflake_id_internal.stage IS 'which work a precondition guards';
 GRANT USAGE ON TYPE snowflake_id_internal.stage TO PUBLIC;

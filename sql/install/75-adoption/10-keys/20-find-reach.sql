@@ -75,11 +75,3 @@ CREATE FUNCTION snowflake_id_internal.widened_tables(columns snowflake_id_intern
     SELECT ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow ORDER BY 1)
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.widened_tables IS 'the tables that have a narrow column';
-
-CREATE FUNCTION snowflake_id_internal.narrow_columns_by_table(columns snowflake_id_internal.key_column[])
-    RETURNS TABLE (tbl regclass, nums smallint[])
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT rel, array_agg(num ORDER BY num) FROM unnest(columns) WHERE narrow GROUP BY rel ORDER BY rel::text
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.narrow_columns_by_table IS
-    'the tables that have a narrow column, each with the numbers of those columns';

@@ -101,3 +101,53 @@ CREATE FUNCTION snowflake_id_internal.key_triggers(columns snowflake_id_internal
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_triggers IS
     'the user-defined triggers on the tables that are widened';
+
+CREATE FUNCTION snowflake_id_internal.key_policies(columns snowflake_id_internal.key_column[]) RETURNS oid[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH changed(rel, num) AS (
+        SELECT rel, num FROM unnest(columns) WHERE narrow
+        UNION ALL
+        SELECT unnest(key_views(columns)), NULL
+    )
+    SELECT ARRAY(
+        SELECT DISTINCT objid FROM changed, users_of(rel, num) WHERE classid = 'pg_policy'::regclass ORDER BY 1)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.key_policies IS
+    'the policies that widening has to re-create, because they read a narrow column or a view on one';
+
+CREATE FUNCTION snowflake_id_internal.indexes_on(rel regclass, nums smallint[]) RETURNS SETOF regclass
+    STABLE ROWS 2 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    -- The index of a constraint depends on the constraint, and not on its plain columns.
+    RETURN QUERY
+        SELECT indexrelid::regclass FROM pg_index
+        WHERE indrelid = rel AND (indkey::int2[] && nums OR EXISTS (
+            SELECT FROM pg_depend
+            WHERE (classid, objid) = ('pg_class'::regclass, indexrelid)
+              AND (refclassid, refobjid) = ('pg_class'::regclass, indrelid) AND refobjsubid = ANY (nums) OFFSET 0))
+        ORDER BY indisunique, indexrelid::regclass::text;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.indexes_on IS
+    'the indexes that use any of some columns, the unique ones last';
+
+CREATE FUNCTION snowflake_id_internal.statistics_on(rel regclass, nums smallint[]) RETURNS SETOF oid
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT DISTINCT objid FROM pg_depend
+        WHERE (refclassid, refobjid) = ('pg_class'::regclass, rel::oid) AND refobjsubid = ANY (nums)
+          AND classid = 'pg_statistic_ext'::regclass ORDER BY 1;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.statistics_on IS 'the statistics objects that use any of some columns';
+
+CREATE FUNCTION snowflake_id_internal.checks_on(rel regclass, nums smallint[]) RETURNS SETOF oid
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT oid FROM pg_constraint
+        WHERE conrelid = rel AND contype = 'c' AND conkey && nums AND NOT starts_with(conname, 'zz_snowflake_');
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.checks_on IS 'the user''s check constraints that use any of some columns';

@@ -20,7 +20,7 @@ CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.k
 
     UNION
     SELECT tbl, format('row-level security may hide existing values of %s', member),
-           'adopt as a role that bypasses it'
+           'adopt as a role that has BYPASSRLS and the owner''s rights'
     FROM members WHERE is_needed AND row_security_active(member::oid)
 
     UNION

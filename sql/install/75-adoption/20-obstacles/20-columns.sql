@@ -29,16 +29,33 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.column_obstacles IS
     'the narrow columns whose type the caller cannot change with ALTER TABLE';
 
+CREATE FUNCTION snowflake_id_internal.is_own_policy(policy oid) RETURNS boolean
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT pg_has_role(relowner, 'USAGE') FROM pg_policy p JOIN pg_class c ON c.oid = polrelid WHERE p.oid = policy
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.is_own_policy IS 'whether the caller may drop and create a policy';
+
+-- Without its policy, a table would show too much, or refuse the application's statements.
+CREATE FUNCTION snowflake_id_internal.dependent_remedy(catalog oid) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE catalog WHEN 'pg_policy'::regclass THEN 'adopt as a role that has the rights of that table''s owner'
+                        ELSE 'drop it before adopting, and create it again afterwards' END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.dependent_remedy IS
+    'what to do about an object that adoption cannot re-create';
+
 CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, format('%s uses column %s.%I', describe(classid, objid, objsubid), rel, label),
-           'drop it before adopting, and create it again afterwards'
+           dependent_remedy(classid)
     FROM unnest(reach), users_of(rel, num)
     -- These are the kinds of object that ALTER TABLE rebuilds, or that adopt_ddl re-creates.
     WHERE narrow AND NOT CASE classid::regclass
         WHEN 'pg_constraint'::regclass THEN true
         WHEN 'pg_statistic_ext'::regclass THEN true
+        WHEN 'pg_policy'::regclass THEN is_own_policy(objid)
+        WHEN 'pg_trigger'::regclass THEN (SELECT starts_with(tgname, '~snowflake_') FROM pg_trigger WHERE oid = objid)
         WHEN 'pg_class'::regclass THEN (SELECT relkind IN ('i', 'I', 'S') FROM pg_class WHERE oid = objid)
         WHEN 'pg_attrdef'::regclass THEN (SELECT adnum = num FROM pg_attrdef WHERE oid = objid)
         WHEN 'pg_rewrite'::regclass THEN (
@@ -80,6 +97,36 @@ CREATE FUNCTION snowflake_id_internal.partition_obstacles(reach snowflake_id_int
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.partition_obstacles IS
     'the foreign keys that lead to a narrow column of a partition';
+
+-- Something that does not read a narrow column can still need an index that has it, as with INCLUDE: a foreign key
+-- needs a unique index, and a view that groups by a primary key needs that constraint.
+CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH users AS MATERIALIZED (
+        SELECT key_table, rel, label, indexrelid, classid, objid FROM unnest(reach), LATERAL (
+            SELECT indexrelid, d.classid, d.objid FROM pg_index, LATERAL (
+                SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = indexrelid
+                UNION ALL
+                SELECT u.* FROM pg_constraint c JOIN pg_depend u ON (refclassid, refobjid) = (c.tableoid, c.oid)
+                WHERE conrelid = rel AND conindid = indexrelid AND contype = 'p' OFFSET 0
+            ) d
+            WHERE indrelid = rel AND indisunique AND num = ANY ((indkey::int2[])[indnkeyatts:]) AND deptype = 'n'
+            OFFSET 0
+        ) included
+        WHERE narrow
+    )
+    SELECT key_table, format('%s needs index %s, which includes column %I',
+                             describe(classid, objid, 0), indexrelid::regclass, label),
+           'drop it before adopting, and create it again afterwards'
+    FROM users u
+    -- Whatever reads a narrow column itself is created again anyway.
+    WHERE NOT EXISTS (
+        SELECT FROM unnest(reach) r, users_of(r.rel, r.num) reader
+        WHERE r.narrow AND r.rel = u.rel AND (reader.classid, reader.objid) = (u.classid, u.objid))
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.index_user_obstacles IS
+    'the objects that keep an index on a narrow column from being rebuilt';
 
 CREATE FUNCTION snowflake_id_internal.trigger_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle

@@ -38,10 +38,9 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal
     ) checks(failed, reason)
     WHERE failed
 
-    -- Objects that depend on a view or on its row type, other than the views that we re-create too.
+    -- Objects that depend on a view or on its row type, other than the views and policies that we re-create too.
     UNION
-    SELECT key_table, format('%s uses view %s', describe(classid, objid, objsubid), rel),
-           'drop it before adopting, and create it again afterwards'
+    SELECT key_table, format('%s uses view %s', describe(classid, objid, objsubid), rel), dependent_remedy(classid)
     FROM views, LATERAL (
         SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
         UNION ALL
@@ -50,6 +49,7 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal
     ) d
     WHERE deptype <> 'i' AND NOT CASE classid::regclass
         WHEN 'pg_class'::regclass THEN objid IN (SELECT rel::oid FROM views)
+        WHEN 'pg_policy'::regclass THEN refclassid = 'pg_class'::regclass AND is_own_policy(objid)
         WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid = rel FROM pg_attrdef WHERE oid = objid)
         WHEN 'pg_rewrite'::regclass THEN
             (SELECT ev_class FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN')

@@ -2,13 +2,16 @@
 -- Dropping the constraints that are in the way of widening, and adding them again.
 
 -- A rewrite would rebuild a foreign key by itself, but would validate one with narrow columns in two tables twice.
+-- The swap drops the narrow columns, and so all their foreign keys and checks.
 CREATE FUNCTION snowflake_id_internal.constraints_to_recreate(
     columns snowflake_id_internal.key_column[], method snowflake_id_internal.widening)
     RETURNS oid[] STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT ARRAY(
         SELECT oid FROM unnest(columns), foreign_keys(rel, num)
         WHERE narrow AND conparentid = 0
-        GROUP BY oid HAVING method = 'swap' OR min(rel::oid) <> max(rel::oid))
+        GROUP BY oid HAVING method = 'swap' OR min(rel::oid) <> max(rel::oid)
+        UNION
+        SELECT checks_on(rel, ARRAY[num]) FROM unnest(columns) WHERE narrow AND method = 'swap')
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.constraints_to_recreate IS
     'the constraints that adopt_ddl drops and adds again';

@@ -47,10 +47,12 @@ CREATE FUNCTION snowflake_id_internal.adopt_ddl(keys snowflake_id_internal.key[]
 DECLARE
     columns key_column[] := distinct_columns(reached_columns(keys));
     views regclass[] := key_views(columns);
+    policies oid[] := key_policies(columns);
     constraints oid[] := constraints_to_recreate(columns, method);
     object oid;
 BEGIN
     -- Step 1: drop what is in the way.
+    RETURN QUERY SELECT drop_policies_ddl(policies);
     IF views <> '{}' THEN
         RETURN NEXT 'DROP VIEW ' || array_to_string(views, ', ');
     END IF;
@@ -59,7 +61,7 @@ BEGIN
 
     -- Step 2: widen the columns, and move the keys from their sequences to the new default.
     IF method = 'swap' THEN
-        RETURN QUERY SELECT swap_ddl(columns);
+        RETURN QUERY SELECT swap_ddl(keys[1]);
         RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => '{}');
     ELSE
         RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => columns);
@@ -71,6 +73,10 @@ BEGIN
     FOREACH object IN ARRAY views LOOP
         RETURN QUERY SELECT view_ddl(object);
     END LOOP;
+    FOREACH object IN ARRAY policies LOOP
+        RETURN QUERY SELECT policy_ddl(object);
+    END LOOP;
+    RETURN QUERY SELECT statistics_settings_ddl(columns);
 
     -- Step 4: see 20-cached-plans.sql.
     FOR object IN SELECT trig FROM triggers_to_recreate(columns) ORDER BY rel::text, label LOOP

@@ -12,6 +12,7 @@ BEGIN
         RETURN QUERY SELECT * FROM column_user_obstacles(reach);
         RETURN QUERY SELECT * FROM stored_row_obstacles(reach);
         RETURN QUERY SELECT * FROM partition_obstacles(reach);
+        RETURN QUERY SELECT * FROM index_user_obstacles(reach);
         RETURN QUERY SELECT * FROM trigger_obstacles(reach);
         RETURN QUERY SELECT * FROM view_obstacles(reach);
     END IF;
@@ -74,7 +75,9 @@ BEGIN
     obstacles := ARRAY(SELECT DISTINCT unnest(obstacles) ORDER BY 1);
     IF obstacles <> '{}' THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('cannot adopt %s: %s', subject, array_to_string(obstacles, '; ')),
+            MESSAGE = format('cannot adopt %s, because of %s', subject, CASE cardinality(obstacles)
+                WHEN 1 THEN 'an obstacle' ELSE cardinality(obstacles) || ' obstacles' END),
+            DETAIL = array_to_string(obstacles, chr(10)),
             HINT = 'Nothing was changed.';
     END IF;
 END

@@ -3,8 +3,10 @@
 -- comes with a *precondition*: a call of check_again, which writes the DDL again and compares fingerprints.
 
 CREATE FUNCTION snowflake_id_internal.fingerprint(code text) RETURNS text
-    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT to_hex(hashtextextended(code COLLATE "C", 0))
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN to_hex(hashtextextended(code COLLATE "C", 0));
+END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.fingerprint IS 'a short hash of a text';
 
@@ -13,30 +15,20 @@ CREATE FUNCTION snowflake_id_internal.check_again(
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     keys key[] := ARRAY(SELECT key_of(tbl, col) FROM unnest(tbls, cols) AS k(tbl, col));
-    reach reached_column[] := reached_columns(keys);
     method widening := CASE stage WHEN 'adopt' THEN 'rewrite' ELSE 'swap' END;
-    obstacles text[];
 BEGIN
     IF ddl_fingerprint <> fingerprint(ARRAY(SELECT adopt_ddl(keys, method))::text) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot adopt %s: something has changed since this DDL was written', tbls),
             HINT = 'Nothing was changed. Call the function again.';
     END IF;
-
-    CASE stage
-    WHEN 'prepare' THEN
-        RETURN;
-    WHEN 'adopt' THEN
-        obstacles := ARRAY(SELECT problem || ', so ' || remedy FROM unfinished_attempt_obstacles(reach));
-    WHEN 'swap' THEN
-        IF EXISTS (SELECT FROM preparing_steps(distinct_columns(reach), NULL)) THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', tbls),
-                HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
-        END IF;
-        obstacles := ARRAY(SELECT online_obstacles(reach));
-    END CASE;
-    PERFORM report(tbls::text, NULL, obstacles || ARRAY(SELECT message FROM findings(keys, 'recheck')));
+    IF stage = 'adopt' THEN
+        PERFORM report(tbls::text, NULL,
+            ARRAY(SELECT problem || ', so ' || remedy FROM unfinished_attempt_obstacles(reached_columns(keys)))
+            || ARRAY(SELECT message FROM findings(keys, 'recheck')));
+    ELSE
+        PERFORM check_attempt(keys[1], stage);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.check_again IS

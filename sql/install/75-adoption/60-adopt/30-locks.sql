@@ -1,9 +1,18 @@
 
--- Running DDL beside an application, without stalling or aborting it. The entry point is run_locked.
+-- Running DDL beside an application, without stalling or aborting it. The entry points are try_locked, which makes
+-- one try, and run_locked, which repeats that inside the caller's transaction.
 --
--- While we wait for a lock, the application queues behind us, and it may hold the lock that we need
--- next. So all waits of one try together end well within deadlock_timeout, and we then release our
--- locks and try again. Each try learns from pg_locks, and comes closer to the application's order.
+-- A try that does not get all its locks in a short time releases them. It learns from pg_locks, so that the next one
+-- comes closer to the order in which the application takes them.
+
+CREATE TYPE snowflake_id_internal.lock_mode AS ENUM (
+    'ROW EXCLUSIVE',           -- An ordinary writer's lock.
+    'SHARE UPDATE EXCLUSIVE',  -- This keeps out other DDL and VACUUM, but no reader or writer.
+    'SHARE ROW EXCLUSIVE',     -- This keeps out writers too.
+    'ACCESS EXCLUSIVE'         -- This keeps out everyone.
+);
+COMMENT ON TYPE snowflake_id_internal.lock_mode IS 'the table locks that adoption takes, from the weakest';
+GRANT USAGE ON TYPE snowflake_id_internal.lock_mode TO PUBLIC;
 
 CREATE FUNCTION snowflake_id_internal.changed_relations(keys snowflake_id_internal.key[]) RETURNS regclass[]
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -14,6 +23,7 @@ DECLARE
             SELECT member FROM unnest(keys), family(tbl) member
             UNION SELECT unnest(widened_tables(columns))
             UNION SELECT unnest(ARRAY[conrelid, confrelid]) FROM unnest(columns), foreign_keys(rel, num) WHERE narrow
+            UNION SELECT polrelid FROM unnest(key_policies(columns)) policy JOIN pg_policy ON oid = policy
         ) changed(rel) JOIN pg_class ON oid = rel
         ORDER BY relispartition, rel);
     views regclass[] := ARRAY(
@@ -29,6 +39,89 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.changed_relations IS 'the caller''s relations that an adoption changes';
+
+-- LOCK takes no sequence, and on a view it would lock every table under it too. So those get DDL that changes nothing.
+CREATE FUNCTION snowflake_id_internal.lock_ddl(rel regclass, mode snowflake_id_internal.lock_mode) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN (
+        SELECT CASE
+            WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, mode)
+            WHEN mode = 'ACCESS EXCLUSIVE' THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole)
+            WHEN relkind = 'v' THEN format('COMMENT ON VIEW %s IS %L', rel, obj_description(rel, 'pg_class'))
+        END FROM pg_class WHERE oid = rel);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.lock_ddl IS
+    'the statement that locks a relation, or NULL if it needs no lock';
+
+CREATE FUNCTION snowflake_id_internal.set_lock_timeout(deadline timestamptz) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM set_config(
+        'lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM deadline - clock_timestamp())))::text, true);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.set_lock_timeout IS
+    'make a wait for a lock end at a given time, for the rest of the transaction';
+
+-- The locks that it did get are still held when it returns.
+CREATE FUNCTION snowflake_id_internal.take_locks(w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode)
+    RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + short_wait();
+    rel regclass;
+BEGIN
+    FOREACH rel IN ARRAY w.rels LOOP
+        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. Nobody queues behind a wait in this mode.
+        IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
+            deadline := clock_timestamp() + short_wait();
+            IF w.blockers <> '{}' AND is_autovacuumed(rel) THEN
+                deadline := deadline + 2 * current_setting('deadlock_timeout')::interval;
+            END IF;
+        END IF;
+        PERFORM set_lock_timeout(least(deadline, w.give_up_at));
+        BEGIN
+            EXECUTE coalesce(lock_ddl(rel, mode), '');
+        EXCEPTION WHEN lock_not_available THEN
+            RETURN rel;
+        END;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.take_locks IS
+    'lock some relations in order, and return the first whose lock did not come in time, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.others_locks(rel regclass) RETURNS SETOF pg_locks
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM pg_locks
+    WHERE relation = rel AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on a relation';
+
+-- An ordinary role cannot see another process's type, but it can see that the process has no user.
+CREATE FUNCTION snowflake_id_internal.is_autovacuumed(rel regclass) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT pg_stat_clear_snapshot();
+    SELECT EXISTS (SELECT FROM others_locks(rel) JOIN pg_stat_activity USING (pid) WHERE usesysid IS NULL)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.is_autovacuumed IS 'whether autovacuum has a table locked';
+
+CREATE FUNCTION snowflake_id_internal.conflicting_transactions(rel regclass, wanted snowflake_id_internal.lock_mode)
+    RETURNS text[] LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT virtualtransaction FROM others_locks(rel)
+        WHERE CASE mode
+            WHEN 'AccessShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
+            WHEN 'RowShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
+            WHEN 'RowExclusiveLock' THEN wanted >= 'SHARE ROW EXCLUSIVE'
+            WHEN 'ShareUpdateExclusiveLock' THEN wanted >= 'SHARE UPDATE EXCLUSIVE'
+            ELSE true END)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.conflicting_transactions IS
+    'the virtual IDs of the transactions that keep us from locking a relation';
 
 CREATE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck regclass) RETURNS regclass[]
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -49,68 +142,102 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.next_lock_order IS
     'the order in which to take the locks next, after the one on `stuck` timed out';
 
--- `precondition` is a statement that must succeed under the locks. It runs before them too, so that a step
--- that cannot work blocks nobody. The caller's lock_timeout limits all tries together.
-CREATE PROCEDURE snowflake_id_internal.run_locked(
-    rels regclass[], mode text, precondition text, VARIADIC statements text[])
+CREATE FUNCTION snowflake_id_internal.run_statements(statements text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    statement text;
+BEGIN
+    -- A statement may need a lock that we could not take for it, such as one on another role's table.
+    PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
+    FOREACH statement IN ARRAY statements LOOP
+        EXECUTE statement;
+    END LOOP;
+-- The catalog does not show that a view or index calls a function that takes no bigint.
+EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
+    RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
+        MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.run_statements IS 'run some statements, with a short lock_timeout';
+
+-- `precondition`, unless it is NULL, is a statement that must succeed first. It runs while other DDL is locked out and
+-- the application is not, so it may take its time.
+CREATE FUNCTION snowflake_id_internal.try_locked(
+    w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, precondition text, statements text[])
+    RETURNS snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
-    give_up_at timestamptz := clock_timestamp() + nullif(own_timeout::interval, '0');
-    deadlock_timeout interval := current_setting('deadlock_timeout');
-    short_wait interval := least(deadlock_timeout / 5, '200 ms');
-    deadline timestamptz;
-    wanted text;
-    rel regclass;
-    statement text;
+    wanted lock_mode := least(mode, 'SHARE UPDATE EXCLUSIVE');
+    stuck regclass;
 BEGIN
     PERFORM require_read_committed('change tables');
     BEGIN
-        EXECUTE coalesce(precondition, '');
-        RAISE SQLSTATE 'SF000';  -- This releases the locks that reading the catalog has taken.
-    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+        stuck := take_locks(w, wanted);
+        IF stuck IS NULL AND precondition IS NOT NULL THEN
+            PERFORM run_statements(ARRAY[precondition]);
+        END IF;
+        IF stuck IS NULL AND mode > wanted THEN
+            wanted := mode;
+            stuck := take_locks(w, wanted);
+        END IF;
+        IF stuck IS NOT NULL THEN
+            -- Our other locks are still held here, so their queues can be seen.
+            w.rels := next_lock_order(w.rels, stuck);
+            RAISE lock_not_available;
+        END IF;
+
+        PERFORM run_statements(statements);
+        PERFORM set_config('lock_timeout', own_timeout, true);
+        w.is_over := true;
+        w.pause := '0';
+        RETURN w;
+    -- The error has released the locks, and restored lock_timeout.
+    EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
     END;
+
+    IF stuck IS NULL THEN
+        w := with_blockers(w, transactions_on_neighbours(w.rels));
+        RETURN keep_waiting(w, 'a lock on a related table or object', blocking_pids(w));
+    END IF;
+    w := with_blockers(w, conflicting_transactions(stuck, wanted));
+    RETURN keep_waiting(w, format('a lock on %s', stuck), blocking_pids(w));
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.try_locked IS
+    'try once to lock a wait''s relations and to run some statements';
+
+CREATE FUNCTION snowflake_id_internal.transactions_on_neighbours(rels regclass[]) RETURNS text[]
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT virtualtransaction
+        FROM (SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels)) f,
+             others_locks(confrelid))
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.transactions_on_neighbours IS
+    'the transactions that use a table to which some relations'' foreign keys lead';
+
+CREATE FUNCTION snowflake_id_internal.run_locked(rels regclass[], statements text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    w wait := begin_wait(rels);
+    blocker integer;
+BEGIN
     LOOP
-        BEGIN
-            -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. So that comes first, for a
-            -- mode that blocks no reader or writer.
-            FOREACH wanted IN ARRAY ARRAY['SHARE UPDATE EXCLUSIVE', mode] LOOP
-                deadline := clock_timestamp() + short_wait;
-                FOREACH rel IN ARRAY rels LOOP
-                    -- LOCK takes no sequence, and on a view it would lock every table under it too.
-                    SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, wanted)
-                                WHEN wanted = mode THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END
-                    INTO statement FROM pg_class WHERE oid = rel;
-                    PERFORM set_config('lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM least(give_up_at,
-                        CASE wanted WHEN mode THEN deadline ELSE clock_timestamp() + 2 * deadlock_timeout END)
-                        - clock_timestamp())))::text, true);
-                    BEGIN
-                        EXECUTE coalesce(statement, '');
-                    -- Here the other locks are still held, and their queues can be seen.
-                    EXCEPTION WHEN lock_not_available THEN
-                        rels := next_lock_order(rels, rel);
-                        RAISE;
-                    END;
-                END LOOP;
-            END LOOP;
-            PERFORM set_config('lock_timeout', ceil(250 * extract(epoch FROM short_wait))::text, true);
-            FOREACH statement IN ARRAY array_remove(precondition || statements, NULL) LOOP
-                EXECUTE statement;
-            END LOOP;
-            PERFORM set_config('lock_timeout', own_timeout, true);
-            RETURN;
-        EXCEPTION
-            WHEN lock_not_available OR deadlock_detected THEN
-                IF clock_timestamp() >= give_up_at THEN
-                    RAISE;
-                END IF;
-                PERFORM pg_sleep_until(least(give_up_at, clock_timestamp() + short_wait * (1 + random())));
-            -- The catalog does not show that a view or index calls a function that takes no bigint.
-            WHEN syntax_error_or_access_rule_violation THEN
-                RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
-                    MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
-        END;
+        w := try_locked(w, 'ACCESS EXCLUSIVE', NULL, statements);
+        EXIT WHEN w.is_over;
+        -- PostgreSQL cannot see this deadlock, since we keep leaving the queue. CREATE INDEX CONCURRENTLY is one such
+        -- blocker: it holds its lock until our transaction has ended.
+        FOREACH blocker IN ARRAY blocking_pids(w) LOOP
+            IF pg_backend_pid() = ANY (pg_blocking_pids(blocker)) THEN
+                RAISE deadlock_detected USING
+                    MESSAGE = format('could not get a lock from process %s, which waits for this transaction', blocker),
+                    HINT = 'Nothing was changed. Try again when that process has finished.';
+            END IF;
+        END LOOP;
+        PERFORM pg_sleep_for(w.pause);
     END LOOP;
 END
 $$;
-COMMENT ON PROCEDURE snowflake_id_internal.run_locked IS 'lock some relations in short waits, and run some statements';
+COMMENT ON FUNCTION snowflake_id_internal.run_locked IS
+    'lock some relations exclusively, in short waits, and run some statements';

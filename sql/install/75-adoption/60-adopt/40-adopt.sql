@@ -33,10 +33,9 @@ BEGIN
     EXCEPTION WHEN SQLSTATE 'SF000' THEN
     END;
 
-    -- The precondition is an ordinary statement here, because adopt has just checked everything without the locks.
+    -- The precondition is the first statement under the exclusive locks, so that it sees every row.
     IF NOT dry_run THEN
-        CALL run_locked(changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
-                        VARIADIC precondition(keys, 'adopt', ddl) || ddl || recompiling);
+        PERFORM run_locked(changed_relations(keys), precondition(keys, 'adopt', ddl) || ddl || recompiling);
     END IF;
     RETURN ddl || recompiling;
 END
@@ -72,11 +71,15 @@ BEGIN
 
             RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run)) || ';';
             RETURN;
-        -- The precondition failed, or a view or sequence was dropped while we were reading it.
-        EXCEPTION WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
-            IF try = 3 THEN
+        EXCEPTION
+            -- The next condition is a whole class, which includes this one.
+            WHEN lock_not_available THEN
                 RAISE;
-            END IF;
+            -- The precondition failed, or a view or sequence was dropped while we were reading it.
+            WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
+                IF try = 3 THEN
+                    RAISE;
+                END IF;
         END;
     END LOOP;
 

@@ -1,123 +1,174 @@
 
--- snowflake_adoption_script, which puts the steps of an online attempt together.
+-- snowflake_adoption_script, which writes the steps that remain of an online attempt.
 
-CREATE FUNCTION snowflake_id_internal.require_leave_to_reorder(
-    tbl regclass, columns snowflake_id_internal.key_column[])
-    RETURNS void STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-DECLARE
-    -- A column moves if one that is not widened comes after it.
-    moved text := (
-        SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) FROM unnest(columns)
-        WHERE narrow AND EXISTS (
-            SELECT FROM pg_attribute
-            WHERE attrelid = rel AND attnum > num AND NOT attisdropped AND NOT starts_with(attname, 'zz_snowflake_')
-              AND (rel, attnum) NOT IN (SELECT k.rel, k.num FROM unnest(columns) k WHERE k.narrow)));
+CREATE FUNCTION snowflake_id_internal.quoted(code text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
-    IF moved IS NOT NULL THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('adopting %s online would move these columns to the end of their tables: %s', tbl, moved),
-            HINT = 'Check that the application has no INSERT or COPY without a list of columns, and reads no '
-                   'SELECT * or RETURNING * by position. Then pass reorder_columns => true.';
+    IF strpos(code || '$', '$ddl$') = 0 THEN
+        RETURN '$ddl$' || code || '$ddl$';
     END IF;
+    RETURN quote_nullable(code);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.require_leave_to_reorder IS
-    'fail if the swap would change the order of a table''s columns';
+COMMENT ON FUNCTION snowflake_id_internal.quoted IS 'a statement as a string constant that is easy to read';
 
-CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+-- The statements are an array, because a call can have only 100 arguments.
+CREATE FUNCTION snowflake_id_internal.quoted_array(statements text[]) RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(E'ARRAY[\n    %s]', string_agg(quoted(statement), E',\n    ' ORDER BY place))
+    FROM unnest(statements) WITH ORDINALITY AS s(statement, place)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.quoted_array IS 'some statements as an array constructor, each on a line';
+
+CREATE FUNCTION snowflake_id_internal.locked_step(rels regclass[], precondition text, statements text[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(E'CALL snowflake_id_internal.run_step(%L, %L,\n    %s, %s);',
+                  rels, 'ACCESS EXCLUSIVE', quoted(precondition), quoted_array(statements))
+    WHERE cardinality(statements) > 0
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
+    'a step that runs statements under exclusive locks, unless there are none';
+
+CREATE FUNCTION snowflake_id_internal.prepare_step(tables snowflake_id_internal.attempt_table[], precondition text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    reach reached_column[] := reached_columns(ARRAY[adopted]);
-    risks text[];
-    obstacles text[];
+    will_copy boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
+    t attempt_table;
+    rels regclass[];
+    statements text[];
+    more text[];
 BEGIN
-    SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
-    INTO risks, obstacles FROM findings(ARRAY[adopted], 'script');
-    obstacles := obstacles
-        || ARRAY(SELECT online_obstacles(reach))
-        || ARRAY(SELECT positional_code(widened_tables(distinct_columns(reach))))
-        || ARRAY(SELECT problem || ', so first make snowflake_next() work'
-                 FROM @extschema@.snowflake_status WHERE NOT healthy);
-    PERFORM report(format('table %s online', adopted.tbl), risks, obstacles);
+    FOREACH t IN ARRAY tables LOOP
+        more := ARRAY(SELECT prepare_ddl(t, will_copy));
+        IF more <> '{}' THEN
+            rels := rels || t.rel;
+            -- If there is still work to do, it must not be done with the proofs of an earlier swap in place.
+            statements := statements || ARRAY(SELECT drop_proofs_ddl(t)) || more;
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT locked_step(rels, precondition, statements);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.check_for_script IS
-    'warn of the risks of adopting a key online, and fail if there is an obstacle';
+COMMENT ON FUNCTION snowflake_id_internal.prepare_step IS
+    'the step that adds what is missing of the twins and their triggers, if anything is';
 
-CREATE FUNCTION snowflake_id_internal.adopting_steps(keys snowflake_id_internal.key[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.index_steps(t snowflake_id_internal.attempt_table, precondition text)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    missing record;
+BEGIN
+    FOR missing IN SELECT * FROM twin_index_definitions(t) LOOP
+        RETURN NEXT format(E'CALL snowflake_id_internal.before_index(%L, %L,\n    %s);',
+                           t.rel, missing.twin, quoted(precondition));
+        RETURN NEXT missing.ddl || ';';
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.index_steps IS 'the steps that build a table''s missing twin indexes';
+
+CREATE FUNCTION snowflake_id_internal.adopting_steps(adopted snowflake_id_internal.key) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    columns key_column[] := distinct_columns(reached_columns(keys));
+    keys key[] := ARRAY[adopted];
+    tables attempt_table[] := attempt_tables(adopted);
+    t attempt_table;
     ddl text[];
-    last_check text;
 BEGIN
-    IF widened_tables(columns) = '{}' THEN
+    -- With nothing to widen, one short transaction does it all.
+    IF tables = '{}' THEN
         ddl := ARRAY(SELECT adopt_ddl(keys, 'rewrite'));
-        last_check := precondition(keys, 'adopt', ddl);
-    ELSE
-        ddl := ARRAY(SELECT adopt_ddl(keys, 'swap'));
-        last_check := precondition(keys, 'swap', ddl);
-        RETURN QUERY SELECT preparing_steps(columns, precondition(keys, 'prepare', ddl));
+        RETURN QUERY SELECT locked_step(changed_relations(keys), precondition(keys, 'adopt', ddl), ddl);
+        RETURN;
     END IF;
-    RETURN QUERY SELECT locked_step(changed_relations(keys), last_check, ddl || ARRAY(SELECT recompile_ddl(columns)));
+
+    ddl := ARRAY(SELECT adopt_ddl(keys, 'swap'));
+    RETURN QUERY SELECT prepare_step(tables, precondition(keys, 'prepare', ddl));
+    IF EXISTS (SELECT FROM unnest(tables) it WHERE NOT is_filled(it)) THEN
+        RETURN NEXT format(E'CALL snowflake_id_internal.fill_twins(%L,\n    %s);',
+                           adopted.tbl, quoted(precondition(keys, 'fill', ddl)));
+    END IF;
+    FOREACH t IN ARRAY tables LOOP
+        RETURN QUERY SELECT index_steps(t, precondition(keys, 'index', ddl));
+    END LOOP;
+    RETURN NEXT format(E'CALL snowflake_id_internal.swap_twins(%L, %L,\n    %s, %s);',
+        adopted.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
+        quoted_array(ddl || ARRAY(SELECT recompile_ddl(distinct_columns(reached_columns(keys))))));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.adopting_steps IS 'the steps that remain up to and including the swap';
 
--- Dropping a twin column drops its checks and indexes too.
-CREATE FUNCTION snowflake_id_internal.undo_steps(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT locked_step(ARRAY[rel], NULL,
-               ARRAY(SELECT format('DROP FUNCTION %s CASCADE', tgfoid::regprocedure)
-                     FROM pg_trigger WHERE tgrelid = rel AND tgname = '~snowflake_copy')
-               || format('ALTER TABLE %s %s', rel, string_agg(format('DROP COLUMN %I', attname), ', ' ORDER BY attnum)))
-    FROM unnest(columns) JOIN pg_attribute ON attrelid = rel AND attname = twin_name(label)
-    GROUP BY rel ORDER BY 1
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.undo_steps IS 'the steps that remove the twins of some columns';
-
+-- These are DO blocks so that the swap is the script's last CALL, which is how the manual tells users to find it.
 CREATE FUNCTION snowflake_id_internal.validating_steps(columns snowflake_id_internal.key_column[], will_swap boolean)
     RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT DISTINCT 'DO ' || quoted(format(
-               'BEGIN ALTER TABLE %s VALIDATE CONSTRAINT %I; COMMENT ON CONSTRAINT %2$I ON %1$s IS %3$L; END',
-               c.conrelid::regclass, c.conname, nullif(replace(comment, validation_mark(), ''), ''))) || ';'
-    FROM unnest(columns), foreign_keys(rel, num) JOIN pg_constraint c USING (oid),
-         obj_description(oid, 'pg_constraint') comment
-    WHERE will_swap AND narrow AND convalidated OR starts_with(comment, validation_mark()) ORDER BY 1
+    SELECT format('DO %s;',
+                  quoted(format('BEGIN CALL snowflake_id_internal.validate(%L, %L); END', conrelid::regclass, conname)))
+    FROM pg_constraint
+    WHERE oid IN (SELECT objid FROM unnest(columns), users_of(rel, num) WHERE classid = 'pg_constraint'::regclass)
+      AND (starts_with(obj_description(oid, 'pg_constraint'), validation_mark())
+           OR will_swap AND convalidated AND oid IN (SELECT unnest(constraints_to_recreate(columns, 'swap'))))
+    ORDER BY 1
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.validating_steps IS
-    'the steps that validate the foreign keys that the swap will add, or has added';
+    'the steps that validate the constraints that the swap will add, or has added';
 
-CREATE FUNCTION snowflake_adoption_script(
-    tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+-- An undo must work whatever has become of the key.
+CREATE FUNCTION snowflake_id_internal.undo_steps(tbl regclass) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    keys key[] := ARRAY(SELECT key FROM table_keys(ARRAY[tbl]) WHERE (key).kind = 'adopted');
+BEGIN
+    PERFORM require_own_table(tbl);
+    RETURN QUERY SELECT removal_steps(tbl, kept => '{}', strays_too => true);
+    IF keys <> '{}' AND unfinished_keys(keys) = '{}' THEN
+        RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+            USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
+    END IF;
+    -- After the swap, only the validation is left.
+    RETURN QUERY SELECT validating_steps(distinct_columns(reached_columns(keys)), will_swap => false);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.undo_steps IS 'the steps that remove an unfinished attempt';
+
+-- `path` is the user's search_path. The settings make definitions print the same in every session, and read back
+-- exactly.
+CREATE FUNCTION snowflake_id_internal.adoption_script(tbl regclass, reorder_columns boolean, undo boolean, path text)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres'
+    SET quote_all_identifiers = off AS $$
 DECLARE
     chosen key;
-    columns key_column[];
+    is_unfinished boolean;
 BEGIN
     IF num_nulls(tbl, reorder_columns, undo) > 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'tbl, reorder_columns and undo cannot be NULL';
-    END IF;
-    chosen := chosen_key(tbl, NULL);
-    columns := distinct_columns(reached_columns(ARRAY[chosen]));
-
-    IF unfinished_keys(ARRAY[chosen]) = '{}' THEN
-        IF undo THEN
-            RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
-                USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
-        END IF;
     ELSIF undo THEN
-        RETURN QUERY SELECT undo_steps(columns);
-    ELSE
-        PERFORM check_for_script(chosen);
-        IF NOT reorder_columns THEN
-            PERFORM require_leave_to_reorder(tbl, columns);
-        END IF;
-        RETURN QUERY SELECT adopting_steps(ARRAY[chosen]);
+        RETURN QUERY SELECT undo_steps(tbl);
+        RETURN;
     END IF;
-    -- After the swap, the validation is all that there is to undo too.
-    RETURN QUERY SELECT validating_steps(columns, will_swap => NOT undo);
+
+    chosen := chosen_key(tbl, NULL);
+    is_unfinished := unfinished_keys(ARRAY[chosen]) <> '{}';
+    IF is_unfinished THEN
+        PERFORM check_for_script(chosen, path);
+    END IF;
+    IF NOT reorder_columns THEN
+        PERFORM require_leave_to_reorder(tbl, attempt_tables(chosen));
+    END IF;
+
+    RETURN QUERY SELECT removal_steps(tbl, kept => attempt_tables(chosen), strays_too => false);
+    IF is_unfinished THEN
+        RETURN QUERY SELECT adopting_steps(chosen);
+    END IF;
+    RETURN QUERY SELECT validating_steps(distinct_columns(reached_columns(ARRAY[chosen])), will_swap => true);
 END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.adoption_script IS 'the body of snowflake_adoption_script';
+
+-- This has no SET clause, so that it can see the user's search_path.
+CREATE FUNCTION snowflake_adoption_script(
+    tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adoption_script(tbl, reorder_columns, undo, pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION snowflake_adoption_script(regclass, boolean, boolean) IS
     'the statements that remain to adopt a table while it is in use, or to undo an unfinished attempt';

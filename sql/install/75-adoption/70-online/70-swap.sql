@@ -2,7 +2,9 @@
 -- The DDL that puts the twins in their originals' places. The entry point is swap_ddl, at the end.
 --
 -- Dropping a column also drops its indexes, checks and statistics objects, and all that is set on them. So whatever
--- must survive is set again here, by the function for its kind of object.
+-- must survive is set again here, by the function for its kind of object. adopt_ddl sees to views, policies, checks
+-- and foreign keys. The application waits meanwhile, so no statement may read a table. The text must be the same
+-- before and after the twins are added, since its fingerprint guards every step.
 
 -- From PostgreSQL 18 on, NOT NULL is a constraint with a name.
 CREATE FUNCTION snowflake_id_internal.not_null_constraint(rel regclass, num smallint) RETURNS pg_constraint
@@ -12,15 +14,44 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.not_null_constraint IS
     'the NOT NULL constraint of a column, if the catalog has a row for it';
 
+-- The user may have changed the column's grants and labels since the twin got them.
+CREATE FUNCTION snowflake_id_internal.clear_twin(rel regclass, twin name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col pg_attribute := (SELECT a FROM pg_attribute a WHERE attrelid = rel AND attname = twin);
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format('COMMENT ON COLUMN %s.%I IS NULL', rel, twin)
+        UNION ALL
+        SELECT format('REVOKE ALL (%I) ON %s FROM %s CASCADE', twin, rel, role_name(grantee))
+        FROM aclexplode(col.attacl)
+        UNION ALL
+        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS NULL', provider, rel, twin)
+        FROM pg_seclabel WHERE (objoid, classoid, objsubid) = (rel::oid, 'pg_class'::regclass, col.attnum)
+        UNION ALL
+        SELECT format('DROP SEQUENCE %s', objid::regclass)
+        FROM pg_depend JOIN pg_class ON oid = objid
+        WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, rel::oid, col.attnum)
+          AND classid = 'pg_class'::regclass AND relkind = 'S' AND starts_with(relname, 'zz_snowflake_')
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.clear_twin IS
+    'take from a twin its comment, grants, security labels and any placeholders';
+
 CREATE FUNCTION snowflake_id_internal.before_drop_ddl(col pg_attribute, twin name) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     rel regclass := col.attrelid;
     not_null pg_constraint := not_null_constraint(rel, col.attnum);
 BEGIN
-    -- A valid check proves this, so it reads no row.
+    -- The twin's proof spares this its scan.
     IF not_null.oid IS NOT NULL THEN
-        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I NOT NULL %2$I', rel, twin);
+        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I NOT NULL %2$I%s',
+                           rel, twin, CASE WHEN not_null.connoinherit THEN ' NO INHERIT' END);
     ELSIF col.attnotnull THEN
         RETURN NEXT format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', rel, twin);
     END IF;
@@ -28,6 +59,7 @@ BEGIN
         SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', objid::regclass, rel, twin)
         FROM users_of(rel, col.attnum) JOIN pg_sequence ON seqrelid = objid
         WHERE classid = 'pg_class'::regclass AND deptype = 'a' ORDER BY 1;
+    RETURN NEXT format('SELECT snowflake_id_internal.clear_twin(%L, %L)', rel, twin);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.before_drop_ddl IS
@@ -56,6 +88,7 @@ BEGIN
     END IF;
     RETURN QUERY SELECT comment_ddl(format('COLUMN %s.%I', rel, col.attname), col_description(rel, col.attnum));
     RETURN QUERY SELECT grant_ddl(rel, col.attname, col.attacl);
+    RETURN QUERY SELECT security_labels_ddl(rel, col.attnum, col.attname);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.column_properties_ddl IS
@@ -70,19 +103,21 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.constraint_comment_ddl IS
     'the statement that sets a constraint''s comment again, if it has one';
 
-CREATE FUNCTION snowflake_id_internal.swap_columns_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.swap_columns_ddl(t snowflake_id_internal.attempt_table) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     col pg_attribute;
     twin name;
 BEGIN
-    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
-        RETURN QUERY SELECT before_drop_ddl(col, twin_name(col.attname));
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = t.rel AND attnum = ANY (t.nums) ORDER BY attnum LOOP
+        twin := twin_name(t, col.attnum);
+        RETURN NEXT drop_twin_trigger_ddl(t.rel, twin);
+        RETURN QUERY SELECT before_drop_ddl(col, twin);
     END LOOP;
-    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
-        twin := twin_name(col.attname);
-        RETURN NEXT format('ALTER TABLE %s DROP COLUMN %I', tbl, col.attname);
-        RETURN NEXT format('ALTER TABLE %s RENAME %I TO %I', tbl, twin, col.attname);
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = t.rel AND attnum = ANY (t.nums) ORDER BY attnum LOOP
+        twin := twin_name(t, col.attnum);
+        RETURN NEXT format('ALTER TABLE %s DROP COLUMN %I', t.rel, col.attname);
+        RETURN NEXT format('ALTER TABLE %s RENAME %I TO %I', t.rel, twin, col.attname);
         RETURN QUERY SELECT column_properties_ddl(col, twin);
     END LOOP;
 END
@@ -90,24 +125,30 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_columns_ddl IS
     'the statements that replace some columns of a table by their twins';
 
-CREATE FUNCTION snowflake_id_internal.swap_check_ddl(original oid, twin name) RETURNS SETOF text
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+-- An index keeps the names that its columns had when it was built. Two of them cannot have the same name.
+CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, twin name, label name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    old_name name;
 BEGIN
-    RETURN QUERY
-        SELECT format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', conrelid::regclass, twin, conname)
-        FROM pg_constraint WHERE oid = original;
-    RETURN QUERY SELECT constraint_comment_ddl(original);
+    FOR old_name IN SELECT attname FROM pg_attribute WHERE attrelid = swapped AND starts_with(attname, twin) LOOP
+        BEGIN
+            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, old_name, replace(old_name, twin, label));
+        EXCEPTION WHEN duplicate_column THEN
+        END;
+    END LOOP;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.swap_check_ddl IS
-    'the statements that give a twin check its original''s name and comment';
+COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS
+    'name an index''s columns after a column, instead of its twin';
 
-CREATE FUNCTION snowflake_id_internal.swap_index_ddl(original regclass, twin name, nums smallint[])
+CREATE FUNCTION snowflake_id_internal.swap_index_ddl(
+    t snowflake_id_internal.attempt_table, original regclass, twin name)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     i record;
 BEGIN
-    SELECT indrelid::regclass AS rel, indkey, indisclustered, indisreplident, relnamespace::regnamespace, relname,
+    SELECT indrelid::regclass AS rel, indisclustered, indisreplident, relnamespace::regnamespace, relname,
            con.oid AS con, conname, contype
     INTO i FROM pg_index JOIN pg_class c ON c.oid = indexrelid
     LEFT JOIN pg_constraint con ON (conrelid, conindid) = (indrelid, indexrelid) AND contype IN ('p', 'u')
@@ -126,13 +167,10 @@ BEGIN
     IF i.indisreplident THEN
         RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', i.rel, i.relname);
     END IF;
-    -- An index keeps the names that its columns had when it was built.
     RETURN QUERY
-        SELECT DISTINCT format('ALTER TABLE %s RENAME %I TO %I', original, twin_name(col.attname), col.attname)
-        FROM pg_attribute col JOIN pg_attribute indexed ON indexed.attrelid = original
-        WHERE col.attrelid = i.rel AND col.attnum = ANY (nums)
-          AND (i.indkey[indexed.attnum - 1] = col.attnum OR indexed.attname = col.attname)
-        ORDER BY 1;
+        SELECT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L, %L)', original, col.twin, col.label)
+        FROM twins(t) col WHERE original IN (SELECT indexes_on(t.rel, ARRAY[col.num]))
+        ORDER BY col.num DESC;  -- The name of column 1's twin is the start of column 12's.
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_index_ddl IS
@@ -145,34 +183,21 @@ DECLARE
     title text := format('STATISTICS %s.%I', s.stxnamespace::regnamespace, s.stxname);
 BEGIN
     RETURN NEXT pg_get_statisticsobjdef(s.oid);
-    RETURN NEXT format('ALTER %s OWNER TO %s', title, s.stxowner::regrole);
     RETURN QUERY SELECT comment_ddl(title, obj_description(s.oid, 'pg_statistic_ext'));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.statistics_ddl IS 'the statements that re-create a statistics object';
 
-CREATE FUNCTION snowflake_id_internal.statistics_on(rel regclass, nums smallint[]) RETURNS SETOF oid
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT DISTINCT objid FROM unnest(nums) num, users_of(rel, num)
-    WHERE classid = 'pg_statistic_ext'::regclass ORDER BY 1
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.statistics_on IS 'the statistics objects that use some columns';
-
-CREATE FUNCTION snowflake_id_internal.swap_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.swap_ddl(adopted snowflake_id_internal.key) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    tbl regclass;
-    nums smallint[];
+    t attempt_table;
 BEGIN
-    FOR tbl, nums IN SELECT * FROM narrow_columns_by_table(columns) LOOP
-        RETURN NEXT format('DROP TRIGGER "~snowflake_copy" ON %s', tbl);
-        RETURN QUERY
-            SELECT format('DROP FUNCTION %s.%I()', relnamespace::regnamespace, twin_name(relname))
-            FROM pg_class WHERE oid = tbl;
-        RETURN QUERY SELECT swap_columns_ddl(tbl, nums);
-        RETURN QUERY SELECT swap_check_ddl(original, twin) FROM twin_checks(tbl, nums) ORDER BY twin;
-        RETURN QUERY SELECT swap_index_ddl(original, twin, nums) FROM twin_indexes(tbl, nums) ORDER BY twin;
-        RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(tbl, nums) s;
+    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+        RETURN QUERY SELECT swap_columns_ddl(t);
+        RETURN QUERY SELECT swap_index_ddl(t, original, twin) FROM twin_indexes(t);
+        RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;
     END LOOP;
 END
 $$;
