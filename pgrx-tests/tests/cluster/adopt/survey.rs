@@ -1,6 +1,6 @@
-//! `snowflake_survey` and `snowflake_adopt_tables`. The kinds of risk are in `risks.rs`.
+//! `snowflake_survey` and `snowflake_adopt_tables`. The kinds of risk are in `risks`.
 
-use super::{NARROW, as_owner, schema};
+use super::{NARROW, as_owner, as_owner_alone, schema};
 
 const SHOP: &str = "
     CREATE TABLE safe (id bigserial PRIMARY KEY);
@@ -87,7 +87,7 @@ fn the_survey_finds_what_adoption_finds() {
 
 #[test]
 fn the_survey_changes_nothing_and_blocks_no_reader_or_writer() {
-    let (cluster, mut db) = as_owner();
+    let (cluster, mut db) = as_owner_alone();
     db.run(SHOP);
     let before = schema(&cluster);
     let mut app = cluster.session();

@@ -52,7 +52,8 @@ CREATE FUNCTION snowflake_id_internal.stems_of_all_tables()
         SELECT rel, schema_name, rel_name, attname AS key_name
         FROM user_tables()
         LEFT JOIN pg_constraint ON conrelid = rel::oid AND contype = 'p' AND cardinality(conkey) = 1
-        LEFT JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+        -- A key that nothing fills is more likely another table's, as user_id is in profiles.
+        LEFT JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1]) AND (atthasdef OR attidentity <> '')
         WHERE relkind <> 'f' AND NOT is_partition
     )
     SELECT rel, schema_name, stem, is_shortened FROM tables, table_stems(rel_name, key_name)

@@ -22,7 +22,8 @@ COMMENT ON FUNCTION snowflake_id_internal.words IS
 -- `place` is the text's subscript in `texts`.
 CREATE FUNCTION snowflake_id_internal.texts_naming(rels regclass[], texts text[])
     RETURNS TABLE (rel regclass, place bigint)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_nestloop = off SET jit = off AS $$
     -- A quoted name can have several words. Look for the longest, and then for the whole name.
     WITH names AS MATERIALIZED (
         SELECT c.oid::regclass AS rel, lower(nspname) AS schema_name, lower(relname) AS label,
@@ -48,7 +49,7 @@ CREATE FUNCTION snowflake_id_internal.user_functions() RETURNS TABLE (func oid, 
     -- Lower OIDs are PostgreSQL's own.
     WHERE oid >= 16384 AND probin IS NULL AND NOT pg_is_other_temp_schema(pronamespace)
       AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
-      AND oid NOT IN (SELECT stand_in_functions())
+      AND oid NOT IN (SELECT stand_in_functions()) AND NOT is_attempts_name(proname)
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.user_functions IS
     'the functions whose text the database has, and that are neither PostgreSQL''s, an extension''s nor ours';
@@ -63,6 +64,17 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.row_type_users IS
     'the objects that depend on a relation''s row type, or on the array of it';
 
+CREATE FUNCTION snowflake_id_internal.trigger_arguments(trig pg_trigger) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- A zero byte ends each argument.
+    escaped text := replace(encode(trig.tgargs, 'escape'), $re$\000$re$, ' ');
+BEGIN
+    RETURN convert_from(decode(escaped, 'escape'), getdatabaseencoding());
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.trigger_arguments IS 'the arguments of a trigger, with spaces between them';
+
 CREATE FUNCTION snowflake_id_internal.functions_naming(rels regclass[]) RETURNS TABLE (rel regclass, func oid)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 #variable_conflict use_column
@@ -71,15 +83,28 @@ DECLARE
     bodies text[];
 BEGIN
     rels := ARRAY(SELECT DISTINCT unnest(rels));
-    SELECT array_agg(func), array_agg(body) INTO funcs, bodies FROM user_functions();
+    WITH functions AS (
+        SELECT * FROM user_functions()
+    ), texts AS (
+        SELECT func, body FROM functions
+        UNION ALL
+        -- A trigger can tell its function which table to work on.
+        SELECT tgfoid, trigger_arguments(t) FROM pg_trigger t
+        WHERE tgnargs > 0 AND (tgfoid IN (SELECT func FROM functions)) IS TRUE
+    )
+    SELECT array_agg(func), array_agg(body) INTO funcs, bodies FROM texts;
+
     RETURN QUERY
-        SELECT rel, funcs[place] FROM texts_naming(rels, bodies)
+        -- The catalog knows what an SQL-standard body reads, and whose rows a function takes or returns.
+        WITH dependents AS (
+            SELECT rel, classid, objid FROM unnest(rels) rel, users_of(rel, NULL)
+            UNION ALL
+            SELECT rel, classid, objid FROM unnest(rels) rel, row_type_users(rel)
+        )
+        SELECT rel, objid FROM dependents
+        WHERE classid = 'pg_proc'::regclass AND (SELECT NOT is_attempts_name(proname) FROM pg_proc WHERE oid = objid)
         UNION
-        -- The catalog knows what an SQL-standard body reads.
-        SELECT rel, objid FROM unnest(rels) rel, users_of(rel, NULL) WHERE classid = 'pg_proc'::regclass
-        UNION
-        -- It also knows whose rows a function takes or returns.
-        SELECT rel, objid FROM unnest(rels) rel, row_type_users(rel) WHERE classid = 'pg_proc'::regclass;
+        SELECT rel, funcs[place] FROM texts_naming(rels, bodies);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.functions_naming IS 'the functions that name each of some relations';

@@ -100,6 +100,11 @@ BEGIN
         SELECT r FROM unnest(reach) r
         WHERE narrow OR (rel::oid, label) NOT IN (SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted'));
     RETURN QUERY SELECT * FROM rule_findings(changing, new_id, purpose);
+
+    -- Step 4: say how close each narrow column is to the end of its range.
+    IF purpose <> 'recheck' THEN
+        RETURN QUERY SELECT key_table, false, problem, remedy FROM narrow_column_risks(keys, highest_values, reach);
+    END IF;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.value_findings IS

@@ -1,6 +1,12 @@
 //! The columns that the survey reports as a risk, and those that it must not report.
 
-use cluster_tests::cluster::Cluster;
+mod dependents;
+mod positions;
+mod range_used;
+mod remedies;
+mod unlinked;
+
+use super::as_owner;
 
 /// Tables whose keys have no risk, and a table that each case may write to.
 const TABLES: &str = "
@@ -9,15 +15,16 @@ const TABLES: &str = "
     CREATE TABLE audit (n serial, small int, big bigint, age int)";
 
 /// Runs each case by itself. The risks of `customers` must contain the text, or for "" there are none.
+/// A case runs as an ordinary role, and may say `RESET ROLE` for what takes a superuser.
 pub fn assert_risks(cases: &[(impl AsRef<str>, &str)]) {
-    let cluster = Cluster::ready("");
+    let (cluster, mut owner) = as_owner();
+    owner.run(TABLES);
     let mut db = cluster.session();
-    db.run(TABLES);
     let mut wrong = Vec::new();
     for (sql, expected) in cases {
         let sql = sql.as_ref();
         let found = db.run(&format!(
-            "BEGIN; {sql};
+            "BEGIN; SET LOCAL ROLE owner; {sql}; SET LOCAL ROLE owner;
              SELECT ready, array_to_string(risks, '; ') FROM snowflake_survey('public')
              WHERE tbl::text = 'customers'; ROLLBACK"
         ));
@@ -84,8 +91,8 @@ fn a_narrow_column_that_is_named_after_the_table() {
 
 #[test]
 fn tables_are_recognised_by_their_singular_and_without_a_prefix() {
-    let cluster = Cluster::ready("");
-    cluster.session().expect(
+    let (_cluster, mut db) = as_owner();
+    db.expect(
         r#"CREATE TABLE categories (id bigserial PRIMARY KEY); CREATE TABLE boxes (id bigserial PRIMARY KEY);
            CREATE TABLE "LineItem" (id bigserial PRIMARY KEY); CREATE TABLE auth_user (id bigserial PRIMARY KEY);
            CREATE TABLE clients (cust_no bigserial PRIMARY KEY); CREATE TABLE other (id bigserial PRIMARY KEY);
@@ -120,7 +127,7 @@ fn a_published_column_that_would_be_widened() {
     let published = "column public.t.c is in publication p";
     assert_risks(&[
         (narrow("CREATE PUBLICATION p FOR TABLE t"), published),
-        (narrow("CREATE PUBLICATION p FOR ALL TABLES"), published),
-        ("CREATE PUBLICATION p FOR ALL TABLES".into(), ""),
+        (narrow("RESET ROLE; CREATE PUBLICATION p FOR ALL TABLES"), published),
+        ("RESET ROLE; CREATE PUBLICATION p FOR ALL TABLES".into(), ""),
     ]);
 }
