@@ -78,18 +78,22 @@ CREATE FUNCTION snowflake_id_internal.computing_trees(
     relations snowflake_id_internal.key_relation[], reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.key_user
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
-    WITH dependents AS MATERIALIZED (
-        SELECT key_table, classid, objid FROM unnest(relations), users_of(rel, NULL)
+    WITH tables AS (
+        SELECT DISTINCT rel AS tbl FROM unnest(relations)
+    ), dependents AS MATERIALIZED (
+        SELECT tbl, classid, objid FROM tables, users_of(tbl, NULL)
         UNION
         -- A partition key belongs to the table itself.
-        SELECT key_table, 'pg_class'::regclass, rel FROM unnest(relations)
+        SELECT tbl, 'pg_class'::regclass, tbl FROM tables
+    ), trees AS MATERIALIZED (
+        SELECT * FROM dependents JOIN stored_trees() USING (classid, objid)
     ), key_columns AS (
         SELECT key_table, array_agg(rel::oid) AS key_rels, array_agg(num) AS key_nums
         FROM unnest(reach) GROUP BY key_table
     ), computing AS MATERIALIZED (
         SELECT key_table, classid, objid
-        FROM dependents JOIN stored_trees() USING (classid, objid) JOIN key_columns USING (key_table)
-        WHERE computes_with(tree, rel, key_rels, key_nums)
+        FROM unnest(relations) r JOIN trees ON tbl = r.rel JOIN key_columns USING (key_table)
+        WHERE computes_with(tree, trees.rel, key_rels, key_nums)
     )
     SELECT * FROM computing WHERE NOT is_judged_otherwise(classid, objid)
 $$;

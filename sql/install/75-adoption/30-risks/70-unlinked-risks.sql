@@ -21,7 +21,7 @@ CREATE FUNCTION snowflake_id_internal.reach_of_column(key_table regclass, rel re
     RETURNS SETOF snowflake_id_internal.reached_column
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT reach_of_column.key_table, r.rel, r.num, r.label, r.narrow, r.inherited
-    FROM unnest(reached_columns(ARRAY[key_of(rel, label)])) r
+    FROM unnest(reached_columns(ARRAY[(rel, label, 'other', NULL)::key])) r
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.reach_of_column IS
     'a column and all that get their values from it, as if a table''s key reached them';

@@ -41,13 +41,13 @@ COMMENT ON FUNCTION snowflake_id_internal.replace_columns IS
     'an expression as PostgreSQL prints it, with something else in place of some columns';
 
 -- This reads only the catalog, so it is safe on any role's table.
-CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, num smallint) RETURNS boolean
+CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, nums smallint[]) RETURNS boolean
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM pg_constraint
         WHERE conrelid = rel AND contype = 'c'
-          AND (num = ANY (conkey) OR pg_partition_root(rel) IS NOT NULL)
+          AND (nums && conkey OR pg_partition_root(rel) IS NOT NULL)
         UNION ALL
         SELECT FROM pg_partitioned_table WHERE partrelid = rel AND partstrat <> 'h'
         UNION ALL
@@ -55,11 +55,11 @@ BEGIN
         UNION ALL
         SELECT FROM pg_attribute
         WHERE attrelid = rel AND (attgenerated <> ''
-            OR attnum = num AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
+            OR attnum = ANY (nums) AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.may_have_rules IS
-    'false if an insert into a table surely evaluates nothing that depends on a column';
+    'false if an insert into a table surely evaluates nothing that depends on some columns';
 
 -- `title` starts a sentence that ends in "the new ID". `test` is an expression over the table's columns.
 -- `is_condition` is true for check constraints and partition bounds, which refuse a row by being false. The other

@@ -39,9 +39,13 @@ CREATE FUNCTION snowflake_id_internal.rule_findings(
     reach snowflake_id_internal.reached_column[], new_id bigint, purpose snowflake_id_internal.check_purpose)
     RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH tables(key_table, rel, labels) AS (
+    -- Most tables have no rules, and one look at each settles that for all keys.
+    WITH with_rules AS MATERIALIZED (
+        SELECT rel FROM unnest(reach) GROUP BY rel HAVING may_have_rules(rel, array_agg(num))
+    ), tables(key_table, rel, labels) AS (
         SELECT CASE WHEN purpose = 'survey' THEN key_table END, rel, array_agg(label)
-        FROM unnest(reach) GROUP BY 1, 2 HAVING bool_or(may_have_rules(rel, num))
+        FROM unnest(reach) WHERE (rel IN (TABLE with_rules)) IS TRUE
+        GROUP BY 1, 2 HAVING may_have_rules(rel, array_agg(num))
     )
     SELECT key_table, is_obstacle, problem, remedy FROM tables, judge_table(rel, labels, new_id)
 $$;
@@ -58,6 +62,7 @@ CREATE FUNCTION snowflake_id_internal.value_findings(
 #variable_conflict use_column
 DECLARE
     key key;
+    on_stand_in boolean := is_stand_in();
     other_owner regrole;
     reading record;
     highest_values bigint[];
@@ -67,7 +72,7 @@ BEGIN
     -- Step 1: read the highest existing value of each key.
     FOREACH key IN ARRAY keys LOOP
         -- The stand-in reads a table only as its owner. That stops an adoption, and is a risk in the survey.
-        other_owner := owner_to_connect_as(key.tbl);
+        other_owner := CASE WHEN on_stand_in THEN owner_to_connect_as(key.tbl) END;
         IF other_owner IS NOT NULL THEN
             RETURN QUERY SELECT key.tbl, purpose <> 'survey',
                 format('table %s was not read, because the stand-in reads a table only as its owner', key.tbl),
@@ -91,7 +96,7 @@ BEGIN
         SELECT tbl, true,
                format('new IDs start at %s and could run into the existing value %s of %s.%I', new_id, old, tbl, col),
                format('renumber that row, or %s if it is an ID just ahead of the clock',
-                      CASE WHEN is_stand_in() THEN 'wait' ELSE 'call snowflake_advance' END)
+                      CASE WHEN on_stand_in THEN 'wait' ELSE 'call snowflake_advance' END)
         FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
 
     -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one of our

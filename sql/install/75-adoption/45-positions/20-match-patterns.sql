@@ -144,8 +144,10 @@ CREATE FUNCTION snowflake_id_internal.positional_patterns() RETURNS TABLE (what 
     ('fills a table that is made LIKE this one',
         $re$ (like|inherits \() @table .* (insert into|copy) \S+ (\. \S+ )?(values|select|from) $re$),
     ('has a variable of the row type',
-        $re$ @table % (row)?type | (declare|;) (?!(truncate|lock|analy[sz]e|cluster|return|perform) )\S+ $re$
-        || $re$(constant )?@table (\[ (\d+ )?\] |array )*(;|:=|=|default|not) $re$),
+        -- A declaration is a name and a type. These words begin a statement that looks like one.
+        $re$ @table % (row)?type | (declare|;) $re$
+        || '(?!(analy[sz]e|begin|close|cluster|continue|else|end|exit|lock|loop|open|perform|return|truncate) )'
+        || $re$\S+ (constant )?@table (\[ (\d+ )?\] |array )*(;|:=|=|default|not) $re$),
     ('has a column or a cursor''s parameter of the row type',
         $re$ [(,] (?!(select|from|distinct|like|table) )[^ !-@]\S* @table (\[ \] )*[,)] $re$),
     ('makes a value of the row type',

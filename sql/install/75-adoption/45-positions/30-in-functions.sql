@@ -28,7 +28,8 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.parameters_of_type IS
     'a function''s parameters of some types, each with the words for it in the body';
 
-CREATE FUNCTION snowflake_id_internal.function_position_use(func oid, rel regclass) RETURNS text
+-- `code` is the function's plain body, with its strings.
+CREATE FUNCTION snowflake_id_internal.function_position_use(func oid, code text, rel regclass) RETURNS text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     types oid[] := row_types(rel);
@@ -47,7 +48,7 @@ BEGIN
             RETURN what;
         END IF;
     END IF;
-    RETURN positional_use(mark_table(plain_body(func, keep_strings => true), rel, '{}'));
+    RETURN positional_use(mark_table(code, rel, '{}'));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.function_position_use IS
@@ -56,16 +57,15 @@ COMMENT ON FUNCTION snowflake_id_internal.function_position_use IS
 CREATE FUNCTION snowflake_id_internal.trigger_position_use(trig pg_trigger) RETURNS text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
+    -- Returning the row that it got is harmless.
+    own_row constant text := $re$null|@row|\( @row \)|coalesce \( @row , @row \)|case [^;]* then @row else @row end$re$;
     is_before_row boolean := trig.tgtype & 3 = 3;
     is_plpgsql boolean := (
         SELECT lanname = 'plpgsql' FROM pg_proc f JOIN pg_language l ON l.oid = prolang WHERE f.oid = trig.tgfoid);
     transition_tables text[] := ARRAY[name_token(trig.tgoldtable), name_token(trig.tgnewtable)];
     code text := mark_tokens(plain_body(trig.tgfoid, keep_strings => false), '{new, old}', '@row');
 BEGIN
-    -- Returning the row that it got is harmless.
-    code := regexp_replace(
-        code, $re$ return (@row|\( @row \)|null|coalesce \( @row , @row \)|case [^;]* then @row else @row end) (?=;)$re$,
-        ' ', 'g');
+    code := regexp_replace(code, format(' return (%s) (?=;)', own_row), ' ', 'g');
     IF is_before_row AND is_plpgsql AND code ~ ' return ' THEN
         RETURN 'returns another row than NEW or OLD';
     END IF;
@@ -81,8 +81,11 @@ COMMENT ON FUNCTION snowflake_id_internal.trigger_position_use IS
 CREATE FUNCTION snowflake_id_internal.function_position_findings(rels regclass[])
     RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH uses(rel, func, what, is_named) AS MATERIALIZED (
-        SELECT rel, func, function_position_use(func, rel), true FROM functions_naming(rels)
+    WITH functions AS MATERIALIZED (
+        SELECT func, plain_body(func, keep_strings => true) AS code, array_agg(rel) AS named
+        FROM functions_naming(rels) GROUP BY func
+    ), uses(rel, func, what, is_named) AS MATERIALIZED (
+        SELECT rel, func, function_position_use(func, code, rel), true FROM functions, unnest(named) rel
         UNION ALL
         SELECT tgrelid, tgfoid, trigger_position_use(t), false FROM pg_trigger t
         WHERE tgrelid = ANY (rels) AND NOT tgisinternal AND NOT is_attempts_name(tgname)

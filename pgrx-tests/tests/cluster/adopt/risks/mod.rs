@@ -77,6 +77,10 @@ fn a_narrow_column_that_is_named_after_the_table() {
             "public.teams.creator_id has no foreign key",
         ),
         ("CREATE TABLE a (id bigint REFERENCES customers); CREATE TABLE b (id int, creator_id int)".into(), ""),
+        (
+            "CREATE TABLE profiles (customer_id bigint PRIMARY KEY); CREATE TABLE t (customer_id int)".into(),
+            "public.t.customer_id has no foreign key",
+        ),
         (table("customer_id bigint, customer_ref text, customer_key numeric"), ""),
         (table("customers int, customer_count int, order_id int"), ""),
         (table("customer_id int REFERENCES orders"), ""),

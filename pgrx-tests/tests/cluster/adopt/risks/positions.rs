@@ -190,6 +190,7 @@ fn any_other_function_that_names_the_table_gets_a_warning() {
         "CREATE TEMP TABLE staged (LIKE payments); INSERT INTO staged (amount) VALUES (1)",
     ];
     let mut cases = Vec::from(bodies.map(|body| (function(body), "")));
+    cases.push((declaring("payments int;", "payments := 1; a := payments"), ""));
     cases.push((declaring("n payments.amount%TYPE;", "NULL"), ""));
     cases.push((
         "CREATE FUNCTION f(p payments) RETURNS int LANGUAGE sql AS 'SELECT p.amount'".into(),
@@ -219,6 +220,18 @@ fn views_and_other_stored_code() {
         (view("SELECT to_json(p) FROM payments p"), ""),
         ("CREATE TYPE receipt AS (payment payments)".into(), ""),
     ]);
+}
+
+/// Another name for PL/pgSQL's handler, without its check of the text, stands in for PL/Python.
+#[test]
+fn a_function_in_another_language() {
+    let (cluster, mut db) = as_owner();
+    cluster.session().run("CREATE TRUSTED LANGUAGE other HANDLER plpgsql_call_handler");
+    db.run(&format!(
+        r#"{TABLES}; CREATE FUNCTION f() RETURNS void LANGUAGE other
+           AS $$plpy.execute("INSERT INTO payments VALUES (1, 2)")$$"#
+    ));
+    db.fails(SCRIPT, "55000", "an INSERT without");
 }
 
 fn adopt_online(db: &mut Session) {

@@ -1,8 +1,10 @@
 //! Following the remedy that a risk names makes the table ready, and lets the new IDs in.
 
 use cluster_tests::session::Session;
+use cluster_tests::wait_for;
 
 use crate::adopt::as_owner;
+use crate::adopt::database::as_owner_alone_with;
 
 const FINDINGS: &str = "SELECT array_to_string(obstacles || risks, '; ')
     FROM snowflake_survey('public') WHERE tbl::text = 'orders'";
@@ -90,4 +92,21 @@ fn a_role_with_the_owners_rights_gets_the_checks_tried_extension_only() {
     admin.run("CREATE TABLE theirs (order_id bigint CHECK (order_id > 0))");
     assert_finds(&mut db, "run the survey as a role that has its rights");
     admin.expect(FINDINGS, "");
+}
+
+#[test]
+fn a_subscriber_that_was_widened_first_gets_the_new_ids() {
+    let (publisher, mut db) = as_owner_alone_with("wal_level = logical");
+    db.run("CREATE TABLE orders (id serial PRIMARY KEY); CREATE PUBLICATION p FOR TABLE orders");
+    let (subscriber, mut copy) = as_owner_alone_with("");
+    copy.run("CREATE TABLE orders (id int PRIMARY KEY)");
+    subscriber.session().run(&format!(
+        "CREATE SUBSCRIPTION s CONNECTION 'host=127.0.0.1 port={} user=postgres' PUBLICATION p",
+        publisher.server().port
+    ));
+    assert_finds(&mut db, "widen the subscriber's column to bigint first");
+    copy.run("ALTER TABLE orders ALTER id TYPE bigint");
+    db.run("SELECT snowflake_adopt('orders')");
+    let id = db.run("INSERT INTO orders DEFAULT VALUES RETURNING id");
+    wait_for("the row", || copy.run("TABLE orders") == id);
 }
