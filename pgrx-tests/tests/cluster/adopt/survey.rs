@@ -72,7 +72,7 @@ fn the_survey_finds_what_adoption_finds() {
         for dry_run in [true, false] {
             let sql = format!("SELECT snowflake_{call} {dry_run})");
             let error = db.fails(&sql, "55000", "cannot adopt");
-            assert!(obstacles.lines().all(|it| error.message().contains(it)), "{error}");
+            assert!(obstacles.lines().all(|it| error.to_string().contains(it)), "{error}");
             let notices = db.notices();
             let warnings = notices.lines().filter_map(|it| it.strip_prefix("WARNING: "));
             assert!(warnings.eq(risks.lines()), "{notices}");
