@@ -174,7 +174,11 @@ fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
     let trigger = "EXECUTE FUNCTION suppress_redundant_updates_trigger()";
     for (obstacle, name) in [
         ("CREATE MATERIALIZED VIEW m AS SELECT id FROM t".into(), "materialized view public.m"),
-        ("CREATE POLICY p ON t USING (id > 0)".into(), "policy p"),
+        (
+            "RESET ROLE; CREATE TABLE u (); CREATE POLICY p ON u USING (EXISTS (SELECT id FROM t))"
+                .into(),
+            "policy p",
+        ),
         (format!("CREATE TRIGGER g BEFORE UPDATE OF id ON t FOR EACH ROW {trigger}"), "trigger g"),
         ("ALTER TABLE t ADD twice int GENERATED ALWAYS AS (id * 2) STORED".into(), "column twice"),
         (

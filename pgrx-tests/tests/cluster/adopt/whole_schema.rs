@@ -129,7 +129,7 @@ fn all_obstacles_come_together_and_nothing_changes() {
         let call = format!("SELECT snowflake_adopt_schema('public', {dry_run})");
         let error = db.fails(&call, "55000", "cannot adopt schema public");
         for name in ["view public.frozen", "constraint small", "public.logs.id", "public.theirs"] {
-            assert!(error.message().contains(name), "{error}");
+            assert!(error.detail().unwrap().contains(name), "{error}");
         }
     }
     assert_eq!(schema(&cluster), before);

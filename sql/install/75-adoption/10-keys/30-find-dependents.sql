@@ -71,6 +71,27 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_sequences IS
     'the sequences that some keys own and will no longer use, each with something else that uses it';
 
+-- This reads every stored expression in the database, so it is slower than key_sequences.
+CREATE FUNCTION snowflake_id_internal.sequence_users(keys snowflake_id_internal.key[], identities boolean)
+    RETURNS TABLE (key_table regclass, seq regclass, other_user text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH sequences AS MATERIALIZED (
+        SELECT * FROM key_sequences(keys) WHERE is_identity = identities
+    ), replaced AS MATERIALIZED (
+        SELECT 'pg_attrdef'::regclass::oid, (
+            SELECT oid FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            WHERE attrelid = member AND attname = col)
+        FROM unnest(keys), family(tbl) member WHERE kind <> 'adopted'
+    ), in_strings AS MATERIALIZED (
+        SELECT rel, min(describe(classid, objid, 0)) AS title
+        FROM (SELECT array_agg(seq) FROM sequences HAVING count(*) > 0) s(rels), objects_naming_in_strings(rels)
+        WHERE (classid, objid) IN (TABLE replaced) IS NOT TRUE GROUP BY rel
+    )
+    SELECT key_table, seq, coalesce(other_user, title) FROM sequences LEFT JOIN in_strings ON rel = seq
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.sequence_users IS
+    'key_sequences of one kind, in which an object that names a sequence in a string is its user too';
+
 CREATE FUNCTION snowflake_id_internal.publications_of(rel regclass) RETURNS SETOF name
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     -- pg_publication_tables would open every published table.

@@ -25,7 +25,7 @@ CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.k
 
     UNION
     SELECT key_table, format('%s uses identity sequence %s', other_user, seq), 'remove that use first'
-    FROM key_sequences(keys) WHERE is_identity AND other_user IS NOT NULL
+    FROM sequence_users(keys, identities => true) WHERE other_user IS NOT NULL
 
     UNION
     SELECT tbl, format('foreign key %I on %s takes the values of column %I from %s',

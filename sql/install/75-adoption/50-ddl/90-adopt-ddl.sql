@@ -34,7 +34,7 @@ COMMENT ON FUNCTION snowflake_id_internal.alter_columns_ddl IS
 CREATE FUNCTION snowflake_id_internal.drop_sequences_ddl(keys snowflake_id_internal.key[]) RETURNS SETOF text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT format(CASE WHEN other_user IS NULL THEN 'DROP SEQUENCE %s' ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
-    FROM key_sequences(keys) WHERE NOT is_identity ORDER BY 1
+    FROM sequence_users(keys, identities => false) ORDER BY 1
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.drop_sequences_ddl IS
     'the statements that drop some keys'' sequences, or disown those that something else still uses';

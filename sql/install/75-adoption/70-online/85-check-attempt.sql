@@ -80,7 +80,7 @@ BEGIN
     INTO risks, obstacles FROM (
         SELECT is_obstacle, message FROM findings(ARRAY[adopted], 'script')
         UNION ALL SELECT true, online_obstacles(tables)
-        UNION ALL SELECT true, positional_code(widened_tables(columns))
+        UNION ALL SELECT is_obstacle, problem || ', so ' || remedy FROM position_findings(columns)
         UNION ALL SELECT true, problem || ', so first make snowflake_next() work'
                   FROM @extschema@.snowflake_status WHERE NOT healthy
     ) found;
@@ -113,7 +113,8 @@ BEGIN
     IF stage = 'swap' THEN
         obstacles := obstacles
             || ARRAY(SELECT message FROM findings(keys, 'recheck'))
-            || ARRAY(SELECT positional_code(widened_tables(distinct_columns(reach))));
+            || ARRAY(SELECT problem || ', so ' || remedy FROM position_findings(distinct_columns(reach))
+                     WHERE is_obstacle);
     ELSE
         obstacles := obstacles || ARRAY(SELECT problem || ', so ' || remedy FROM catalog_obstacles(keys, reach));
     END IF;

@@ -11,7 +11,7 @@ use cluster_tests::{sleep, wait_for};
 use fastrand::Rng;
 
 use super::{
-    ROWS, SCRIPT, assert_catalog, catalog_when_adopted, position, run_all, steps, with_shop,
+    ROWS, SCRIPT, assert_catalog, catalog_when_adopted, position, run_all, steps, twin, with_shop,
     with_shop_alone,
 };
 
@@ -90,7 +90,7 @@ fn a_long_reader_or_a_locked_row_delays_the_script_and_not_the_application() {
     let (cluster, mut db) = with_shop();
     let all = steps(&mut db, SCRIPT);
     let (mut holder, mut app) = (cluster.session(), cluster.session());
-    let fill = position(&all, "fill_twins('public.orders')");
+    let fill = position(&all, "fill_twins");
     let swap = position(&all, "'swap'");
     for (n, step) in all.iter().enumerate() {
         if ![fill - 1, fill, swap].contains(&n) {
@@ -125,7 +125,7 @@ fn autovacuum_does_not_hold_it_up() {
     cluster.session_with("user=owner").run("UPDATE orders SET note = 'y' WHERE id > 2000");
     let vacuuming = "SELECT count(*) FROM pg_stat_progress_vacuum WHERE relid = 'orders'::regclass";
     wait_for("autovacuum", || admin.number(vacuuming) == 1);
-    db.run("SET statement_timeout = '50s'");
+    db.run("SET lock_timeout = '50s'");
     let all = steps(&mut db, SCRIPT);
     run_all(&mut db, &all);
     assert!(cluster.server().log().contains("canceling autovacuum task"));
@@ -136,13 +136,14 @@ fn it_goes_on_after_a_crash_in_the_middle_of_the_copying() {
     let (mut cluster, mut db) = with_shop_alone();
     let (rows, adopted, all) =
         (db.run(ROWS), catalog_when_adopted(&mut db), steps(&mut db, SCRIPT));
-    let fill = position(&all, "fill_twins('public.orders')");
+    let fill = position(&all, "fill_twins");
     run_all(&mut db, &all[..fill]);
     let mut holder = cluster.session();
     holder.run("BEGIN; SELECT FROM orders WHERE id = 1500 FOR UPDATE");
     let step = all[fill].clone();
     let script = thread::spawn(move || db.try_run(&step).unwrap_err());
-    wait_for("some batches", || holder.number("SELECT count(zz_snowflake_id) FROM orders") > 1000);
+    let filled = format!("SELECT count({}) FROM orders", twin(&mut holder, "orders"));
+    wait_for("some batches", || holder.number(&filled) > 1000);
     cluster.own_server().restart(Signal::SIGKILL);
     script.join().unwrap();
 

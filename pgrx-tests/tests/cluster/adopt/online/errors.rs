@@ -6,7 +6,7 @@ use super::{SCRIPT, as_owner, position, run_all, steps, with_shop};
 use crate::adopt::connections::wait_for_waiters;
 
 #[test]
-fn a_prepared_select_of_all_columns_fails_when_the_copy_is_added_and_at_the_swap() {
+fn a_prepared_select_of_all_columns_fails_when_the_twin_is_added_and_at_the_swap() {
     let (cluster, mut db) = with_shop();
     let (all, mut app) = (steps(&mut db, SCRIPT), cluster.session());
     let failed_after = Vec::from_iter(all.iter().filter(|step| {
@@ -39,7 +39,7 @@ fn statements_that_were_prepared_for_the_narrow_key_fail_after_the_swap() {
 fn the_copying_conflicts_with_a_repeatable_read_update() {
     let (cluster, mut db) = with_shop();
     let (all, mut app) = (steps(&mut db, SCRIPT), cluster.session());
-    let fill = position(&all, "fill_twins('public.orders')");
+    let fill = position(&all, "fill_twins");
     run_all(&mut db, &all[..fill]);
     app.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT");
     db.run(&all[fill]);

@@ -69,6 +69,13 @@ fn position(steps: &[String], text: &str) -> usize {
     steps.iter().position(|step| step.contains(text)).unwrap()
 }
 
+/// The name of a table's first twin column.
+fn twin(db: &mut Session, table: &str) -> String {
+    db.run(&format!(
+        "SELECT min(attname) FROM pg_attribute WHERE attrelid = '{table}'::regclass AND attname ^@ 'zz_snowflake_'"
+    ))
+}
+
 fn run_all(db: &mut Session, steps: &[String]) {
     steps.iter().for_each(|step| _ = db.run(step));
 }
@@ -113,7 +120,7 @@ fn in_psql_it_gives_the_result_of_snowflake_adopt_and_changes_no_value() {
         "55000",
         "public.orders.id, public.orders.parent",
     );
-    db.run(&format!("BEGIN READ ONLY; {SCRIPT}; END"));
+    db.run(SCRIPT);
     assert_catalog(&mut db, &before);
 
     cluster.psql(&["-U", "owner"], &format!("{SCRIPT} \\gexec"));
@@ -121,6 +128,11 @@ fn in_psql_it_gives_the_result_of_snowflake_adopt_and_changes_no_value() {
     db.expect(ROWS, &rows);
     db.expect(&format!("{SCRIPT}; {UNDO}"), "");
     db.expect("INSERT INTO orders DEFAULT VALUES RETURNING snowflake_worker_id(id)", "1");
+}
+
+/// Where the script goes on after `done` steps. The step before an index's belongs to that.
+fn first_to_repeat(all: &[String], done: usize) -> usize {
+    done - usize::from(all[done - 1].contains("before_index"))
 }
 
 #[test]
@@ -131,7 +143,7 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
     let swap = position(&all, "'swap'");
     for done in 1..=swap {
         run_all(&mut db, &all[..done]);
-        assert_eq!(steps(&mut db, SCRIPT), all[done..]);
+        assert_eq!(steps(&mut db, SCRIPT), all[first_to_repeat(&all, done)..]);
         while let Some(step) = steps(&mut db, UNDO).first() {
             db.run(step);
         }
@@ -139,7 +151,7 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
     }
     for done in 0..all.len() {
         db.run(&all[done]);
-        assert_eq!(steps(&mut db, SCRIPT), all[done + 1..]);
+        assert_eq!(steps(&mut db, SCRIPT), all[first_to_repeat(&all, done + 1)..]);
     }
     assert_catalog(&mut db, &adopted);
     db.expect(ROWS, &rows);
@@ -149,10 +161,8 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
 fn no_step_does_harm_after_a_failed_one_or_when_it_is_run_again() {
     let (_cluster, mut db) = with_shop();
     let (rows, adopted) = (db.run(ROWS), catalog_when_adopted(&mut db));
-    let all = steps(&mut db, SCRIPT);
-    // Where the column may be null, as in `remarks`, PostgreSQL itself would accept an empty copy.
-    let fills = ["fill_twins('public.orders')", "fill_twins('public.remarks')"];
-    for text in ["ON public.orders FOR EACH ROW", fills[0], fills[1], "fillfactor", "'swap'"] {
+    for text in ["ADD COLUMN", "fill_twins", "before_index", "fillfactor", "'swap'"] {
+        let all = steps(&mut db, SCRIPT);
         let skipped = position(&all, text);
         for (_, step) in all.iter().enumerate().filter(|(n, _)| *n != skipped) {
             _ = db.try_run(step);
@@ -204,11 +214,11 @@ fn a_failed_index_build_is_dropped_and_built_again() {
     writer.run("COMMIT");
     db.run("RESET lock_timeout");
     let rest = steps(&mut db, SCRIPT);
-    assert!(rest[0].starts_with("DROP INDEX CONCURRENTLY") && rest[1..] == all[build..]);
+    assert!(rest[0].contains("DROP INDEX") && rest[1..] == all[build - 1..]);
 
     // psql goes on after the error, and the swap must not put the invalid index in place.
     let swap = position(&all, "'swap'");
-    run_all(&mut db, &all[build + 1..swap]);
+    all[build + 1..swap].iter().for_each(|step| _ = db.try_run(step));
     db.fails(&all[swap], "55000", "has not finished");
     let rest = steps(&mut db, SCRIPT);
     run_all(&mut db, &rest);

@@ -57,7 +57,6 @@ fn each_obstacle_is_named() {
             "CREATE TABLE c (o int GENERATED ALWAYS AS IDENTITY REFERENCES orders)".into(),
             "generates its column o",
         ),
-        ("CREATE POLICY p ON orders USING (id > 0)".into(), "policy p"),
     ] {
         db.run(&format!("BEGIN; SET ROLE owner; {ORDERS}; {obstacle}; SET ROLE owner"));
         db.fails(SCRIPT, "55000", text);
