@@ -101,6 +101,194 @@ GRANT SELECT ON SEQUENCE
     snowflake_id_internal.owner_cluster, snowflake_id_internal.owner_worker, snowflake_id_internal.owner_directory
     TO PUBLIC;
 
+CREATE FUNCTION snowflake_id_internal.create_public_id_key(given_key bytea) RETURNS void
+    VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    SET plan_cache_mode = force_generic_plan SET row_security = off SET quote_all_identifiers = off AS $$
+DECLARE
+    database_owner CONSTANT regrole := (SELECT datdba FROM pg_database WHERE datname = current_database());
+    other_owner regrole;
+    key_table pg_class;
+    would_lend_rights boolean;
+    is_same_key boolean;
+    grantee text;
+BEGIN
+    IF NOT pg_has_role(database_owner, 'USAGE') THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = 'only the database''s owner or a superuser can create the key for public IDs',
+            HINT = concat('Run it as role ', database_owner, '.');
+    END IF;
+    IF octet_length(given_key) NOT IN (16, 32) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = concat('key has ', octet_length(given_key), ' bytes, and must have 16 or 32'),
+            HINT = E'A key written in hexadecimal needs a leading \\x, or decode(key, ''hex'').';
+    END IF;
+
+    IF to_regnamespace('snowflake_id_keys') IS NULL THEN
+        BEGIN
+            EXECUTE concat('CREATE SCHEMA snowflake_id_keys AUTHORIZATION ', database_owner);
+        EXCEPTION WHEN unique_violation OR duplicate_schema THEN
+            -- Another session was creating it at the same time, and has now committed.
+        END;
+    END IF;
+
+    -- Whoever owns the schema can choose the key. A role that may call this function can do so anyway.
+    SELECT role INTO other_owner
+    FROM pg_namespace n, LATERAL (
+        SELECT nspowner
+        UNION ALL SELECT relowner FROM pg_class WHERE relnamespace = n.oid AND relname = 'public_id'
+    ) owners (role)
+    WHERE nspname = 'snowflake_id_keys'
+      AND NOT (pg_has_role(role, database_owner, 'USAGE') AND pg_has_role(role, 'USAGE'));
+    IF FOUND THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = concat('schema snowflake_id_keys, or its table, belongs to another role: ', other_owner),
+            HINT = concat('If it holds this database''s key, give the schema and the table to role ', database_owner,
+                          ', as REASSIGN OWNED does. Otherwise rename the schema.');
+    END IF;
+
+    IF to_regclass('snowflake_id_keys.public_id') IS NULL THEN
+        BEGIN
+            -- The primary key is not the key, which the error for a second row would then show.
+            CREATE TABLE snowflake_id_keys.public_id (
+                key bytea NOT NULL CHECK (octet_length(key) IN (16, 32)),
+                only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row));
+            COMMENT ON TABLE snowflake_id_keys.public_id IS
+                'the secret key of snowflake_public_id(); without it, no public ID can be read';
+        EXCEPTION WHEN unique_violation OR duplicate_table THEN
+            -- As above.
+        END;
+    END IF;
+    -- The lock keeps out a second caller, and any change to the table's definition. Readers go on.
+    SELECT * INTO key_table FROM pg_class WHERE oid = to_regclass('snowflake_id_keys.public_id');
+    IF key_table.relkind = 'r' THEN
+        LOCK TABLE ONLY snowflake_id_keys.public_id IN SHARE ROW EXCLUSIVE MODE;
+        SELECT * INTO key_table FROM pg_class WHERE oid = to_regclass('snowflake_id_keys.public_id');
+    END IF;
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING MESSAGE = 'another transaction has just created the key for public IDs';
+    ELSIF key_table.relkind <> 'r' THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'snowflake_id_keys.public_id is not an ordinary table',
+            HINT = 'Put the key''s table back, or restore it from a backup.';
+    END IF;
+
+    -- The statements below would run whatever code the owner has added to the table. That must not
+    -- happen with the rights of a more powerful caller. An old snapshot would not show all such code.
+    would_lend_rights := NOT pg_has_role(key_table.relowner, current_user, 'USAGE');
+    IF would_lend_rights AND current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot check table snowflake_id_keys.public_id of another role at this isolation level',
+            HINT = concat('Call the function under READ COMMITTED, or as role ', key_table.relowner::regrole, '.');
+    ELSIF would_lend_rights AND EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = key_table.oid AND NOT tgisinternal
+        UNION ALL SELECT FROM pg_rewrite WHERE ev_class = key_table.oid
+        UNION ALL SELECT FROM pg_statistic_ext WHERE stxrelid = key_table.oid
+        UNION ALL SELECT FROM pg_inherits WHERE inhrelid = key_table.oid
+        UNION ALL SELECT FROM pg_index WHERE indrelid = key_table.oid AND num_nonnulls(indexprs, indpred) > 0
+        UNION ALL SELECT FROM pg_constraint WHERE conrelid = key_table.oid
+            AND pg_get_expr(conbin, conrelid) NOT IN ('(octet_length(key) = ANY (ARRAY[16, 32]))', 'only_row')
+        UNION ALL SELECT FROM pg_attribute WHERE attrelid = key_table.oid AND attnum > 0 AND NOT attisdropped
+            AND concat(attname, ' ', atttypid::regtype, attgenerated) NOT IN ('key bytea', 'only_row boolean'))
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'table snowflake_id_keys.public_id has been changed, and may run its owner''s code',
+            HINT = concat('Call the function as role ', key_table.relowner::regrole, ', in its own connection.');
+    END IF;
+
+    SELECT key = given_key INTO is_same_key FROM ONLY snowflake_id_keys.public_id;
+    IF NOT is_same_key THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'this database already has another key for public IDs',
+            DETAIL = 'Replacing it would break every public ID that has been given out.',
+            HINT = 'If none has been, first run: DELETE FROM snowflake_id_keys.public_id';
+    ELSIF FOUND THEN
+        RETURN;
+    END IF;
+
+    EXECUTE concat('ALTER SCHEMA snowflake_id_keys OWNER TO ', database_owner);
+    IF key_table.relowner <> database_owner THEN
+        EXECUTE concat('ALTER TABLE snowflake_id_keys.public_id OWNER TO ', database_owner);
+    END IF;
+    -- Default privileges have applied to the new table, or to the one that a dump has left empty.
+    EXECUTE concat('GRANT ALL ON snowflake_id_keys.public_id TO ', database_owner);
+    FOR grantee IN
+        SELECT DISTINCT CASE acl.grantee WHEN 0 THEN 'PUBLIC' ELSE acl.grantee::regrole::text END
+        FROM (SELECT nspacl FROM pg_namespace WHERE oid = key_table.relnamespace
+              UNION ALL SELECT relacl FROM pg_class WHERE oid = key_table.oid
+              UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = key_table.oid) lists (privileges),
+             aclexplode(privileges) AS acl
+        WHERE acl.grantee <> database_owner
+    LOOP
+        EXECUTE concat('REVOKE ALL ON SCHEMA snowflake_id_keys FROM ', grantee, ' CASCADE');
+        EXECUTE concat('REVOKE ALL ON snowflake_id_keys.public_id FROM ', grantee, ' CASCADE');
+    END LOOP;
+
+    -- The first four bytes of a random UUID come unchanged from PostgreSQL's strong source. Under
+    -- REPEATABLE READ, ON CONFLICT turns a key that we cannot see into a serialization failure.
+    INSERT INTO snowflake_id_keys.public_id (key, only_row)
+    SELECT coalesce(given_key, string_agg(substr(uuid_send(gen_random_uuid()), 1, 4), '')), true
+    FROM generate_series(1, 8)
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.create_public_id_key(bytea) IS 'the work of snowflake_create_public_id_key()';
+
+CREATE FUNCTION snowflake_id_internal.public_id_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'public_id_support_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.public_id_support(internal) IS 'planner support for snowflake_public_id()';
+
+CREATE FUNCTION snowflake_public_id(bigint, text) RETURNS text
+    STABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.public_id_support
+    LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_public_id_wrapper';
+
+COMMENT ON FUNCTION snowflake_public_id(bigint, text) IS 'an ID as a text with this prefix that cannot be guessed';
+
+CREATE FUNCTION snowflake_from_public_id(text, text) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'snowflake_from_public_id_wrapper';
+
+COMMENT ON FUNCTION snowflake_from_public_id(text, text) IS 'the inverse of snowflake_public_id, or NULL';
+
+CREATE FUNCTION snowflake_create_public_id_key(key bytea DEFAULT NULL) RETURNS void
+    VOLATILE LANGUAGE sql RETURN snowflake_id_internal.create_public_id_key(key);
+
+COMMENT ON FUNCTION snowflake_create_public_id_key(bytea) IS 'store the key of public IDs, unless there is one';
+
+GRANT EXECUTE ON FUNCTION
+    snowflake_public_id(bigint, text),
+    snowflake_from_public_id(text, text),
+    snowflake_create_public_id_key(bytea)
+    TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.decode_exact(text, text) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE LANGUAGE c AS 'MODULE_PATHNAME', 'decode_exact_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.decode_exact(text, text) IS
+    'the ID whose public ID is exactly this text, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.decode_each(text[], text) RETURNS bigint[]
+    STABLE STRICT PARALLEL SAFE COST 100 LANGUAGE c AS 'MODULE_PATHNAME', 'decode_each_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.decode_each(text[], text) IS 'the IDs whose public IDs are in the array';
+
+CREATE FUNCTION snowflake_id_internal.decode_extreme(text[], text, boolean) RETURNS bigint
+    STABLE STRICT PARALLEL SAFE COST 100 LANGUAGE c AS 'MODULE_PATHNAME', 'decode_extreme_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.decode_extreme(text[], text, boolean) IS
+    'the highest ID whose public ID is in the array, or with false the lowest';
+
+CREATE FUNCTION snowflake_id_internal.member_qual_support(internal) RETURNS internal
+    IMMUTABLE STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'member_qual_support_wrapper';
+
+COMMENT ON FUNCTION snowflake_id_internal.member_qual_support(internal) IS 'planner support for member_qual()';
+
+CREATE FUNCTION snowflake_id_internal.member_qual(boolean) RETURNS boolean
+    IMMUTABLE STRICT PARALLEL SAFE SUPPORT snowflake_id_internal.member_qual_support LANGUAGE sql RETURN $1;
+
+COMMENT ON FUNCTION snowflake_id_internal.member_qual(boolean) IS
+    'its argument, which is a qual that a UNION ALL hands down to its members';
+
 CREATE FUNCTION snowflake_id_internal.is_stand_in() RETURNS boolean
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'snowflake_id')
@@ -198,12 +386,14 @@ COMMENT ON TYPE snowflake_id_internal.widening IS 'how narrow columns become big
 GRANT USAGE ON TYPE snowflake_id_internal.widening TO PUBLIC;
 
 CREATE TYPE snowflake_id_internal.stage AS ENUM (
-    'adopt',    -- A whole adoption in one transaction.
-    'prepare',  -- Online: adding the twins.
-    'swap'      -- Online: putting the twins in their columns' places.
+    'prepare',  -- Adding the twins.
+    'fill',     -- Copying the old rows.
+    'index',    -- Building the twins' indexes.
+    'swap',     -- Putting the twins in their columns' places.
+    'adopt'     -- Not online: a whole adoption in one transaction.
 );
 
-COMMENT ON TYPE snowflake_id_internal.stage IS 'which DDL a precondition guards';
+COMMENT ON TYPE snowflake_id_internal.stage IS 'which work a precondition guards';
 
 GRANT USAGE ON TYPE snowflake_id_internal.stage TO PUBLIC;
 
@@ -462,15 +652,6 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.widened_tables IS 'the tables that have a narrow column';
 
-CREATE FUNCTION snowflake_id_internal.narrow_columns_by_table(columns snowflake_id_internal.key_column[])
-    RETURNS TABLE (tbl regclass, nums smallint[])
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT rel, array_agg(num ORDER BY num) FROM unnest(columns) WHERE narrow GROUP BY rel ORDER BY rel::text
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.narrow_columns_by_table IS
-    'the tables that have a narrow column, each with the numbers of those columns';
-
 CREATE FUNCTION snowflake_id_internal.describe(classid oid, objid oid, objsubid integer) RETURNS text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
@@ -545,6 +726,27 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_sequences IS
     'the sequences that some keys own and will no longer use, each with something else that uses it';
 
+CREATE FUNCTION snowflake_id_internal.sequence_users(keys snowflake_id_internal.key[], identities boolean)
+    RETURNS TABLE (key_table regclass, seq regclass, other_user text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH sequences AS MATERIALIZED (
+        SELECT * FROM key_sequences(keys) WHERE is_identity = identities
+    ), replaced AS MATERIALIZED (
+        SELECT 'pg_attrdef'::regclass::oid, (
+            SELECT oid FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+            WHERE attrelid = member AND attname = col)
+        FROM unnest(keys), family(tbl) member WHERE kind <> 'adopted'
+    ), in_strings AS MATERIALIZED (
+        SELECT rel, min(describe(classid, objid, 0)) AS title
+        FROM (SELECT array_agg(seq) FROM sequences HAVING count(*) > 0) s(rels), objects_naming_in_strings(rels)
+        WHERE (classid, objid) IN (TABLE replaced) IS NOT TRUE GROUP BY rel
+    )
+    SELECT key_table, seq, coalesce(other_user, title) FROM sequences LEFT JOIN in_strings ON rel = seq
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequence_users IS
+    'key_sequences of one kind, in which an object that names a sequence in a string is its user too';
+
 CREATE FUNCTION snowflake_id_internal.publications_of(rel regclass) RETURNS SETOF name
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     -- pg_publication_tables would open every published table.
@@ -578,6 +780,60 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.key_triggers IS
     'the user-defined triggers on the tables that are widened';
 
+CREATE FUNCTION snowflake_id_internal.key_policies(columns snowflake_id_internal.key_column[]) RETURNS oid[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH changed(rel, num) AS (
+        SELECT rel, num FROM unnest(columns) WHERE narrow
+        UNION ALL
+        SELECT unnest(key_views(columns)), NULL
+    )
+    SELECT ARRAY(
+        SELECT DISTINCT objid FROM changed, users_of(rel, num) WHERE classid = 'pg_policy'::regclass ORDER BY 1)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.key_policies IS
+    'the policies that widening has to re-create, because they read a narrow column or a view on one';
+
+CREATE FUNCTION snowflake_id_internal.indexes_on(rel regclass, nums smallint[]) RETURNS SETOF regclass
+    STABLE ROWS 2 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    -- The index of a constraint depends on the constraint, and not on its plain columns.
+    RETURN QUERY
+        SELECT indexrelid::regclass FROM pg_index
+        WHERE indrelid = rel AND (indkey::int2[] && nums OR EXISTS (
+            SELECT FROM pg_depend
+            WHERE (classid, objid) = ('pg_class'::regclass, indexrelid)
+              AND (refclassid, refobjid) = ('pg_class'::regclass, indrelid) AND refobjsubid = ANY (nums) OFFSET 0))
+        ORDER BY indisunique, indexrelid::regclass::text;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.indexes_on IS
+    'the indexes that use any of some columns, the unique ones last';
+
+CREATE FUNCTION snowflake_id_internal.statistics_on(rel regclass, nums smallint[]) RETURNS SETOF oid
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT DISTINCT objid FROM pg_depend
+        WHERE (refclassid, refobjid) = ('pg_class'::regclass, rel::oid) AND refobjsubid = ANY (nums)
+          AND classid = 'pg_statistic_ext'::regclass ORDER BY 1;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.statistics_on IS 'the statistics objects that use any of some columns';
+
+CREATE FUNCTION snowflake_id_internal.checks_on(rel regclass, nums smallint[]) RETURNS SETOF oid
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT oid FROM pg_constraint
+        WHERE conrelid = rel AND contype = 'c' AND conkey && nums AND NOT starts_with(conname, 'zz_snowflake_');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.checks_on IS 'the user''s check constraints that use any of some columns';
+
 CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.key[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -593,12 +849,12 @@ CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.k
 
     UNION
     SELECT tbl, format('row-level security may hide existing values of %s', member),
-           'adopt as a role that bypasses it'
+           'adopt as a role that has BYPASSRLS and the owner''s rights'
     FROM members WHERE is_needed AND row_security_active(member::oid)
 
     UNION
     SELECT key_table, format('%s uses identity sequence %s', other_user, seq), 'remove that use first'
-    FROM key_sequences(keys) WHERE is_identity AND other_user IS NOT NULL
+    FROM sequence_users(keys, identities => true) WHERE other_user IS NOT NULL
 
     UNION
     SELECT tbl, format('foreign key %I on %s takes the values of column %I from %s',
@@ -667,16 +923,34 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.column_obstacles IS
     'the narrow columns whose type the caller cannot change with ALTER TABLE';
 
+CREATE FUNCTION snowflake_id_internal.is_own_policy(policy oid) RETURNS boolean
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT pg_has_role(relowner, 'USAGE') FROM pg_policy p JOIN pg_class c ON c.oid = polrelid WHERE p.oid = policy
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_own_policy IS 'whether the caller may drop and create a policy';
+
+CREATE FUNCTION snowflake_id_internal.dependent_remedy(catalog oid) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE catalog WHEN 'pg_policy'::regclass THEN 'adopt as a role that has the rights of that table''s owner'
+                        ELSE 'drop it before adopting, and create it again afterwards' END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.dependent_remedy IS
+    'what to do about an object that adoption cannot re-create';
+
 CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, format('%s uses column %s.%I', describe(classid, objid, objsubid), rel, label),
-           'drop it before adopting, and create it again afterwards'
+           dependent_remedy(classid)
     FROM unnest(reach), users_of(rel, num)
     -- These are the kinds of object that ALTER TABLE rebuilds, or that adopt_ddl re-creates.
     WHERE narrow AND NOT CASE classid::regclass
         WHEN 'pg_constraint'::regclass THEN true
         WHEN 'pg_statistic_ext'::regclass THEN true
+        WHEN 'pg_policy'::regclass THEN is_own_policy(objid)
+        WHEN 'pg_trigger'::regclass THEN (SELECT starts_with(tgname, '~snowflake_') FROM pg_trigger WHERE oid = objid)
         WHEN 'pg_class'::regclass THEN (SELECT relkind IN ('i', 'I', 'S') FROM pg_class WHERE oid = objid)
         WHEN 'pg_attrdef'::regclass THEN (SELECT adnum = num FROM pg_attrdef WHERE oid = objid)
         WHEN 'pg_rewrite'::regclass THEN (
@@ -720,6 +994,35 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.partition_obstacles IS
     'the foreign keys that lead to a narrow column of a partition';
+
+CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_internal.reached_column[])
+    RETURNS SETOF snowflake_id_internal.obstacle
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH users AS MATERIALIZED (
+        SELECT key_table, rel, label, indexrelid, classid, objid FROM unnest(reach), LATERAL (
+            SELECT indexrelid, d.classid, d.objid FROM pg_index, LATERAL (
+                SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = indexrelid
+                UNION ALL
+                SELECT u.* FROM pg_constraint c JOIN pg_depend u ON (refclassid, refobjid) = (c.tableoid, c.oid)
+                WHERE conrelid = rel AND conindid = indexrelid AND contype = 'p' OFFSET 0
+            ) d
+            WHERE indrelid = rel AND indisunique AND num = ANY ((indkey::int2[])[indnkeyatts:]) AND deptype = 'n'
+            OFFSET 0
+        ) included
+        WHERE narrow
+    )
+    SELECT key_table, format('%s needs index %s, which includes column %I',
+                             describe(classid, objid, 0), indexrelid::regclass, label),
+           'drop it before adopting, and create it again afterwards'
+    FROM users u
+    -- Whatever reads a narrow column itself is created again anyway.
+    WHERE NOT EXISTS (
+        SELECT FROM unnest(reach) r, users_of(r.rel, r.num) reader
+        WHERE r.narrow AND r.rel = u.rel AND (reader.classid, reader.objid) = (u.classid, u.objid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_user_obstacles IS
+    'the objects that keep an index on a narrow column from being rebuilt';
 
 CREATE FUNCTION snowflake_id_internal.trigger_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
@@ -771,10 +1074,9 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal
     ) checks(failed, reason)
     WHERE failed
 
-    -- Objects that depend on a view or on its row type, other than the views that we re-create too.
+    -- Objects that depend on a view or on its row type, other than the views and policies that we re-create too.
     UNION
-    SELECT key_table, format('%s uses view %s', describe(classid, objid, objsubid), rel),
-           'drop it before adopting, and create it again afterwards'
+    SELECT key_table, format('%s uses view %s', describe(classid, objid, objsubid), rel), dependent_remedy(classid)
     FROM views, LATERAL (
         SELECT * FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = rel
         UNION ALL
@@ -783,6 +1085,7 @@ CREATE FUNCTION snowflake_id_internal.view_obstacles(reach snowflake_id_internal
     ) d
     WHERE deptype <> 'i' AND NOT CASE classid::regclass
         WHEN 'pg_class'::regclass THEN objid IN (SELECT rel::oid FROM views)
+        WHEN 'pg_policy'::regclass THEN refclassid = 'pg_class'::regclass AND is_own_policy(objid)
         WHEN 'pg_attrdef'::regclass THEN (SELECT adrelid = rel FROM pg_attrdef WHERE oid = objid)
         WHEN 'pg_rewrite'::regclass THEN
             (SELECT ev_class FROM pg_rewrite WHERE oid = objid AND rulename = '_RETURN')
@@ -792,6 +1095,16 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.view_obstacles IS
     'why the views on some narrow columns cannot be re-created as they are';
+
+CREATE FUNCTION snowflake_id_internal.is_attempts_name(label name) RETURNS boolean
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN starts_with(label, 'zz_snowflake_') OR starts_with(label, '~snowflake_');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_attempts_name IS
+    'whether an object belongs to an unfinished online adoption, and so is no risk';
 
 CREATE FUNCTION snowflake_id_internal.user_tables()
     RETURNS TABLE (rel regclass, schema_name name, rel_name name, relkind "char", is_partition boolean)
@@ -834,9 +1147,9 @@ COMMENT ON FUNCTION snowflake_id_internal.explained_columns IS
 CREATE TYPE snowflake_id_internal.unlinked_column AS (
     rel regclass, schema_name name, num smallint, label name,
     words text,  -- The column's name in snake case.
-    is_integer boolean, is_serial boolean, is_primary_key boolean);
+    narrow boolean, is_integer boolean, is_serial boolean, is_primary_key boolean);
 
-COMMENT ON TYPE snowflake_id_internal.unlinked_column IS 'a column that has no foreign key';
+COMMENT ON TYPE snowflake_id_internal.unlinked_column IS 'a column that can hold a number, and has no foreign key';
 
 GRANT USAGE ON TYPE snowflake_id_internal.unlinked_column TO PUBLIC;
 
@@ -856,25 +1169,36 @@ CREATE FUNCTION snowflake_id_internal.unlinked_columns() RETURNS SETOF snowflake
         WHERE strpos(adbin::text, format(':funcid %s ', 'nextval(regclass)'::regprocedure::oid)) > 0
     ), primary_keys AS (
         SELECT conrelid, conkey[1] FROM pg_constraint WHERE contype = 'p' AND cardinality(conkey) = 1
-    ), columns AS (
-        SELECT *, atttypid IN (SELECT types_over('{int2, int4}')) AS is_integer
+    ), bigints(typ) AS (
+        SELECT 'int8'::regtype
+        UNION ALL
+        SELECT castsource FROM pg_cast WHERE casttarget = 'int8'::regtype AND castmethod = 'b'
+    ), columns AS MATERIALIZED (
+        SELECT rel, schema_name, attnum, attname, atttypid, attidentity,
+               atttypid IN (SELECT types_over('{int2, int4}')) AS is_narrow_integer,
+               atttypid IN (SELECT types_over(ARRAY(TABLE bigints))) AS is_wide_integer,
+               -- An ID has up to 19 digits. A type modifier is 4 more than the declared length, or than the precision
+               -- in the upper 16 bits and the scale in the lower.
+               CASE WHEN atttypid = 'numeric'::regtype
+                        THEN atttypmod > 0 AND ((atttypmod - 4) >> 16) - ((atttypmod - 4) & 65535) < 19
+                    WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN atttypmod - 4 BETWEEN 1 AND 18
+                    ELSE atttypid IN ('float4'::regtype, 'float8'::regtype) END AS is_otherwise_narrow
         FROM user_tables() JOIN pg_attribute ON attrelid = rel::oid
         WHERE attnum > 0 AND NOT attisdropped AND attinhcount = 0
           AND NOT EXISTS (SELECT FROM explained_columns() e WHERE (e.rel, e.num) = (attrelid, attnum))
     )
-    SELECT rel, schema_name, attnum, attname, snake_case(attname), is_integer,
-           attidentity <> '' OR (attrelid, attnum) IN (TABLE serials),
-           (attrelid, attnum) IN (TABLE primary_keys)
+    SELECT rel, schema_name, attnum, attname, snake_case(attname),
+           is_narrow_integer OR is_otherwise_narrow,
+           is_narrow_integer OR is_wide_integer,
+           attidentity <> '' OR (rel::oid, attnum) IN (TABLE serials),
+           (rel::oid, attnum) IN (TABLE primary_keys)
     FROM columns
-    -- An ID has up to 19 digits. A type modifier is the declared length or precision plus 4.
-    WHERE is_integer
-       OR atttypid = 'numeric'::regtype AND atttypmod > 0 AND (atttypmod - 4) >> 16 < 19
-       OR atttypid IN ('varchar'::regtype, 'bpchar'::regtype) AND atttypmod - 4 BETWEEN 1 AND 18
-       OR atttypid IN ('float4'::regtype, 'float8'::regtype)
+    WHERE (is_narrow_integer OR is_otherwise_narrow OR is_wide_integer OR atttypid = 'numeric'::regtype)
+      AND NOT is_attempts_name(attname)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.unlinked_columns IS
-    'the columns that are too narrow for an ID, and have no foreign key';
+    'the columns without a foreign key that hold numbers, or strings that are too short for an ID';
 
 CREATE FUNCTION snowflake_id_internal.table_stems(rel_name name, key_name name)
     RETURNS TABLE (stem text, is_shortened boolean)
@@ -924,7 +1248,8 @@ CREATE FUNCTION snowflake_id_internal.stems_of_all_tables()
         SELECT rel, schema_name, rel_name, attname AS key_name
         FROM user_tables()
         LEFT JOIN pg_constraint ON conrelid = rel::oid AND contype = 'p' AND cardinality(conkey) = 1
-        LEFT JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1])
+        -- A key that nothing fills is more likely another table's, as user_id is in profiles.
+        LEFT JOIN pg_attribute ON (attrelid, attnum) = (conrelid, conkey[1]) AND (atthasdef OR attidentity <> '')
         WHERE relkind <> 'f' AND NOT is_partition
     )
     SELECT rel, schema_name, stem, is_shortened FROM tables, table_stems(rel_name, key_name)
@@ -1037,73 +1362,6 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.polymorphic_references IS
     'those of some columns that can hold the key of any table, each with the column that says which';
 
-CREATE FUNCTION snowflake_id_internal.widened_column_risks(reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, problem text, remedy text)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH widened AS (
-        SELECT * FROM unnest(reach) WHERE narrow AND NOT inherited
-    )
-    SELECT key_table, format('column %s.%I is narrower than bigint', rel, label),
-           'make the application hold it in 64 bits before the column is widened'
-    FROM widened
-    UNION ALL
-    SELECT key_table, format('column %s.%I is in publication %I', rel, label, pubname),
-           'widen the subscriber''s column to bigint first'
-    FROM widened, publications_of(rel) pubname
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.widened_column_risks IS
-    'the columns that adoption widens here, but not in the application or on a subscriber';
-
-CREATE FUNCTION snowflake_id_internal.identity_risks(reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, problem text, remedy text)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT key_table, format('column %s.%I is GENERATED ALWAYS, and will accept any key afterwards', rel, label),
-           'check that no insert or update relies on that refusal'
-    FROM unnest(reach)
-    WHERE rel = key_table AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.identity_risks IS
-    'the keys that refuse a value from the application now, and will not afterwards';
-
-CREATE FUNCTION snowflake_id_internal.unlinked_column_risks(reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, problem text, remedy text)
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
-DECLARE
-    unlinked unlinked_column[] := ARRAY(SELECT c FROM unlinked_columns() c);
-BEGIN
-    RETURN QUERY
-        SELECT referenced,
-               format('column %s.%I has no foreign key, but seems to hold the key of %s and is too narrow',
-                      rel, label, referenced),
-               'widen it to bigint first'
-        FROM implied_references(unlinked, reach) JOIN unnest(unlinked) USING (rel, num);
-    RETURN QUERY
-        SELECT NULL::regclass,
-               format('column %s.%I, beside %I, can hold the key of any table and is too narrow',
-                      rel, label, type_label),
-               'widen it to bigint first'
-        FROM polymorphic_references(unlinked) JOIN unnest(unlinked) USING (rel, num);
-END
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.unlinked_column_risks IS
-    'the narrow columns that seem to hold some keys, and that adoption leaves because they have no foreign key';
-
-CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, problem text, remedy text)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT * FROM widened_column_risks(reach)
-    UNION ALL
-    SELECT * FROM identity_risks(reach)
-    UNION ALL
-    SELECT * FROM unlinked_column_risks(reach)
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.column_risks IS
-    'the columns, here or elsewhere, that may be too narrow for the new IDs of some keys';
-
 CREATE FUNCTION snowflake_id_internal.words(code text) RETURNS TABLE (qualifier text, word text)
     IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     WITH unquoted(code) AS (
@@ -1124,7 +1382,8 @@ COMMENT ON FUNCTION snowflake_id_internal.words IS
 
 CREATE FUNCTION snowflake_id_internal.texts_naming(rels regclass[], texts text[])
     RETURNS TABLE (rel regclass, place bigint)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_nestloop = off SET jit = off AS $$
     -- A quoted name can have several words. Look for the longest, and then for the whole name.
     WITH names AS MATERIALIZED (
         SELECT c.oid::regclass AS rel, lower(nspname) AS schema_name, lower(relname) AS label,
@@ -1151,7 +1410,7 @@ CREATE FUNCTION snowflake_id_internal.user_functions() RETURNS TABLE (func oid, 
     -- Lower OIDs are PostgreSQL's own.
     WHERE oid >= 16384 AND probin IS NULL AND NOT pg_is_other_temp_schema(pronamespace)
       AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_proc'::regclass AND deptype = 'e')
-      AND oid NOT IN (SELECT stand_in_functions())
+      AND oid NOT IN (SELECT stand_in_functions()) AND NOT is_attempts_name(proname)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.user_functions IS
@@ -1168,6 +1427,18 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.row_type_users IS
     'the objects that depend on a relation''s row type, or on the array of it';
 
+CREATE FUNCTION snowflake_id_internal.trigger_arguments(trig pg_trigger) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- A zero byte ends each argument.
+    escaped text := replace(encode(trig.tgargs, 'escape'), $re$\000$re$, ' ');
+BEGIN
+    RETURN convert_from(decode(escaped, 'escape'), getdatabaseencoding());
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_arguments IS 'the arguments of a trigger, with spaces between them';
+
 CREATE FUNCTION snowflake_id_internal.functions_naming(rels regclass[]) RETURNS TABLE (rel regclass, func oid)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 #variable_conflict use_column
@@ -1176,19 +1447,119 @@ DECLARE
     bodies text[];
 BEGIN
     rels := ARRAY(SELECT DISTINCT unnest(rels));
-    SELECT array_agg(func), array_agg(body) INTO funcs, bodies FROM user_functions();
+    WITH functions AS (
+        SELECT * FROM user_functions()
+    ), texts AS (
+        SELECT func, body FROM functions
+        UNION ALL
+        -- A trigger can tell its function which table to work on.
+        SELECT tgfoid, trigger_arguments(t) FROM pg_trigger t
+        WHERE tgnargs > 0 AND (tgfoid IN (SELECT func FROM functions)) IS TRUE
+    )
+    SELECT array_agg(func), array_agg(body) INTO funcs, bodies FROM texts;
+
     RETURN QUERY
-        SELECT rel, funcs[place] FROM texts_naming(rels, bodies)
+        -- The catalog knows what an SQL-standard body reads, and whose rows a function takes or returns.
+        WITH dependents AS (
+            SELECT rel, classid, objid FROM unnest(rels) rel, users_of(rel, NULL)
+            UNION ALL
+            SELECT rel, classid, objid FROM unnest(rels) rel, row_type_users(rel)
+        )
+        SELECT rel, objid FROM dependents
+        WHERE classid = 'pg_proc'::regclass AND (SELECT NOT is_attempts_name(proname) FROM pg_proc WHERE oid = objid)
         UNION
-        -- The catalog knows what an SQL-standard body reads.
-        SELECT rel, objid FROM unnest(rels) rel, users_of(rel, NULL) WHERE classid = 'pg_proc'::regclass
-        UNION
-        -- It also knows whose rows a function takes or returns.
-        SELECT rel, objid FROM unnest(rels) rel, row_type_users(rel) WHERE classid = 'pg_proc'::regclass;
+        SELECT rel, funcs[place] FROM texts_naming(rels, bodies);
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.functions_naming IS 'the functions that name each of some relations';
+
+CREATE FUNCTION snowflake_id_internal.stored_trees() RETURNS TABLE (classid oid, objid oid, rel oid, tree pg_node_tree)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+        SELECT classid, objid, rel, tree FROM (
+            SELECT tableoid, oid, rulename, ev_class, ev_action FROM pg_rewrite
+            UNION ALL SELECT tableoid, oid, rulename, ev_class, ev_qual FROM pg_rewrite
+            UNION ALL SELECT tableoid, oid, polname, polrelid, polqual FROM pg_policy
+            UNION ALL SELECT tableoid, oid, polname, polrelid, polwithcheck FROM pg_policy
+            UNION ALL SELECT tableoid, oid, tgname, tgrelid, tgqual FROM pg_trigger
+            UNION ALL SELECT tableoid, oid, conname, conrelid, conbin FROM pg_constraint
+            UNION ALL SELECT tableoid, oid, stxname, stxrelid, stxexprs FROM pg_statistic_ext
+            UNION ALL SELECT tableoid, oid, proname, 0::oid, prosqlbody FROM pg_proc
+            UNION ALL SELECT tableoid, oid, proname, 0::oid, proargdefaults FROM pg_proc
+            UNION ALL SELECT tableoid, oid, typname, 0::oid, typdefaultbin FROM pg_type
+            UNION ALL SELECT tableoid, oid, '', adrelid, adbin FROM pg_attrdef
+            UNION ALL SELECT c.tableoid, oid, relname, indrelid, indexprs
+                      FROM pg_index JOIN pg_class c ON oid = indexrelid
+            UNION ALL SELECT c.tableoid, oid, relname, indrelid, indpred
+                      FROM pg_index JOIN pg_class c ON oid = indexrelid
+            UNION ALL SELECT 'pg_class'::regclass, partrelid, '', partrelid, partexprs FROM pg_partitioned_table
+        ) trees(classid, objid, label, rel, tree)
+        -- Lower OIDs are PostgreSQL's own.
+        WHERE objid >= 16384 AND tree IS NOT NULL AND NOT is_attempts_name(label);
+
+    IF current_setting('server_version_num')::integer >= 150000 THEN
+        RETURN QUERY SELECT tableoid, oid, prrelid, prqual FROM pg_publication_rel WHERE prqual IS NOT NULL;
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stored_trees IS
+    'the queries and expressions that the catalog stores in parsed form';
+
+CREATE FUNCTION snowflake_id_internal.tree_calls(tree pg_node_tree, func regprocedure) RETURNS boolean
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN strpos(tree::text, format(':funcid %s ', func::oid)) > 0;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.tree_calls IS 'whether a stored tree calls a function';
+
+CREATE FUNCTION snowflake_id_internal.strings_in(tree pg_node_tree) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH constants AS (
+        -- The types are text, varchar and name. The first two begin with four bytes of length.
+        SELECT DISTINCT string_to_array(parts[2], ' ')::integer[] AS bytes,
+               CASE parts[1] WHEN '19' THEN 1 ELSE 5 END AS first
+        FROM regexp_matches(tree::text, ':consttype (25|1043|19) [^{}]*:constvalue [0-9]+ [[] ([-0-9 ]+) ]', 'g') parts
+    )
+    SELECT convert_from((
+               SELECT string_agg(set_byte('0', 0, byte), '' ORDER BY n)
+               FROM unnest(bytes[first:]) WITH ORDINALITY AS b(byte, n) WHERE byte <> 0
+           ), getdatabaseencoding())
+    FROM constants
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.strings_in IS 'the string constants of a stored tree';
+
+CREATE FUNCTION snowflake_id_internal.objects_naming_in_strings(sequences regclass[])
+    RETURNS TABLE (rel regclass, classid oid, objid oid)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_nestloop = off SET jit = off AS $$
+    WITH strings AS MATERIALIZED (
+        SELECT row_number() OVER () AS place, classid, objid, string, asks_for_sequence
+        FROM (SELECT *, tree_calls(tree, 'pg_get_serial_sequence(text, text)') AS asks_for_sequence
+              FROM stored_trees() WHERE tree::text ~ ':consttype (25|1043|19) ' OFFSET 0) with_strings,
+             strings_in(tree) string
+    ), owners(seq, tbl) AS MATERIALIZED (
+        SELECT objid::regclass, refobjid::regclass FROM pg_depend
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass
+          AND objid IN (SELECT unnest(sequences)::oid)
+    )
+    SELECT rel, classid, objid
+    FROM texts_naming(sequences, ARRAY(SELECT string FROM strings ORDER BY place)) JOIN strings USING (place)
+    UNION
+    SELECT seq, classid, objid
+    FROM texts_naming(ARRAY(SELECT tbl FROM owners),
+                      ARRAY(SELECT CASE WHEN asks_for_sequence THEN string END FROM strings ORDER BY place))
+    JOIN strings USING (place) JOIN owners ON tbl = rel
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.objects_naming_in_strings IS
+    'the defaults, views and other stored code that find each of some sequences by a name in a string';
 
 CREATE TYPE snowflake_id_internal.key_relation AS (key_table regclass, rel regclass, labels name[]);
 
@@ -1196,6 +1567,12 @@ COMMENT ON TYPE snowflake_id_internal.key_relation IS
     'a table, view or sequence from which code can get a table''s key';
 
 GRANT USAGE ON TYPE snowflake_id_internal.key_relation TO PUBLIC;
+
+CREATE TYPE snowflake_id_internal.key_user AS (key_table regclass, classid oid, objid oid);
+
+COMMENT ON TYPE snowflake_id_internal.key_user IS 'an object that can compute with a table''s key';
+
+GRANT USAGE ON TYPE snowflake_id_internal.key_user TO PUBLIC;
 
 CREATE FUNCTION snowflake_id_internal.relations_with_key(reach snowflake_id_internal.reached_column[])
     RETURNS snowflake_id_internal.key_relation[]
@@ -1215,29 +1592,8 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.relations_with_key IS
     'the tables that hold some keys, and the views and materialized views over them';
 
-CREATE FUNCTION snowflake_id_internal.sequences_of(tbl regclass, col name) RETURNS SETOF regclass
-    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-DECLARE
-    num smallint := (SELECT attnum FROM pg_attribute WHERE attrelid = tbl AND attname = col);
-    its_default oid := (SELECT oid FROM pg_attrdef WHERE adrelid = tbl AND adnum = num);
-BEGIN
-    RETURN QUERY
-        WITH related(rel) AS (
-            SELECT objid FROM pg_depend
-            WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl::oid, num)
-              AND classid = 'pg_class'::regclass
-            UNION
-            SELECT refobjid FROM pg_depend
-            WHERE (classid, objid) = ('pg_attrdef'::regclass, its_default) AND refclassid = 'pg_class'::regclass
-        )
-        SELECT rel::regclass FROM related WHERE (SELECT true FROM pg_sequence WHERE seqrelid = rel);
-END
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.sequences_of IS 'the sequences that a column owns, or that its default names';
-
 CREATE FUNCTION snowflake_id_internal.computing_functions(relations snowflake_id_internal.key_relation[])
-    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    RETURNS SETOF snowflake_id_internal.key_user
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
     SELECT key_table, 'pg_proc'::regclass::oid, func
     FROM unnest(relations) JOIN functions_naming(ARRAY(SELECT rel FROM unnest(relations))) USING (rel)
@@ -1252,55 +1608,72 @@ CREATE FUNCTION snowflake_id_internal.computes_with(tree pg_node_tree, rel oid, 
 COMMENT ON FUNCTION snowflake_id_internal.computes_with IS
     'whether a stored tree does more with some columns than pass them on, count them or compare them';
 
-CREATE FUNCTION snowflake_id_internal.stored_trees() RETURNS TABLE (classid oid, objid oid, rel oid, tree pg_node_tree)
+CREATE FUNCTION snowflake_id_internal.is_array_column(rel regclass, num smallint) RETURNS boolean
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT * FROM (
-        SELECT tableoid, oid, ev_class, ev_action FROM pg_rewrite
-        UNION ALL SELECT tableoid, oid, ev_class, ev_qual FROM pg_rewrite
-        UNION ALL SELECT tableoid, oid, polrelid, polqual FROM pg_policy
-        UNION ALL SELECT tableoid, oid, polrelid, polwithcheck FROM pg_policy
-        UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, indexprs FROM pg_index
-        UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, indpred FROM pg_index
-        UNION ALL SELECT tableoid, oid, adrelid, adbin FROM pg_attrdef
-        UNION ALL SELECT tableoid, oid, tgrelid, tgqual FROM pg_trigger
-    ) trees(classid, objid, rel, tree)
-    WHERE objid >= 16384 AND tree IS NOT NULL
+    SELECT typcategory = 'A' FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = rel AND attnum = num
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.stored_trees IS
-    'the queries and expressions that the catalog stores in parsed form';
+COMMENT ON FUNCTION snowflake_id_internal.is_array_column IS
+    'whether a column''s type is an array, or a domain over one';
+
+CREATE FUNCTION snowflake_id_internal.is_judged_otherwise(classid oid, objid oid) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    CASE classid::regclass
+        WHEN 'pg_class'::regclass THEN
+            -- The index of a partitioned table stands for those of its partitions.
+            RETURN (SELECT relispartition AND relkind IN ('i', 'I') FROM pg_class WHERE oid = objid);
+        WHEN 'pg_constraint'::regclass THEN
+            -- The trials evaluate a check, unless it takes the whole row, which is column 0, or an array.
+            RETURN NOT EXISTS (
+                SELECT FROM pg_constraint c, unnest(conkey) num
+                WHERE c.oid = objid AND (num = 0 OR is_array_column(conrelid, num)));
+        ELSE
+            RETURN false;
+    END CASE;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_judged_otherwise IS
+    'whether an object that computes with a key need not be named for it';
 
 CREATE FUNCTION snowflake_id_internal.computing_trees(
     relations snowflake_id_internal.key_relation[], reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    RETURNS SETOF snowflake_id_internal.key_user
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
-    WITH dependents AS MATERIALIZED (
-        SELECT DISTINCT key_table, classid, objid FROM unnest(relations), users_of(rel, NULL)
+    WITH tables AS (
+        SELECT DISTINCT rel AS tbl FROM unnest(relations)
+    ), dependents AS MATERIALIZED (
+        SELECT tbl, classid, objid FROM tables, users_of(tbl, NULL)
+        UNION
+        -- A partition key belongs to the table itself.
+        SELECT tbl, 'pg_class'::regclass, tbl FROM tables
+    ), trees AS MATERIALIZED (
+        SELECT * FROM dependents JOIN stored_trees() USING (classid, objid)
     ), key_columns AS (
         SELECT key_table, array_agg(rel::oid) AS key_rels, array_agg(num) AS key_nums
         FROM unnest(reach) GROUP BY key_table
+    ), computing AS MATERIALIZED (
+        SELECT key_table, classid, objid
+        FROM unnest(relations) r JOIN trees ON tbl = r.rel JOIN key_columns USING (key_table)
+        WHERE computes_with(tree, trees.rel, key_rels, key_nums)
     )
-    SELECT key_table, classid, objid
-    FROM dependents JOIN stored_trees() USING (classid, objid) JOIN key_columns USING (key_table)
-    WHERE computes_with(tree, rel, key_rels, key_nums)
-      -- The index of a partitioned table stands for those of its partitions.
-      AND NOT (classid = 'pg_class'::regclass AND (SELECT relispartition FROM pg_class WHERE oid = objid))
+    SELECT * FROM computing WHERE NOT is_judged_otherwise(classid, objid)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.computing_trees IS
-    'the views, rules, policies, indexes, defaults and conditions of triggers that compute with some keys';
+    'the objects that depend on some relations, and whose stored query or expression computes with a key';
 
 CREATE FUNCTION snowflake_id_internal.trigger_text(trig pg_trigger) RETURNS text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     body text := (SELECT lower(prosrc COLLATE "C") FROM pg_proc WHERE oid = trig.tgfoid);
-    arguments text := replace(encode(trig.tgargs, 'escape'), $re$\000$re$, ' ');
 BEGIN
     -- A comment is removed only if no quote comes before it on its line, and so it is surely one.
     body := regexp_replace(body, $re$^([^'"$-]*)--.*$re$, $re$\1$re$, 'gn');
     body := regexp_replace(body, $re$\mreturn\s+(new|old|coalesce\s*\(\s*(new|old)\s*,\s*(new|old)\s*\))\s*;$re$,
                            ';', 'g');
-    RETURN body || ' ' || arguments;
+    RETURN body || ' ' || trigger_arguments(trig);
 END
 $$;
 
@@ -1329,12 +1702,12 @@ COMMENT ON FUNCTION snowflake_id_internal.trigger_sees_key IS
     'whether a trigger''s function can get at the key of the row that fires it';
 
 CREATE FUNCTION snowflake_id_internal.computing_triggers(relations snowflake_id_internal.key_relation[])
-    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    RETURNS SETOF snowflake_id_internal.key_user
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, 'pg_trigger'::regclass::oid, (trig).oid
     FROM unnest(relations), LATERAL (
         SELECT t FROM pg_trigger t
-        WHERE tgrelid = rel AND NOT tgisinternal AND tgparentid = 0 AND NOT starts_with(tgname, '~snowflake_')
+        WHERE tgrelid = rel AND NOT tgisinternal AND tgparentid = 0 AND NOT is_attempts_name(tgname)
         OFFSET 0
     ) triggers(trig)
     WHERE trigger_sees_key(trig, labels)
@@ -1343,9 +1716,106 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.computing_triggers IS
     'the triggers on some relations that can compute with a key';
 
+CREATE FUNCTION snowflake_id_internal.other_dependents(relations snowflake_id_internal.key_relation[])
+    RETURNS SETOF snowflake_id_internal.key_user
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH tables AS (
+        SELECT DISTINCT rel FROM unnest(relations)
+    ), others AS MATERIALIZED (
+        SELECT rel, classid, objid FROM tables, users_of(rel, NULL)
+        WHERE NOT CASE classid::regclass
+            -- The row type itself.
+            WHEN 'pg_type'::regclass THEN deptype = 'i'
+            WHEN 'pg_constraint'::regclass THEN
+                (SELECT conrelid = rel OR contype = 'f' FROM pg_constraint WHERE oid = objid)
+            -- The functions above read all the code that these can have.
+            ELSE classid = ANY ('{pg_proc, pg_trigger, pg_rewrite, pg_policy, pg_attrdef, pg_class, pg_statistic_ext,
+                                  pg_publication_rel}'::regclass[]::oid[]) END
+        UNION
+        SELECT rel, classid, objid FROM tables, row_type_users(rel) WHERE classid <> 'pg_proc'::regclass
+    )
+    SELECT key_table, classid, objid FROM unnest(relations) JOIN others USING (rel)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.other_dependents IS
+    'the objects that depend on some relations, and whose code we cannot read';
+
+CREATE FUNCTION snowflake_id_internal.computing_code(
+    reach snowflake_id_internal.reached_column[], sequences snowflake_id_internal.key_relation[])
+    RETURNS SETOF snowflake_id_internal.key_user
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    relations key_relation[] := relations_with_key(reach);
+BEGIN
+    RETURN QUERY SELECT * FROM computing_functions(relations || sequences);
+    RETURN QUERY SELECT * FROM computing_trees(relations, reach);
+    RETURN QUERY SELECT * FROM computing_triggers(relations);
+    RETURN QUERY SELECT * FROM other_dependents(relations);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.computing_code IS
+    'the code that can compute with some columns, or that names one of some sequences in a function''s text';
+
+CREATE FUNCTION snowflake_id_internal.sequences_of(tbl regclass, col name) RETURNS SETOF regclass
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    num smallint := (SELECT attnum FROM pg_attribute WHERE attrelid = tbl AND attname = col);
+    its_default oid := (SELECT oid FROM pg_attrdef WHERE adrelid = tbl AND adnum = num);
+BEGIN
+    RETURN QUERY
+        WITH related(rel) AS (
+            SELECT objid FROM pg_depend
+            WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, tbl::oid, num)
+              AND classid = 'pg_class'::regclass
+            UNION
+            SELECT refobjid FROM pg_depend
+            WHERE (classid, objid) = ('pg_attrdef'::regclass, its_default) AND refclassid = 'pg_class'::regclass
+        )
+        SELECT rel::regclass FROM related WHERE (SELECT true FROM pg_sequence WHERE seqrelid = rel);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequences_of IS 'the sequences that a column owns, or that its default names';
+
+CREATE FUNCTION snowflake_id_internal.sequences_of_keys(keys snowflake_id_internal.key[])
+    RETURNS snowflake_id_internal.key_relation[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- An old default may name its sequence in a string, and not own it.
+    by_string key[] := ARRAY(SELECT k FROM unnest(keys) k WHERE kind = 'sequence' AND source LIKE '%::text)%');
+    sequences key_relation[] := ARRAY(
+        SELECT (tbl, seq, NULL)::key_relation FROM unnest(keys), sequences_of(tbl, col) seq WHERE kind <> 'adopted');
+BEGIN
+    IF by_string = '{}' THEN
+        RETURN sequences;
+    END IF;
+    RETURN sequences || ARRAY(
+        SELECT (by_string[place].tbl, rel, NULL)::key_relation
+        FROM texts_naming(ARRAY(SELECT seqrelid::regclass FROM pg_sequence),
+                          ARRAY(SELECT source FROM unnest(by_string))));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequences_of_keys IS
+    'the sequences that some keys own, or take their values from';
+
+CREATE FUNCTION snowflake_id_internal.sequence_readers(sequences snowflake_id_internal.key_relation[])
+    RETURNS SETOF snowflake_id_internal.key_user
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, classid, objid FROM unnest(sequences), users_of(rel, NULL)
+    WHERE deptype = 'n' AND NOT EXISTS (
+        -- A default that only takes numbers from the sequence goes on working.
+        SELECT FROM pg_attrdef d
+        WHERE (d.tableoid, d.oid) = (classid, objid) AND NOT tree_calls(adbin, 'currval(regclass)')
+        OFFSET 0)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequence_readers IS 'the objects that may read a key from its sequence';
+
 CREATE FUNCTION snowflake_id_internal.foreign_key_defaults(
     keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
-    RETURNS TABLE (key_table regclass, classid oid, objid oid)
+    RETURNS SETOF snowflake_id_internal.key_user
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, d.tableoid, d.oid
     FROM unnest(reach) JOIN pg_attrdef d ON (adrelid, adnum) = (rel::oid, num)
@@ -1355,70 +1825,217 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.foreign_key_defaults IS
     'the defaults of the columns that refer to some keys, which have to compute a key';
 
-CREATE FUNCTION snowflake_id_internal.sequence_readers(sequences snowflake_id_internal.key_relation[])
-    RETURNS TABLE (key_table regclass, classid oid, objid oid)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT key_table, classid, objid FROM unnest(sequences), users_of(rel, NULL)
-    WHERE deptype = 'n' AND NOT EXISTS (
-        -- A default that only takes numbers from the sequence goes on working.
-        SELECT FROM pg_attrdef d
-        WHERE (d.tableoid, d.oid) = (classid, objid)
-          AND strpos(adbin::text, format(':funcid %s ', 'currval(regclass)'::regprocedure::oid)) = 0
-        OFFSET 0)
+CREATE FUNCTION snowflake_id_internal.string_name_risks(
+    sequences snowflake_id_internal.key_relation[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    -- The key's own default is replaced, and that of a foreign key is a risk in any case.
+    WITH own_defaults AS (
+        SELECT key_table, d.tableoid, d.oid FROM unnest(reach) JOIN pg_attrdef d ON (adrelid, adnum) = (rel::oid, num)
+    )
+    SELECT key_table, format('%s names sequence %s in a string', describe(classid, objid, 0), rel),
+           format('write %L::regclass there, which keeps adoption from dropping it', rel)
+    FROM unnest(sequences) JOIN objects_naming_in_strings(ARRAY(SELECT rel FROM unnest(sequences))) USING (rel)
+    WHERE (key_table, classid, objid) NOT IN (TABLE own_defaults)
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.sequence_readers IS 'the objects that may read a key from its sequence';
+COMMENT ON FUNCTION snowflake_id_internal.string_name_risks IS
+    'the stored code that looks up a key''s sequence by name each time it runs';
 
-CREATE FUNCTION snowflake_id_internal.kind_of_code(classid oid) RETURNS text
+CREATE FUNCTION snowflake_id_internal.kind_of_code(classid oid, objid oid) RETURNS text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT CASE classid::regclass
-        WHEN 'pg_proc'::regclass THEN 'functions'
-        WHEN 'pg_trigger'::regclass THEN 'triggers'
-        WHEN 'pg_rewrite'::regclass THEN 'views or rules'
-        WHEN 'pg_policy'::regclass THEN 'policies'
-        WHEN 'pg_attrdef'::regclass THEN 'defaults or generated columns'
-        WHEN 'pg_class'::regclass THEN 'indexes'
+    SELECT CASE
+        WHEN classid = 'pg_proc'::regclass THEN 'functions'
+        WHEN classid = 'pg_trigger'::regclass THEN 'triggers'
+        WHEN classid = 'pg_rewrite'::regclass THEN 'views or rules'
+        WHEN classid = 'pg_policy'::regclass THEN 'policies'
+        WHEN classid = 'pg_attrdef'::regclass THEN 'defaults or generated columns'
+        WHEN classid = 'pg_class'::regclass AND EXISTS (SELECT FROM pg_index WHERE indexrelid = objid) THEN 'indexes'
         ELSE 'objects' END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.kind_of_code IS 'what a risk calls the objects of a catalog';
+COMMENT ON FUNCTION snowflake_id_internal.kind_of_code IS 'what a risk calls the objects of some kind';
+
+CREATE FUNCTION snowflake_id_internal.risks_of_code(users snowflake_id_internal.key_user[], subject text)
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH objects AS (
+        SELECT *, kind_of_code(classid, objid) AS kind FROM (SELECT DISTINCT * FROM unnest(users)) each_once
+    ), numbered AS (
+        SELECT *, row_number() OVER (PARTITION BY key_table, kind ORDER BY objid) <= 20 AS is_listed FROM objects
+    ), lists AS (
+        SELECT key_table, kind, count(*) FILTER (WHERE NOT is_listed) AS unlisted,
+               string_agg(describe(classid, objid, 0), ', ' ORDER BY objid) FILTER (WHERE is_listed) AS listed
+        FROM numbered GROUP BY key_table, kind
+    )
+    SELECT key_table,
+           format('these %s may compute with %s: %s%s', kind, format(subject, key_table), listed,
+                  CASE WHEN unlisted > 0 THEN format(' and %s more', unlisted) END),
+           'check that each works with a number of 19 digits'
+    FROM lists
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.risks_of_code IS
+    'some objects as one risk for each key and kind, which lists twenty of them';
 
 CREATE FUNCTION snowflake_id_internal.code_risks(
     keys snowflake_id_internal.key[], reach snowflake_id_internal.reached_column[])
     RETURNS TABLE (key_table regclass, problem text, remedy text)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-#variable_conflict use_column
 DECLARE
-    most_listed constant integer := 20;
-    relations key_relation[] := relations_with_key(reach);
-    sequences key_relation[] := ARRAY(
-        SELECT (tbl, seq, NULL)::key_relation FROM unnest(keys), sequences_of(tbl, col) seq WHERE kind <> 'adopted');
+    sequences key_relation[] := sequences_of_keys(keys);
+    users key_user[] := ARRAY(SELECT computing_code(reach, sequences))
+        || ARRAY(SELECT sequence_readers(sequences))
+        || ARRAY(SELECT foreign_key_defaults(keys, reach));
 BEGIN
-    RETURN QUERY
-        WITH objects(key_table, classid, objid) AS (
-            SELECT * FROM computing_functions(relations || sequences)
-            UNION SELECT * FROM computing_trees(relations, reach)
-            UNION SELECT * FROM computing_triggers(relations)
-            UNION SELECT * FROM foreign_key_defaults(keys, reach)
-            UNION SELECT * FROM sequence_readers(sequences)
-        ), numbered AS (
-            SELECT *, row_number() OVER (PARTITION BY key_table, kind ORDER BY objid) AS n
-            FROM (SELECT *, kind_of_code(classid) AS kind FROM objects) with_kind
-        ), lists AS (
-            SELECT key_table, kind, count(*) - most_listed AS unlisted,
-                   string_agg(describe(classid, objid, 0), ', ' ORDER BY n) FILTER (WHERE n <= most_listed) AS listed
-            FROM numbered GROUP BY key_table, kind
-        )
-        SELECT key_table,
-               format('these %s may compute with the key of %s: %s%s', kind, key_table, listed,
-                      CASE WHEN unlisted > 0 THEN format(' and %s more', unlisted) END),
-               'check that each works with a number of 19 digits'
-        FROM lists;
+    RETURN QUERY SELECT * FROM risks_of_code(users, 'the key of %s');
+    RETURN QUERY SELECT * FROM string_name_risks(sequences, reach);
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.code_risks IS
-    'the code that can compute with some keys, as one risk for each table and kind of object';
+    'the code that can compute with some keys, or that relies on their sequences';
+
+CREATE FUNCTION snowflake_id_internal.widening_remedy(rel regclass, num smallint) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT CASE
+        WHEN EXISTS (SELECT FROM family(rel) member JOIN pg_partitioned_table ON partrelid = member
+                     JOIN pg_attribute same ON (same.attrelid, same.attname) = (partrelid, a.attname)
+                     WHERE same.attnum = ANY (partattrs))
+            THEN 'first move the data to a table in which it is a bigint, as a partition key cannot change its type'
+        WHEN typcategory = 'A' THEN 'widen it to bigint[] first'
+        WHEN typcategory = 'S' THEN 'widen it to varchar(19) first'
+        ELSE 'widen it to bigint first' END
+    FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid WHERE attrelid = rel AND attnum = num
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.widening_remedy IS 'how to make a column hold an ID';
+
+CREATE FUNCTION snowflake_id_internal.reach_of_column(key_table regclass, rel regclass, label name)
+    RETURNS SETOF snowflake_id_internal.reached_column
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT reach_of_column.key_table, r.rel, r.num, r.label, r.narrow, r.inherited
+    FROM unnest(reached_columns(ARRAY[(rel, label, 'other', NULL)::key])) r
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.reach_of_column IS
+    'a column and all that get their values from it, as if a table''s key reached them';
+
+CREATE FUNCTION snowflake_id_internal.wide_column_risks(reach snowflake_id_internal.reached_column[], subject text)
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    single_values reached_column[] := ARRAY(SELECT r FROM unnest(reach) r WHERE NOT is_array_column(rel, num));
+BEGIN
+    IF reach = '{}' THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+        SELECT key_table,
+               format('column %s.%I refers to %s, and is too narrow', rel, label, format(subject, key_table)),
+               widening_remedy(rel, num)
+        FROM unnest(reach) WHERE narrow AND NOT inherited;
+    RETURN QUERY SELECT * FROM risks_of_code(ARRAY(SELECT computing_code(reach, '{}')), subject);
+    RETURN QUERY
+        SELECT key_table, format('in %s, %s', format(subject, key_table), problem), remedy
+        FROM rule_findings(single_values, id_to_try('survey'), 'survey');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.wide_column_risks IS
+    'the code, rules and narrow foreign keys that would meet new IDs in some columns';
+
+CREATE FUNCTION snowflake_id_internal.implied_reference_risks(
+    unlinked snowflake_id_internal.unlinked_column[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH guesses AS MATERIALIZED (
+        SELECT * FROM implied_references(unlinked, reach) JOIN unnest(unlinked) USING (rel, num)
+    )
+    SELECT referenced,
+           format('column %s.%I has no foreign key, but seems to hold the key of %s and is too narrow',
+                  rel, label, referenced),
+           widening_remedy(rel, num)
+    FROM guesses WHERE narrow
+    UNION ALL
+    SELECT * FROM wide_column_risks(
+        ARRAY(SELECT reach_of_column(referenced, rel, label) FROM guesses WHERE NOT narrow EXCEPT SELECT unnest(reach)),
+        'a column that seems to hold the key of %s')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.implied_reference_risks IS
+    'the risks of the columns whose names suggest some keys';
+
+CREATE FUNCTION snowflake_id_internal.polymorphic_reference_risks(unlinked snowflake_id_internal.unlinked_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH guesses AS MATERIALIZED (
+        SELECT * FROM polymorphic_references(unlinked) JOIN unnest(unlinked) USING (rel, num)
+    )
+    SELECT NULL::regclass,
+           format('column %s.%I, beside %I, can hold the key of any table and is too narrow', rel, label, type_label),
+           widening_remedy(rel, num)
+    FROM guesses WHERE narrow
+    UNION ALL
+    SELECT NULL, problem, remedy FROM wide_column_risks(
+        ARRAY(SELECT reach_of_column(rel, rel, label) FROM guesses WHERE NOT narrow),
+        'a column of %s that can hold the key of any table')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.polymorphic_reference_risks IS
+    'the risks of the columns that can hold the key of any table';
+
+CREATE FUNCTION snowflake_id_internal.unlinked_column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    unlinked unlinked_column[] := ARRAY(SELECT unlinked_columns());
+BEGIN
+    RETURN QUERY SELECT * FROM implied_reference_risks(unlinked, reach);
+    RETURN QUERY SELECT * FROM polymorphic_reference_risks(unlinked);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unlinked_column_risks IS
+    'the risks of the columns that seem to hold some keys, and have no foreign key';
+
+CREATE FUNCTION snowflake_id_internal.subscriber_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('column %s.%I is in publication %I', rel, label, pubname),
+           'widen the subscriber''s column to bigint first'
+    FROM unnest(reach), publications_of(rel) pubname WHERE narrow AND NOT inherited
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.subscriber_risks IS
+    'the columns that adoption widens here, but not on a subscriber';
+
+CREATE FUNCTION snowflake_id_internal.identity_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT key_table, format('column %s.%I is GENERATED ALWAYS, and will accept any key afterwards', rel, label),
+           'check that no insert or update relies on that refusal'
+    FROM unnest(reach)
+    WHERE rel = key_table AND (SELECT attidentity = 'a' FROM pg_attribute WHERE (attrelid, attnum) = (rel::oid, num))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.identity_risks IS
+    'the keys that refuse a value from the application now, and will not afterwards';
+
+CREATE FUNCTION snowflake_id_internal.column_risks(reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM subscriber_risks(reach)
+    UNION ALL
+    SELECT * FROM identity_risks(reach)
+    UNION ALL
+    SELECT * FROM unlinked_column_risks(reach)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_risks IS
+    'the columns, here or elsewhere, that may be too narrow for the new IDs of some keys';
 
 CREATE FUNCTION snowflake_id_internal.tokens(code text) RETURNS text[]
     IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -1446,13 +2063,13 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.replace_columns IS
     'an expression as PostgreSQL prints it, with something else in place of some columns';
 
-CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, num smallint) RETURNS boolean
+CREATE FUNCTION snowflake_id_internal.may_have_rules(rel regclass, nums smallint[]) RETURNS boolean
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN EXISTS (
         SELECT FROM pg_constraint
         WHERE conrelid = rel AND contype = 'c'
-          AND (num = ANY (conkey) OR pg_partition_root(rel) IS NOT NULL)
+          AND (nums && conkey OR pg_partition_root(rel) IS NOT NULL)
         UNION ALL
         SELECT FROM pg_partitioned_table WHERE partrelid = rel AND partstrat <> 'h'
         UNION ALL
@@ -1460,12 +2077,12 @@ BEGIN
         UNION ALL
         SELECT FROM pg_attribute
         WHERE attrelid = rel AND (attgenerated <> ''
-            OR attnum = num AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
+            OR attnum = ANY (nums) AND (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid)));
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.may_have_rules IS
-    'false if an insert into a table surely evaluates nothing that depends on a column';
+    'false if an insert into a table surely evaluates nothing that depends on some columns';
 
 CREATE TYPE snowflake_id_internal.row_rule AS (title text, test text, is_condition boolean, remedy text);
 
@@ -1939,6 +2556,85 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.generator_findings IS
     'an obstacle if another generator''s next value is neither a small key nor an ID of about now';
 
+CREATE FUNCTION snowflake_id_internal.sequence_state(
+    key snowflake_id_internal.key, OUT latest bigint, OUT step bigint, OUT maximum bigint)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    seq regclass;
+BEGIN
+    IF key.kind <> 'sequence' THEN
+        RETURN;
+    END IF;
+    SELECT it INTO seq FROM sequences_of(key.tbl, key.col) it ORDER BY it DESC LIMIT 1;
+    IF FOUND THEN
+        -- This also releases the lock on the sequence.
+        latest := query_as_owner(key.tbl, format('SELECT last_value FROM %s', seq));
+        SELECT seqincrement, seqmax INTO step, maximum FROM pg_sequence WHERE seqrelid = seq;
+    END IF;
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS THEN
+        -- The caller may not read it, or it is unlogged and this is a standby. The highest key has to do.
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.sequence_state IS
+    'the last value, increment and maximum of a key''s sequence, or NULLs if it cannot be read';
+
+CREATE FUNCTION snowflake_id_internal.percent_used(
+    highest bigint, latest bigint, step bigint, maximum bigint, type_maximum numeric) RETURNS integer
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    share numeric;
+BEGIN
+    IF highest IS NULL AND latest IS NULL THEN
+        RETURN NULL;
+    ELSIF step < 0 THEN
+        share := -latest::numeric / type_maximum;
+    ELSIF latest < 0 THEN
+        -- The sequence was restarted at the lowest value, to gain time. That doubles the range.
+        share := (greatest(highest, 0) + type_maximum + latest) / (2 * type_maximum);
+    ELSE
+        share := greatest(highest, latest) / greatest(least(maximum, type_maximum), 1);
+    END IF;
+    RETURN CASE WHEN share >= 1 THEN 100 ELSE greatest(0, least(99, round(100 * share))) END;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.percent_used IS
+    'how much of a type''s range a key has used; 100 only if nothing is left';
+
+CREATE FUNCTION snowflake_id_internal.narrow_column_risks(
+    keys snowflake_id_internal.key[], highest_values bigint[], reach snowflake_id_internal.reached_column[])
+    RETURNS TABLE (key_table regclass, problem text, remedy text)
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET enable_nestloop = off AS $$
+    WITH columns AS MATERIALIZED (
+        SELECT key_table, rel, label, (
+            SELECT CASE attlen WHEN 2 THEN 32767 ELSE 2147483647 END
+            FROM pg_attribute WHERE attrelid = rel AND attnum = num) AS type_maximum
+        FROM unnest(reach) WHERE narrow AND NOT inherited
+    ), states AS MATERIALIZED (
+        SELECT tbl AS key_table, kind, highest, state.*
+        FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, highest),
+             sequence_state((tbl, col, kind, source)::key) state
+        WHERE (tbl IN (SELECT key_table FROM columns)) IS TRUE
+    ), shares AS (
+        -- A key that is adopted already has left every narrow range behind.
+        SELECT key_table, rel, label,
+               CASE kind WHEN 'adopted' THEN 100 ELSE percent_used(highest, latest, step, maximum, type_maximum) END
+                   AS percent
+        FROM columns JOIN states USING (key_table)
+    )
+    SELECT key_table,
+           format('column %s.%I is narrower than bigint%s', rel, label, ' and its range is ' || percent || '% used'),
+           'make the application hold it in 64 bits before the column is widened'
+    FROM shares
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.narrow_column_risks IS
+    'the columns that adoption widens here but not in the application, each with how much of its range is used';
+
 CREATE FUNCTION snowflake_id_internal.highest_value(
     tbl regclass, col name, OUT highest bigint, OUT error text)
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -1975,9 +2671,13 @@ CREATE FUNCTION snowflake_id_internal.rule_findings(
     reach snowflake_id_internal.reached_column[], new_id bigint, purpose snowflake_id_internal.check_purpose)
     RETURNS TABLE (key_table regclass, is_obstacle boolean, problem text, remedy text)
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH tables(key_table, rel, labels) AS (
+    -- Most tables have no rules, and one look at each settles that for all keys.
+    WITH with_rules AS MATERIALIZED (
+        SELECT rel FROM unnest(reach) GROUP BY rel HAVING may_have_rules(rel, array_agg(num))
+    ), tables(key_table, rel, labels) AS (
         SELECT CASE WHEN purpose = 'survey' THEN key_table END, rel, array_agg(label)
-        FROM unnest(reach) GROUP BY 1, 2 HAVING bool_or(may_have_rules(rel, num))
+        FROM unnest(reach) WHERE (rel IN (TABLE with_rules)) IS TRUE
+        GROUP BY 1, 2 HAVING may_have_rules(rel, array_agg(num))
     )
     SELECT key_table, is_obstacle, problem, remedy FROM tables, judge_table(rel, labels, new_id)
 $$;
@@ -1994,6 +2694,7 @@ CREATE FUNCTION snowflake_id_internal.value_findings(
 #variable_conflict use_column
 DECLARE
     key key;
+    on_stand_in boolean := is_stand_in();
     other_owner regrole;
     reading record;
     highest_values bigint[];
@@ -2003,7 +2704,7 @@ BEGIN
     -- Step 1: read the highest existing value of each key.
     FOREACH key IN ARRAY keys LOOP
         -- The stand-in reads a table only as its owner. That stops an adoption, and is a risk in the survey.
-        other_owner := owner_to_connect_as(key.tbl);
+        other_owner := CASE WHEN on_stand_in THEN owner_to_connect_as(key.tbl) END;
         IF other_owner IS NOT NULL THEN
             RETURN QUERY SELECT key.tbl, purpose <> 'survey',
                 format('table %s was not read, because the stand-in reads a table only as its owner', key.tbl),
@@ -2027,7 +2728,7 @@ BEGIN
         SELECT tbl, true,
                format('new IDs start at %s and could run into the existing value %s of %s.%I', new_id, old, tbl, col),
                format('renumber that row, or %s if it is an ID just ahead of the clock',
-                      CASE WHEN is_stand_in() THEN 'wait' ELSE 'call snowflake_advance' END)
+                      CASE WHEN on_stand_in THEN 'wait' ELSE 'call snowflake_advance' END)
         FROM unnest(keys, highest_values) AS k(tbl, col, kind, source, old) WHERE old >= new_id;
 
     -- Step 3: try the rules of each table that will hold new IDs. Skip a bigint key that already has one of our
@@ -2036,11 +2737,568 @@ BEGIN
         SELECT r FROM unnest(reach) r
         WHERE narrow OR (rel::oid, label) NOT IN (SELECT tbl::oid, col FROM unnest(keys) WHERE kind = 'adopted'));
     RETURN QUERY SELECT * FROM rule_findings(changing, new_id, purpose);
+
+    -- Step 4: say how close each narrow column is to the end of its range.
+    IF purpose <> 'recheck' THEN
+        RETURN QUERY SELECT key_table, false, problem, remedy FROM narrow_column_risks(keys, highest_values, reach);
+    END IF;
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.value_findings IS
     'the obstacles and risks that show when the next ID is tried against existing values and rules';
+
+CREATE FUNCTION snowflake_id_internal.is_reserved_word(token text) RETURNS boolean
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    -- The first test is much quicker, and settles nearly every name.
+    IF quote_ident(token) = token THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM pg_get_keywords() WHERE word = token AND catcode IN ('R', 'T'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_reserved_word IS
+    'whether a word needs quotes to be a table''s name or alias';
+
+CREATE FUNCTION snowflake_id_internal.name_token(label text) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    token text := regexp_replace(lower(label COLLATE "C"), '[[:space:]!-#%-/:-@[-^`{-~]', '_', 'g');
+BEGIN
+    RETURN CASE WHEN is_reserved_word(token) THEN token || '_' ELSE token END;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.name_token IS 'a name as one word in lower case, without quotes';
+
+CREATE FUNCTION snowflake_id_internal.string_value(opener text, written text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF opener = $q$e'$q$ THEN
+        written := regexp_replace(written, $re$\\[nr]$re$, chr(10), 'g');
+        written := regexp_replace(written, $re$\\[tf]$re$, ' ', 'g');
+        written := regexp_replace(written, $re$\\(.)$re$, $re$\1$re$, 'g');
+    END IF;
+    RETURN CASE WHEN starts_with(opener, '$') THEN written ELSE replace(written, $q$''$q$, $q$'$q$) END;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.string_value IS 'the text of a string constant, with its escapes resolved';
+
+CREATE FUNCTION snowflake_id_internal.end_of_block_comment(pieces text[], place integer) RETURNS integer
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    depth integer := 1;
+BEGIN
+    WHILE place <= cardinality(pieces) LOOP
+        IF pieces[place] || pieces[place + 1] IN ('/*', '*/') THEN
+            depth := depth + CASE pieces[place] WHEN '/' THEN 1 ELSE -1 END;
+            place := place + 1;
+            EXIT WHEN depth = 0;
+        END IF;
+        place := place + 1;
+    END LOOP;
+    RETURN place;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.end_of_block_comment IS
+    'where a comment ends, which may have others inside it';
+
+CREATE FUNCTION snowflake_id_internal.end_of_quote(pieces text[], place integer, opener text) RETURNS integer
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    has_escapes boolean := opener = $q$e'$q$;
+    closer text := CASE WHEN has_escapes THEN $q$'$q$ ELSE opener END;
+BEGIN
+    WHILE place <= cardinality(pieces) LOOP
+        IF pieces[place] = closer THEN
+            -- A doubled quote stands for itself.
+            EXIT WHEN starts_with(closer, '$') OR pieces[place + 1] IS DISTINCT FROM closer;
+            place := place + 1;
+        ELSIF has_escapes AND pieces[place] = chr(92) THEN
+            place := place + 1;
+        END IF;
+        place := place + 1;
+    END LOOP;
+    RETURN place;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.end_of_quote IS 'where a string or a quoted name ends';
+
+CREATE FUNCTION snowflake_id_internal.without_comments(code text, keep_strings boolean) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- A piece is a tag in dollar signs, a run of characters that begin and end nothing, or one other character.
+    pieces text[] := ARRAY(
+        SELECT piece[1]
+        FROM regexp_matches(code, $re$\$(?:[[:alpha:]_]\w*)?\$|[^-/*'"$\\\n]+|.$re$, 'g') piece);
+    place integer := 1;
+    last integer;
+    opener text;
+    inside text[];
+    result text[] := '{}';
+BEGIN
+    WHILE place <= cardinality(pieces) LOOP
+        opener := pieces[place];
+        last := place;
+        IF opener = '-' AND pieces[place + 1] = '-' THEN
+            WHILE pieces[last] <> chr(10) LOOP
+                last := last + 1;
+            END LOOP;
+            result := array_append(result, ' ');
+        ELSIF opener = '/' AND pieces[place + 1] = '*' THEN
+            last := end_of_block_comment(pieces, place + 2);
+            result := array_append(result, ' ');
+        ELSIF opener IN ('"', $q$'$q$) OR opener LIKE '$%$' THEN
+            IF opener = $q$'$q$ AND right(' ' || pieces[place - 1], 2) ~* $re$\We$re$ THEN
+                opener := $q$e'$q$;
+                result[cardinality(result)] := left(result[cardinality(result)], -1);
+            END IF;
+            last := end_of_quote(pieces, place + 1, opener);
+            -- A slice would take time that grows with the whole array.
+            inside := '{}';
+            FOR n IN place + 1 .. last - 1 LOOP
+                inside := array_append(inside, pieces[n]);
+            END LOOP;
+            result := array_append(result, unquoted(opener, array_to_string(inside, ''), keep_strings));
+        ELSE
+            result := array_append(result, opener);
+        END IF;
+        place := last + 1;
+    END LOOP;
+    RETURN array_to_string(result, '');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.without_comments IS 'code without comments, and with one way to quote';
+
+CREATE FUNCTION snowflake_id_internal.unquoted(opener text, written text, keep_strings boolean) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF opener = '"' THEN
+        RETURN format(' %s ', name_token(replace(written, '""', '"')));
+    ELSIF keep_strings THEN
+        RETURN format($q$ ' %s ' $q$, without_comments(string_value(opener, written), keep_strings));
+    END IF;
+    RETURN $q$ ' ' $q$;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unquoted IS
+    'what without_comments puts in place of a string or a quoted name';
+
+CREATE FUNCTION snowflake_id_internal.plain_code(code text, keep_strings boolean) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    code := lower(without_comments(code, keep_strings) COLLATE "C");
+    -- Set off all ASCII punctuation, except the dollar sign and the underscore, which can be part of a name.
+    code := regexp_replace(code, $re$::|:=|\|\||[!-#%-/:-@[-^`{-~]$re$, $re$ \& $re$, 'g');
+    code := regexp_replace(format('; %s ; ', code), $re$\s\s+|[\t-\r]$re$, ' ', 'g');
+    -- Join the strings that are written in parts.
+    code := replace(code, $q$ ' || ' $q$, ' ');
+    -- A message is not run.
+    RETURN regexp_replace(code, '(;| begin| then| else| loop) raise [^;]*', $re$\1 $re$, 'g');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.plain_code IS
+    'code in lower case, between semicolons, without comments, and with one space after each token';
+
+CREATE FUNCTION snowflake_id_internal.mark_tokens(code text, tokens text[], marker text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    token text;
+BEGIN
+    FOREACH token IN ARRAY array_remove(tokens, NULL) LOOP
+        -- After a dot, the word is a column, or a table in another schema.
+        code := replace(code, format(' . %s ', token), format(' . %s_ ', token));
+        code := replace(code, format(' %s ', token), format(' %s ', marker));
+    END LOOP;
+    RETURN code;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.mark_tokens IS 'plain code with a marker in place of some names';
+
+CREATE FUNCTION snowflake_id_internal.mark_table(code text, rel regclass, other_names text[]) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- What format() or || puts into a string may be any name.
+    computed constant text := $re$(% (\d+\$)?[is]|' \|\| [^|;]* \|\| ')$re$;
+    schema_token text;
+    table_token text;
+    aliases text[];
+BEGIN
+    SELECT name_token(nspname), name_token(relname) INTO schema_token, table_token
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = rel;
+
+    code := regexp_replace(code, computed || $re$ \. $re$, '', 'g');
+    code := regexp_replace(code, ' (into|from|join|copy) ' || computed || ' ', $re$ \1 @table $re$, 'g');
+    -- After a dot, even a reserved word needs no quotes.
+    code := replace(code, format(' %s . %s ', schema_token, table_token), ' @table ');
+    code := replace(code, format(' %s . %s ', schema_token, rtrim(table_token, '_')), ' @table ');
+    code := mark_tokens(code, table_token || other_names, '@table');
+    code := regexp_replace(code, $re$\S+ \. @table|only \( @table \)|only @table|@table \*$re$, '@table', 'g');
+    code := replace(code, '@table . ', '@alias . ');
+
+    aliases := ARRAY(
+        SELECT DISTINCT parts[1]
+        FROM regexp_matches(code, $re$ (?:from|join|using|update|into|,|\() @table (?:as )?([^ !-@[-^`{-~]\S*)$re$,
+                            'g') parts);
+    aliases := ARRAY(
+        SELECT it FROM unnest(aliases) it
+        WHERE NOT is_reserved_word(it) AND it NOT IN ('set', 'values', 'overriding', 'loop'));
+    RETURN mark_tokens(code, aliases, '@alias');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.mark_table IS 'plain code with markers in place of a table and its aliases';
+
+CREATE FUNCTION snowflake_id_internal.has_column_aliases(code text) RETURNS boolean
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    list_of_names constant text := $re$\( [^ ()]+ (, [^ ()]+ )*\)$re$;
+    token text;
+    -- For each parenthesis that is open, whether the table is in it, and whether it is a subquery, whose select list
+    -- sets the order of its columns.
+    has_table boolean[];
+    is_subquery boolean[];
+    depth integer := 0;
+    closed_a_join boolean;
+BEGIN
+    IF code ~ ($re$ (from|join|using|,|\() @table (as )?(@alias|@table|\S+_) $re$ || list_of_names) THEN
+        RETURN true;
+    END IF;
+
+    code := regexp_replace(
+        code, $re$\) (as )?(?!(where|on|using|having|limit|offset|returning|and|or|in) )[^ !-?]\S* $re$
+              || list_of_names, ') @list', 'g');
+    IF strpos(code, '@list') = 0 THEN
+        RETURN false;
+    END IF;
+    FOREACH token IN ARRAY string_to_array(code, ' ') LOOP
+        IF token = '(' THEN
+            depth := depth + 1;
+            has_table[depth] := false;
+            is_subquery[depth] := false;
+        ELSIF token = '@table' THEN
+            has_table[depth] := true;
+        ELSIF token = 'select' THEN
+            is_subquery[depth] := true;
+        ELSIF token = ')' THEN
+            closed_a_join := has_table[depth] AND NOT is_subquery[depth];
+            depth := depth - 1;
+            has_table[depth] := has_table[depth] OR closed_a_join;
+        ELSIF token = '@list' AND closed_a_join THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.has_column_aliases IS
+    'whether marked code gives a list of aliases to the columns of the table, or of a join that has it';
+
+CREATE FUNCTION snowflake_id_internal.without_harmless_uses(code text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    whole_row constant text := $re$(@row|@alias|@table|new|old)( \. \*)?$re$;
+    row_value constant text := format($re$(%1$s|(row )?\( %1$s \))$re$, whole_row);
+    pattern text;
+BEGIN
+    FOREACH pattern IN ARRAY ARRAY[
+        -- Counting rows.
+        $re$\( \* \)|exists \( select \*$re$,
+        -- Converting a row by the names of its columns.
+        format($re$(to_jsonb?|row_to_json|jsonb?_agg|hstore|count) \( (%s|\S+ \. \*) (?!\.|::)$re$, whole_row),
+        -- Reading one column.
+        format($re$\( %s \) \. (?!\*)$re$, whole_row),
+        -- Testing whether two rows are the same, or one is NULL.
+        format('%1$s (is (not )?distinct from|< >|! =|=) %1$s (?![.])|%1$s is (not )?null', row_value),
+        -- Commands on the table as a whole.
+        '(alter|lock|truncate|drop|create|temp|temporary|unlogged|on|add|set) table @table'
+    ] LOOP
+        code := regexp_replace(code, pattern, '@harmless ', 'g');
+    END LOOP;
+    RETURN replace(code, '  ', ' ');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.without_harmless_uses IS
+    'marked code without the uses of whole rows for which the order of columns does not matter';
+
+CREATE FUNCTION snowflake_id_internal.positional_patterns() RETURNS TABLE (what text, pattern text)
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    VALUES
+    ('has * for all columns',
+        $re$ (\.|select|returning) \* | \* ([,;)]|from|into|loop) $re$),
+    ('has an INSERT without a list of columns',
+        $re$ insert into @table (as \S+ )?(\( )*(values|select|table|with|overriding) $re$),
+    ('has a MERGE that inserts without a list of columns',
+        $re$ merge into @table [^;]* then insert (values|overriding) $re$),
+    ('has a COPY without a list of columns',
+        $re$ copy (binary )?@table (from|to) $re$),
+    ('reads all columns with TABLE',
+        $re$ table @table $re$),
+    ('fills a table that is made LIKE this one',
+        $re$ (like|inherits \() @table .* (insert into|copy) \S+ (\. \S+ )?(values|select|from) $re$),
+    ('has a variable of the row type',
+        -- A declaration is a name and a type. These words begin a statement that looks like one.
+        $re$ @table % (row)?type | (declare|;) $re$
+        || '(?!(analy[sz]e|begin|close|cluster|continue|else|end|exit|lock|loop|open|perform|return|truncate) )'
+        || $re$\S+ (constant )?@table (\[ (\d+ )?\] |array )*(;|:=|=|default|not) $re$),
+    ('has a column or a cursor''s parameter of the row type',
+        $re$ [(,] (?!(select|from|distinct|like|table) )[^ !-@]\S* @table (\[ \] )*[,)] $re$),
+    ('makes a value of the row type',
+        $re$ :: @table | as @table (\[ \] )*\) | @table ' \( [^']*\) ' $re$),
+    ('uses a row as a whole',
+        $re$ @row (?!\.)| @table :: | (select|returning) @table (from @table|into|;) | returning (old|new) (?!\.)|$re$
+        || $re$ (select|distinct|returning|by|perform|return|where|and|or|when|then|else|\|\||[(,=<>[]) $re$
+        || $re$@alias (?![.(])$re$)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.positional_patterns IS
+    'regular expressions for marked code that goes by position, each with what it finds';
+
+CREATE FUNCTION snowflake_id_internal.positional_use(code text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF has_column_aliases(code) THEN
+        RETURN 'has a list of column aliases';
+    END IF;
+    code := without_harmless_uses(code);
+    RETURN (SELECT what FROM positional_patterns() WHERE code ~ pattern LIMIT 1);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.positional_use IS 'one way in which marked code goes by position, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.plain_body(func oid, keep_strings boolean) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    -- In other languages, a statement may be in a string with double quotes.
+    SELECT plain_code(CASE WHEN lanname IN ('sql', 'plpgsql') THEN prosrc ELSE replace(prosrc, '"', chr(39)) END,
+                      keep_strings)
+    FROM pg_proc f JOIN pg_language l ON l.oid = prolang WHERE f.oid = func
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.plain_body IS 'the plain form of a function''s text';
+
+CREATE FUNCTION snowflake_id_internal.row_types(rel regclass) RETURNS oid[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY[t.oid, typarray] FROM pg_class c JOIN pg_type t ON t.oid = reltype WHERE c.oid = rel
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.row_types IS 'a table''s row type, and the array of it';
+
+CREATE FUNCTION snowflake_id_internal.parameters_of_type(func oid, types oid[])
+    RETURNS TABLE (tokens text[], is_output boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY[name_token(nullif(label, '')), '$' || n], coalesce(mode IN ('o', 'b', 't'), false)
+    FROM pg_proc,
+         unnest(coalesce(proallargtypes, proargtypes::oid[]), proargnames, proargmodes)
+             WITH ORDINALITY AS parameter(typ, label, mode, n)
+    WHERE oid = func AND typ = ANY (types)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.parameters_of_type IS
+    'a function''s parameters of some types, each with the words for it in the body';
+
+CREATE FUNCTION snowflake_id_internal.function_position_use(func oid, code text, rel regclass) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    types oid[] := row_types(rel);
+    row_names text[] := ARRAY(SELECT unnest(tokens) FROM parameters_of_type(func, types));
+    what text;
+BEGIN
+    IF (SELECT prorettype = ANY (types) FROM pg_proc WHERE oid = func)
+        OR EXISTS (SELECT FROM parameters_of_type(func, types) WHERE is_output)
+    THEN
+        RETURN 'returns the row type';
+    END IF;
+    -- A parameter means nothing inside a string.
+    IF row_names <> '{}' THEN
+        what := positional_use(mark_tokens(plain_body(func, keep_strings => false), row_names, '@row'));
+        IF what IS NOT NULL THEN
+            RETURN what;
+        END IF;
+    END IF;
+    RETURN positional_use(mark_table(code, rel, '{}'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.function_position_use IS
+    'one way in which a function that names a table goes by the position of its columns, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.trigger_position_use(trig pg_trigger) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    -- Returning the row that it got is harmless.
+    own_row constant text := $re$null|@row|\( @row \)|coalesce \( @row , @row \)|case [^;]* then @row else @row end$re$;
+    is_before_row boolean := trig.tgtype & 3 = 3;
+    is_plpgsql boolean := (
+        SELECT lanname = 'plpgsql' FROM pg_proc f JOIN pg_language l ON l.oid = prolang WHERE f.oid = trig.tgfoid);
+    transition_tables text[] := ARRAY[name_token(trig.tgoldtable), name_token(trig.tgnewtable)];
+    code text := mark_tokens(plain_body(trig.tgfoid, keep_strings => false), '{new, old}', '@row');
+BEGIN
+    code := regexp_replace(code, format(' return (%s) (?=;)', own_row), ' ', 'g');
+    IF is_before_row AND is_plpgsql AND code ~ ' return ' THEN
+        RETURN 'returns another row than NEW or OLD';
+    END IF;
+    RETURN coalesce(
+        positional_use(code),
+        positional_use(mark_table(plain_body(trig.tgfoid, keep_strings => true), trig.tgrelid, transition_tables)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.trigger_position_use IS
+    'one way in which a trigger goes by the position of its table''s columns, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.function_position_findings(rels regclass[])
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH functions AS MATERIALIZED (
+        SELECT func, plain_body(func, keep_strings => true) AS code, array_agg(rel) AS named
+        FROM functions_naming(rels) GROUP BY func
+    ), uses(rel, func, what, is_named) AS MATERIALIZED (
+        SELECT rel, func, function_position_use(func, code, rel), true FROM functions, unnest(named) rel
+        UNION ALL
+        SELECT tgrelid, tgfoid, trigger_position_use(t), false FROM pg_trigger t
+        WHERE tgrelid = ANY (rels) AND NOT tgisinternal AND NOT is_attempts_name(tgname)
+    ), verdicts AS (
+        SELECT rel, func::regprocedure, min(what) AS what, bool_or(is_named) AS is_named FROM uses GROUP BY rel, func
+    )
+    SELECT true, format('%s may use the rows of %s by position (it %s)', func, rel, what),
+           'make it name their columns'
+    FROM verdicts WHERE what IS NOT NULL
+    UNION ALL
+    SELECT false, format('%s names %s, whose columns will change in number and order', func, rel),
+           'check that it does not go by their position'
+    FROM verdicts WHERE what IS NULL AND is_named
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.function_position_findings IS
+    'an obstacle for each function that may go by the position of some tables'' columns, and a risk for each other';
+
+CREATE FUNCTION snowflake_id_internal.column_alias_findings(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    views regclass[] := key_views(columns);
+BEGIN
+    RETURN QUERY
+        WITH replaced(rel, num) AS (
+            SELECT rel, num FROM unnest(columns) WHERE narrow
+            UNION ALL
+            SELECT unnest(views), NULL
+        ), users AS (
+            SELECT DISTINCT classid, objid FROM replaced, users_of(rel, num)
+        ), printed(classid, objid, code) AS MATERIALIZED (
+            SELECT classid, objid, pg_get_viewdef(ev_class)
+            FROM users JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
+            WHERE ev_class = ANY (views) AND rulename = '_RETURN'
+            UNION ALL
+            SELECT classid, objid, concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))
+            FROM users JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
+        ), readers AS MATERIALIZED (
+            SELECT DISTINCT rel, classid, objid, code
+            FROM unnest(columns), users_of(rel, NULL) JOIN printed USING (classid, objid) WHERE narrow
+        )
+        SELECT true,
+               format('%s uses the rows of %s by position (it has a list of column aliases)',
+                      describe(classid, objid, 0), rel),
+               'write it without that list, or drop it first and create it again afterwards'
+        FROM readers WHERE has_column_aliases(mark_table(plain_code(code, keep_strings => false), rel, '{}'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.column_alias_findings IS
+    'the views and policies that the swap would create again with aliases on the wrong columns';
+
+CREATE FUNCTION snowflake_id_internal.whole_row_use(
+    tree pg_node_tree, types oid[], OUT is_positional boolean, OUT what text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    row_type text := format('(%s) ', array_to_string(types, '|'));
+    whole_row text := '[{](VAR|PARAM) [^{}]*:(vartype|paramtype) ' || row_type;
+    printers text := (
+        SELECT string_agg(oid::text, '|') FROM pg_proc
+        WHERE pronamespace = 'pg_catalog'::regnamespace AND proname IN (
+            'concat', 'concat_ws', 'format', 'quote_literal', 'quote_nullable', 'anytextcat', 'textanycat'));
+    cast_of text := '[{]COERCEVIAIO :arg ';
+    call_with text := format(':(op)?funcid (%s) [^{}]*:args [(]([{][^{}]*[}] )*', printers);
+BEGIN
+    is_positional := true;
+    IF tree::text ~ (':(row_typeid|consttype|resulttype|funcresulttype) ' || row_type) THEN
+        what := 'makes a value of the row type';
+    ELSIF tree::text ~ format('(%s|%s)%s', cast_of, call_with, whole_row) THEN
+        what := 'turns a whole row into text';
+    ELSIF tree::text ~ whole_row THEN
+        is_positional := false;
+        what := 'uses a row as a whole';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.whole_row_use IS
+    'what a stored tree does with whole rows of some types, if anything, and whether that surely goes by position';
+
+CREATE FUNCTION snowflake_id_internal.whole_row_findings(rels regclass[])
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH dependents AS MATERIALIZED (
+        SELECT rel AS tbl, classid, objid FROM unnest(rels) rel, users_of(rel, NULL)
+        UNION
+        SELECT rel, classid, objid FROM unnest(rels) rel, row_type_users(rel)
+    ), uses AS MATERIALIZED (
+        SELECT tbl, classid, describe(classid, objid, 0) AS object, (whole_row_use(tree, row_types(tbl))).*
+        FROM dependents JOIN stored_trees() USING (classid, objid)
+        -- A trigger's condition can only tell whether the row has changed.
+        WHERE classid <> 'pg_trigger'::regclass
+    )
+    SELECT true, format('%s uses the rows of %s by position (it %s)', object, tbl, what), 'make it name their columns'
+    FROM uses WHERE what IS NOT NULL AND is_positional
+    UNION
+    SELECT false, format('%s uses whole rows of %s, whose columns will change in number and order', object, tbl),
+           'check that it does not go by their position'
+    FROM uses WHERE NOT is_positional AND classid <> 'pg_proc'::regclass
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.whole_row_findings IS
+    'the obstacles and risks of the stored code that uses whole rows of some tables';
+
+CREATE FUNCTION snowflake_id_internal.row_holder_findings(rels regclass[])
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT false,
+           format('%s holds rows of %s, whose columns will change in number and order',
+                  describe(classid, objid, objsubid), rel),
+           'check that nothing that uses it goes by their position'
+    FROM unnest(rels) rel, row_type_users(rel) WHERE classid IN ('pg_type'::regclass, 'pg_class'::regclass)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.row_holder_findings IS
+    'a risk for each domain, range or column whose type is made from the row type of some tables';
+
+CREATE FUNCTION snowflake_id_internal.position_findings(columns snowflake_id_internal.key_column[])
+    RETURNS TABLE (is_obstacle boolean, problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+DECLARE
+    rels regclass[] := ARRAY(SELECT DISTINCT rel FROM unnest(columns) WHERE narrow);
+BEGIN
+    RETURN QUERY SELECT * FROM function_position_findings(rels);
+    RETURN QUERY SELECT * FROM column_alias_findings(columns);
+    RETURN QUERY SELECT * FROM whole_row_findings(rels);
+    RETURN QUERY SELECT * FROM row_holder_findings(rels);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.position_findings IS
+    'the obstacles and risks of moving some columns to the end of their tables';
 
 CREATE FUNCTION snowflake_id_internal.role_name(role_oid oid) RETURNS text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -2115,6 +3373,34 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.view_ddl IS
     'the statements that re-create a view, with its owner, options, comments and grants';
+
+CREATE FUNCTION snowflake_id_internal.drop_policies_ddl(policies oid[]) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('DROP POLICY %I ON %s', polname, polrelid::regclass)
+    FROM unnest(policies) policy JOIN pg_policy ON oid = policy ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_policies_ddl IS 'the statements that drop some policies';
+
+CREATE FUNCTION snowflake_id_internal.policy_ddl(policy oid) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    p pg_policy := (SELECT it FROM pg_policy it WHERE oid = policy);
+    title text := format('POLICY %I ON %s', p.polname, p.polrelid::regclass);
+    command text := CASE p.polcmd
+        WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END;
+BEGIN
+    RETURN NEXT concat_ws(' ', 'CREATE', title,
+        CASE WHEN NOT p.polpermissive THEN 'AS RESTRICTIVE' END,
+        'FOR', command,
+        'TO', array_to_string(ARRAY(SELECT role_name(unnest(p.polroles))), ', '),
+        'USING (' || pg_get_expr(p.polqual, p.polrelid) || ')',
+        'WITH CHECK (' || pg_get_expr(p.polwithcheck, p.polrelid) || ')');
+    RETURN QUERY SELECT comment_ddl(title, obj_description(policy, 'pg_policy'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.policy_ddl IS 'the statements that re-create a policy, with its comment';
 
 CREATE FUNCTION snowflake_id_internal.triggers_to_recreate(columns snowflake_id_internal.key_column[])
     RETURNS TABLE (trig oid, rel regclass, label name, func regprocedure)
@@ -2215,7 +3501,9 @@ CREATE FUNCTION snowflake_id_internal.constraints_to_recreate(
     SELECT ARRAY(
         SELECT oid FROM unnest(columns), foreign_keys(rel, num)
         WHERE narrow AND conparentid = 0
-        GROUP BY oid HAVING method = 'swap' OR min(rel::oid) <> max(rel::oid))
+        GROUP BY oid HAVING method = 'swap' OR min(rel::oid) <> max(rel::oid)
+        UNION
+        SELECT checks_on(rel, ARRAY[num]) FROM unnest(columns) WHERE narrow AND method = 'swap')
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.constraints_to_recreate IS
@@ -2262,6 +3550,31 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.add_constraints_ddl IS
     'the statements that add some constraints again, with their comments';
 
+CREATE FUNCTION snowflake_id_internal.statistics_settings_ddl(columns snowflake_id_internal.key_column[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH users AS MATERIALIZED (
+        SELECT DISTINCT classid, objid FROM unnest(columns), users_of(rel, num)
+        WHERE narrow AND classid IN ('pg_statistic_ext'::regclass, 'pg_class'::regclass)
+    ), statistics AS (
+        SELECT format('ALTER STATISTICS %s.%I', stxnamespace::regnamespace, stxname) AS command, stxowner, stxstattarget
+        FROM users JOIN pg_statistic_ext s ON (s.tableoid, s.oid) = (classid, objid)
+    )
+    SELECT format('%s OWNER TO %s', command, stxowner::regrole)
+    FROM statistics WHERE pg_has_role(stxowner, 'USAGE')
+    UNION ALL
+    SELECT format('%s SET STATISTICS %s', command, stxstattarget)
+    FROM statistics WHERE stxstattarget >= 0
+    UNION ALL
+    SELECT format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS %s', objid::regclass, attnum, attstattarget)
+    FROM users, LATERAL (SELECT * FROM pg_attribute WHERE attrelid = objid AND attstattarget > 0 OFFSET 0) a
+    WHERE classid = 'pg_class'::regclass
+      AND (SELECT relkind IN ('i', 'I') AND NOT relispartition FROM pg_class WHERE oid = objid)
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.statistics_settings_ddl IS
+    'the statements that restore the owners and statistics targets of objects on some narrow columns';
+
 CREATE FUNCTION snowflake_id_internal.drop_identities_ddl(keys snowflake_id_internal.key[]) RETURNS SETOF text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT format('ALTER TABLE %s ALTER COLUMN %I DROP IDENTITY', member, col)
@@ -2296,7 +3609,7 @@ COMMENT ON FUNCTION snowflake_id_internal.alter_columns_ddl IS
 CREATE FUNCTION snowflake_id_internal.drop_sequences_ddl(keys snowflake_id_internal.key[]) RETURNS SETOF text
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT format(CASE WHEN other_user IS NULL THEN 'DROP SEQUENCE %s' ELSE 'ALTER SEQUENCE %s OWNED BY NONE' END, seq)
-    FROM key_sequences(keys) WHERE NOT is_identity ORDER BY 1
+    FROM sequence_users(keys, identities => false) ORDER BY 1
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.drop_sequences_ddl IS
@@ -2309,10 +3622,12 @@ CREATE FUNCTION snowflake_id_internal.adopt_ddl(keys snowflake_id_internal.key[]
 DECLARE
     columns key_column[] := distinct_columns(reached_columns(keys));
     views regclass[] := key_views(columns);
+    policies oid[] := key_policies(columns);
     constraints oid[] := constraints_to_recreate(columns, method);
     object oid;
 BEGIN
     -- Step 1: drop what is in the way.
+    RETURN QUERY SELECT drop_policies_ddl(policies);
     IF views <> '{}' THEN
         RETURN NEXT 'DROP VIEW ' || array_to_string(views, ', ');
     END IF;
@@ -2321,7 +3636,7 @@ BEGIN
 
     -- Step 2: widen the columns, and move the keys from their sequences to the new default.
     IF method = 'swap' THEN
-        RETURN QUERY SELECT swap_ddl(columns);
+        RETURN QUERY SELECT swap_ddl(keys[1]);
         RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => '{}');
     ELSE
         RETURN QUERY SELECT alter_columns_ddl(keys, rewritten => columns);
@@ -2333,6 +3648,10 @@ BEGIN
     FOREACH object IN ARRAY views LOOP
         RETURN QUERY SELECT view_ddl(object);
     END LOOP;
+    FOREACH object IN ARRAY policies LOOP
+        RETURN QUERY SELECT policy_ddl(object);
+    END LOOP;
+    RETURN QUERY SELECT statistics_settings_ddl(columns);
 
     -- Step 4: see 20-cached-plans.sql.
     FOR object IN SELECT trig FROM triggers_to_recreate(columns) ORDER BY rel::text, label LOOP
@@ -2355,6 +3674,7 @@ BEGIN
         RETURN QUERY SELECT * FROM column_user_obstacles(reach);
         RETURN QUERY SELECT * FROM stored_row_obstacles(reach);
         RETURN QUERY SELECT * FROM partition_obstacles(reach);
+        RETURN QUERY SELECT * FROM index_user_obstacles(reach);
         RETURN QUERY SELECT * FROM trigger_obstacles(reach);
         RETURN QUERY SELECT * FROM view_obstacles(reach);
     END IF;
@@ -2419,7 +3739,9 @@ BEGIN
     obstacles := ARRAY(SELECT DISTINCT unnest(obstacles) ORDER BY 1);
     IF obstacles <> '{}' THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('cannot adopt %s: %s', subject, array_to_string(obstacles, '; ')),
+            MESSAGE = format('cannot adopt %s, because of %s', subject, CASE cardinality(obstacles)
+                WHEN 1 THEN 'an obstacle' ELSE cardinality(obstacles) || ' obstacles' END),
+            DETAIL = array_to_string(obstacles, chr(10)),
             HINT = 'Nothing was changed.';
     END IF;
 END
@@ -2428,8 +3750,10 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.report IS 'warn of each risk, and fail if there is an obstacle';
 
 CREATE FUNCTION snowflake_id_internal.fingerprint(code text) RETURNS text
-    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT to_hex(hashtextextended(code COLLATE "C", 0))
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN to_hex(hashtextextended(code COLLATE "C", 0));
+END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.fingerprint IS 'a short hash of a text';
@@ -2439,30 +3763,20 @@ CREATE FUNCTION snowflake_id_internal.check_again(
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     keys key[] := ARRAY(SELECT key_of(tbl, col) FROM unnest(tbls, cols) AS k(tbl, col));
-    reach reached_column[] := reached_columns(keys);
     method widening := CASE stage WHEN 'adopt' THEN 'rewrite' ELSE 'swap' END;
-    obstacles text[];
 BEGIN
     IF ddl_fingerprint <> fingerprint(ARRAY(SELECT adopt_ddl(keys, method))::text) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot adopt %s: something has changed since this DDL was written', tbls),
             HINT = 'Nothing was changed. Call the function again.';
     END IF;
-
-    CASE stage
-    WHEN 'prepare' THEN
-        RETURN;
-    WHEN 'adopt' THEN
-        obstacles := ARRAY(SELECT problem || ', so ' || remedy FROM unfinished_attempt_obstacles(reach));
-    WHEN 'swap' THEN
-        IF EXISTS (SELECT FROM preparing_steps(distinct_columns(reach), NULL)) THEN
-            RAISE object_not_in_prerequisite_state USING
-                MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', tbls),
-                HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
-        END IF;
-        obstacles := ARRAY(SELECT online_obstacles(reach));
-    END CASE;
-    PERFORM report(tbls::text, NULL, obstacles || ARRAY(SELECT message FROM findings(keys, 'recheck')));
+    IF stage = 'adopt' THEN
+        PERFORM report(tbls::text, NULL,
+            ARRAY(SELECT problem || ', so ' || remedy FROM unfinished_attempt_obstacles(reached_columns(keys)))
+            || ARRAY(SELECT message FROM findings(keys, 'recheck')));
+    ELSE
+        PERFORM check_attempt(keys[1], stage);
+    END IF;
 END
 $$;
 
@@ -2479,6 +3793,97 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.precondition IS 'the call of check_again for some DDL';
 
+CREATE TYPE snowflake_id_internal.wait AS (
+    is_over boolean,         -- The last try succeeded.
+    pause interval,          -- How long to sleep before the next try.
+    give_up_at timestamptz,  -- When the caller's lock_timeout ends the wait, if it is set.
+    report_at timestamptz,   -- When the next notice is due.
+    rels regclass[],         -- The relations to lock, in the order for the next try.
+    blockers text[]          -- The virtual IDs of the transactions that have been in the way of every recent try.
+);
+
+COMMENT ON TYPE snowflake_id_internal.wait IS 'the state of a wait for locks, rows or snapshots';
+
+GRANT USAGE ON TYPE snowflake_id_internal.wait TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.begin_wait(rels regclass[]) RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN (false, interval '0', clock_timestamp() + nullif(current_setting('lock_timeout')::interval, '0'),
+            clock_timestamp() + interval '3 s', rels, '{}'::text[])::wait;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.begin_wait IS 'a new wait';
+
+CREATE FUNCTION snowflake_id_internal.short_wait() RETURNS interval
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN least(current_setting('deadlock_timeout')::interval / 5, '200 ms');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.short_wait IS 'for how long one try may keep the application waiting';
+
+CREATE FUNCTION snowflake_id_internal.blocking_pids(w snowflake_id_internal.wait) RETURNS integer[]
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT pid FROM pg_locks WHERE virtualtransaction = ANY (w.blockers) AND pid IS NOT NULL ORDER BY 1)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.blocking_pids IS 'the processes that a wait is for';
+
+CREATE FUNCTION snowflake_id_internal.with_blockers(w snowflake_id_internal.wait, blockers text[])
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    lasting text[] := ARRAY(SELECT unnest(blockers) INTERSECT SELECT unnest(w.blockers));
+BEGIN
+    w.blockers := CASE WHEN lasting = '{}' THEN blockers ELSE lasting END;
+    RETURN w;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.with_blockers IS
+    'a wait, updated with the transactions that were in the way of its last try';
+
+CREATE FUNCTION snowflake_id_internal.keep_waiting(w snowflake_id_internal.wait, subject text, pids integer[])
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    waiting text := 'waiting for ' || subject || CASE
+        WHEN cardinality(pids) = 1 THEN ', held by process ' || pids[1]
+        WHEN cardinality(pids) > 1 THEN ', held by processes ' || array_to_string(pids[:10], ', ')
+        ELSE '' END;
+BEGIN
+    IF clock_timestamp() >= w.give_up_at THEN
+        RAISE lock_not_available USING
+            MESSAGE = 'canceling statement due to lock timeout', DETAIL = format('It was %s.', waiting);
+    END IF;
+    IF clock_timestamp() >= w.report_at THEN
+        RAISE NOTICE '%', waiting;
+        w.report_at := clock_timestamp() + interval '15 s';
+    END IF;
+    w.is_over := false;
+    w.pause := least(short_wait() * (1 + random()), w.give_up_at - clock_timestamp());
+    RETURN w;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.keep_waiting IS
+    'after a try has failed: give up, or give a notice if one is due, and plan the next try';
+
+CREATE TYPE snowflake_id_internal.lock_mode AS ENUM (
+    'ROW EXCLUSIVE',           -- An ordinary writer's lock.
+    'SHARE UPDATE EXCLUSIVE',  -- This keeps out other DDL and VACUUM, but no reader or writer.
+    'SHARE ROW EXCLUSIVE',     -- This keeps out writers too.
+    'ACCESS EXCLUSIVE'         -- This keeps out everyone.
+);
+
+COMMENT ON TYPE snowflake_id_internal.lock_mode IS 'the table locks that adoption takes, from the weakest';
+
+GRANT USAGE ON TYPE snowflake_id_internal.lock_mode TO PUBLIC;
+
 CREATE FUNCTION snowflake_id_internal.changed_relations(keys snowflake_id_internal.key[]) RETURNS regclass[]
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -2488,6 +3893,7 @@ DECLARE
             SELECT member FROM unnest(keys), family(tbl) member
             UNION SELECT unnest(widened_tables(columns))
             UNION SELECT unnest(ARRAY[conrelid, confrelid]) FROM unnest(columns), foreign_keys(rel, num) WHERE narrow
+            UNION SELECT polrelid FROM unnest(key_policies(columns)) policy JOIN pg_policy ON oid = policy
         ) changed(rel) JOIN pg_class ON oid = rel
         ORDER BY relispartition, rel);
     views regclass[] := ARRAY(
@@ -2504,6 +3910,92 @@ END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.changed_relations IS 'the caller''s relations that an adoption changes';
+
+CREATE FUNCTION snowflake_id_internal.lock_ddl(rel regclass, mode snowflake_id_internal.lock_mode) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN (
+        SELECT CASE
+            WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, mode)
+            WHEN mode = 'ACCESS EXCLUSIVE' THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole)
+            WHEN relkind = 'v' THEN format('COMMENT ON VIEW %s IS %L', rel, obj_description(rel, 'pg_class'))
+        END FROM pg_class WHERE oid = rel);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.lock_ddl IS
+    'the statement that locks a relation, or NULL if it needs no lock';
+
+CREATE FUNCTION snowflake_id_internal.set_lock_timeout(deadline timestamptz) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM set_config(
+        'lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM deadline - clock_timestamp())))::text, true);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.set_lock_timeout IS
+    'make a wait for a lock end at a given time, for the rest of the transaction';
+
+CREATE FUNCTION snowflake_id_internal.take_locks(w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode)
+    RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    deadline timestamptz := clock_timestamp() + short_wait();
+    rel regclass;
+BEGIN
+    FOREACH rel IN ARRAY w.rels LOOP
+        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. Nobody queues behind a wait in this mode.
+        IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
+            deadline := clock_timestamp() + short_wait();
+            IF w.blockers <> '{}' AND is_autovacuumed(rel) THEN
+                deadline := deadline + 2 * current_setting('deadlock_timeout')::interval;
+            END IF;
+        END IF;
+        PERFORM set_lock_timeout(least(deadline, w.give_up_at));
+        BEGIN
+            EXECUTE coalesce(lock_ddl(rel, mode), '');
+        EXCEPTION WHEN lock_not_available THEN
+            RETURN rel;
+        END;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.take_locks IS
+    'lock some relations in order, and return the first whose lock did not come in time, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.others_locks(rel regclass) RETURNS SETOF pg_locks
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM pg_locks
+    WHERE relation = rel AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on a relation';
+
+CREATE FUNCTION snowflake_id_internal.is_autovacuumed(rel regclass) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT pg_stat_clear_snapshot();
+    SELECT EXISTS (SELECT FROM others_locks(rel) JOIN pg_stat_activity USING (pid) WHERE usesysid IS NULL)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_autovacuumed IS 'whether autovacuum has a table locked';
+
+CREATE FUNCTION snowflake_id_internal.conflicting_transactions(rel regclass, wanted snowflake_id_internal.lock_mode)
+    RETURNS text[] LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT virtualtransaction FROM others_locks(rel)
+        WHERE CASE mode
+            WHEN 'AccessShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
+            WHEN 'RowShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
+            WHEN 'RowExclusiveLock' THEN wanted >= 'SHARE ROW EXCLUSIVE'
+            WHEN 'ShareUpdateExclusiveLock' THEN wanted >= 'SHARE UPDATE EXCLUSIVE'
+            ELSE true END)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.conflicting_transactions IS
+    'the virtual IDs of the transactions that keep us from locking a relation';
 
 CREATE FUNCTION snowflake_id_internal.next_lock_order(rels regclass[], stuck regclass) RETURNS regclass[]
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -2525,70 +4017,107 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.next_lock_order IS
     'the order in which to take the locks next, after the one on `stuck` timed out';
 
-CREATE PROCEDURE snowflake_id_internal.run_locked(
-    rels regclass[], mode text, precondition text, VARIADIC statements text[])
+CREATE FUNCTION snowflake_id_internal.run_statements(statements text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    statement text;
+BEGIN
+    -- A statement may need a lock that we could not take for it, such as one on another role's table.
+    PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
+    FOREACH statement IN ARRAY statements LOOP
+        EXECUTE statement;
+    END LOOP;
+-- The catalog does not show that a view or index calls a function that takes no bigint.
+EXCEPTION WHEN syntax_error_or_access_rule_violation THEN
+    RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
+        MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.run_statements IS 'run some statements, with a short lock_timeout';
+
+CREATE FUNCTION snowflake_id_internal.try_locked(
+    w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, precondition text, statements text[])
+    RETURNS snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
-    give_up_at timestamptz := clock_timestamp() + nullif(own_timeout::interval, '0');
-    deadlock_timeout interval := current_setting('deadlock_timeout');
-    short_wait interval := least(deadlock_timeout / 5, '200 ms');
-    deadline timestamptz;
-    wanted text;
-    rel regclass;
-    statement text;
+    wanted lock_mode := least(mode, 'SHARE UPDATE EXCLUSIVE');
+    stuck regclass;
 BEGIN
     PERFORM require_read_committed('change tables');
     BEGIN
-        EXECUTE coalesce(precondition, '');
-        RAISE SQLSTATE 'SF000';  -- This releases the locks that reading the catalog has taken.
-    EXCEPTION WHEN SQLSTATE 'SF000' THEN
+        stuck := take_locks(w, wanted);
+        IF stuck IS NULL AND precondition IS NOT NULL THEN
+            PERFORM run_statements(ARRAY[precondition]);
+        END IF;
+        IF stuck IS NULL AND mode > wanted THEN
+            wanted := mode;
+            stuck := take_locks(w, wanted);
+        END IF;
+        IF stuck IS NOT NULL THEN
+            -- Our other locks are still held here, so their queues can be seen.
+            w.rels := next_lock_order(w.rels, stuck);
+            RAISE lock_not_available;
+        END IF;
+
+        PERFORM run_statements(statements);
+        PERFORM set_config('lock_timeout', own_timeout, true);
+        w.is_over := true;
+        w.pause := '0';
+        RETURN w;
+    -- The error has released the locks, and restored lock_timeout.
+    EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
     END;
+
+    IF stuck IS NULL THEN
+        w := with_blockers(w, transactions_on_neighbours(w.rels));
+        RETURN keep_waiting(w, 'a lock on a related table or object', blocking_pids(w));
+    END IF;
+    w := with_blockers(w, conflicting_transactions(stuck, wanted));
+    RETURN keep_waiting(w, format('a lock on %s', stuck), blocking_pids(w));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_locked IS
+    'try once to lock a wait''s relations and to run some statements';
+
+CREATE FUNCTION snowflake_id_internal.transactions_on_neighbours(rels regclass[]) RETURNS text[]
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT DISTINCT virtualtransaction
+        FROM (SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels)) f,
+             others_locks(confrelid))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.transactions_on_neighbours IS
+    'the transactions that use a table to which some relations'' foreign keys lead';
+
+CREATE FUNCTION snowflake_id_internal.run_locked(rels regclass[], statements text[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    w wait := begin_wait(rels);
+    blocker integer;
+BEGIN
     LOOP
-        BEGIN
-            -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. So that comes first, for a
-            -- mode that blocks no reader or writer.
-            FOREACH wanted IN ARRAY ARRAY['SHARE UPDATE EXCLUSIVE', mode] LOOP
-                deadline := clock_timestamp() + short_wait;
-                FOREACH rel IN ARRAY rels LOOP
-                    -- LOCK takes no sequence, and on a view it would lock every table under it too.
-                    SELECT CASE WHEN relkind IN ('r', 'p') THEN format('LOCK TABLE ONLY %s IN %s MODE', rel, wanted)
-                                WHEN wanted = mode THEN format('ALTER TABLE %s OWNER TO %s', rel, relowner::regrole) END
-                    INTO statement FROM pg_class WHERE oid = rel;
-                    PERFORM set_config('lock_timeout', greatest(1, ceil(1000 * extract(epoch FROM least(give_up_at,
-                        CASE wanted WHEN mode THEN deadline ELSE clock_timestamp() + 2 * deadlock_timeout END)
-                        - clock_timestamp())))::text, true);
-                    BEGIN
-                        EXECUTE coalesce(statement, '');
-                    -- Here the other locks are still held, and their queues can be seen.
-                    EXCEPTION WHEN lock_not_available THEN
-                        rels := next_lock_order(rels, rel);
-                        RAISE;
-                    END;
-                END LOOP;
-            END LOOP;
-            PERFORM set_config('lock_timeout', ceil(250 * extract(epoch FROM short_wait))::text, true);
-            FOREACH statement IN ARRAY array_remove(precondition || statements, NULL) LOOP
-                EXECUTE statement;
-            END LOOP;
-            PERFORM set_config('lock_timeout', own_timeout, true);
-            RETURN;
-        EXCEPTION
-            WHEN lock_not_available OR deadlock_detected THEN
-                IF clock_timestamp() >= give_up_at THEN
-                    RAISE;
-                END IF;
-                PERFORM pg_sleep_until(least(give_up_at, clock_timestamp() + short_wait * (1 + random())));
-            -- The catalog does not show that a view or index calls a function that takes no bigint.
-            WHEN syntax_error_or_access_rule_violation THEN
-                RAISE USING ERRCODE = SQLSTATE, HINT = 'Nothing was changed.',
-                    MESSAGE = format('%s failed: %s', split_part(statement, chr(10), 1), SQLERRM);
-        END;
+        w := try_locked(w, 'ACCESS EXCLUSIVE', NULL, statements);
+        EXIT WHEN w.is_over;
+        -- PostgreSQL cannot see this deadlock, since we keep leaving the queue. CREATE INDEX CONCURRENTLY is one such
+        -- blocker: it holds its lock until our transaction has ended.
+        FOREACH blocker IN ARRAY blocking_pids(w) LOOP
+            IF pg_backend_pid() = ANY (pg_blocking_pids(blocker)) THEN
+                RAISE deadlock_detected USING
+                    MESSAGE = format('could not get a lock from process %s, which waits for this transaction', blocker),
+                    HINT = 'Nothing was changed. Try again when that process has finished.';
+            END IF;
+        END LOOP;
+        PERFORM pg_sleep_for(w.pause);
     END LOOP;
 END
 $$;
 
-COMMENT ON PROCEDURE snowflake_id_internal.run_locked IS 'lock some relations in short waits, and run some statements';
+COMMENT ON FUNCTION snowflake_id_internal.run_locked IS
+    'lock some relations exclusively, in short waits, and run some statements';
 
 CREATE FUNCTION snowflake_id_internal.announce_rewrites(columns snowflake_id_internal.key_column[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -2620,10 +4149,9 @@ BEGIN
     EXCEPTION WHEN SQLSTATE 'SF000' THEN
     END;
 
-    -- The precondition is an ordinary statement here, because adopt has just checked everything without the locks.
+    -- The precondition is the first statement under the exclusive locks, so that it sees every row.
     IF NOT dry_run THEN
-        CALL run_locked(changed_relations(keys), 'ACCESS EXCLUSIVE', NULL,
-                        VARIADIC precondition(keys, 'adopt', ddl) || ddl || recompiling);
+        PERFORM run_locked(changed_relations(keys), precondition(keys, 'adopt', ddl) || ddl || recompiling);
     END IF;
     RETURN ddl || recompiling;
 END
@@ -2659,11 +4187,15 @@ BEGIN
 
             RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run)) || ';';
             RETURN;
-        -- The precondition failed, or a view or sequence was dropped while we were reading it.
-        EXCEPTION WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
-            IF try = 3 THEN
+        EXCEPTION
+            -- The next condition is a whole class, which includes this one.
+            WHEN lock_not_available THEN
                 RAISE;
-            END IF;
+            -- The precondition failed, or a view or sequence was dropped while we were reading it.
+            WHEN object_not_in_prerequisite_state OR internal_error OR undefined_table THEN
+                IF try = 3 THEN
+                    RAISE;
+                END IF;
         END;
     END LOOP;
 
@@ -2739,365 +4271,1338 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION snowflake_id_internal.twin_name(label text) RETURNS name
-    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT 'zz_snowflake_' || CASE WHEN octet_length(label) <= 50 THEN label ELSE fingerprint(label) END
+CREATE TYPE snowflake_id_internal.attempt_table AS
+    (key_table regclass, rel regclass, nums smallint[]);
+
+COMMENT ON TYPE snowflake_id_internal.attempt_table IS 'a table that an online attempt widens';
+
+GRANT USAGE ON TYPE snowflake_id_internal.attempt_table TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.attempt_tables(adopted snowflake_id_internal.key)
+    RETURNS snowflake_id_internal.attempt_table[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT (adopted.tbl, rel, array_agg(num ORDER BY num))::attempt_table
+        FROM unnest(reached_columns(ARRAY[adopted])) WHERE narrow GROUP BY rel ORDER BY rel::text)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.attempt_tables IS 'the tables that adopting a key online widens';
+
+CREATE FUNCTION snowflake_id_internal.twin_name(t snowflake_id_internal.attempt_table, num smallint) RETURNS name
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN format('zz_snowflake_%s_%s_%s', t.key_table::oid, t.rel::oid, num);
+END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.twin_name IS
-    'the name of a column''s twin, or of a table''s trigger function';
+    'the name of a column''s twin, and of the function of its trigger';
 
-CREATE FUNCTION snowflake_id_internal.on_twins(definition text, rel regclass, nums smallint[]) RETURNS text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT replace_columns(definition, array_agg(attname), array_agg(quote_ident(twin_name(attname))))
-    FROM pg_attribute WHERE attrelid = rel AND attnum = ANY (nums)
+CREATE FUNCTION snowflake_id_internal.parse_twin_name(twin name, OUT key_table oid, OUT rel oid)
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT parts[1]::oid, parts[2]::oid FROM regexp_match(twin, '^zz_snowflake_([0-9]+)_([0-9]+)_[0-9]+$') parts
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.on_twins IS 'a definition with the twins in place of some columns';
+COMMENT ON FUNCTION snowflake_id_internal.parse_twin_name IS
+    'the tables that twin_name put into a name, or NULLs for any other name';
 
-CREATE FUNCTION snowflake_id_internal.twin_checks(tbl regclass, nums smallint[])
-    RETURNS TABLE (original oid, twin name, create_ddl text)
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
-    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
-    SET quote_all_identifiers = off AS $$
-    WITH checks(original, label, definition) AS (
-        SELECT NULL::oid, attname, format(
-                   CASE WHEN attnotnull THEN 'CHECK (%1$I IS NOT NULL AND %1$I = %2$I)'
-                   ELSE 'CHECK (%1$I IS NOT DISTINCT FROM %2$I)' END, twin_name(attname), attname)
-        FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums)
-        UNION ALL
-        SELECT oid, conname, on_twins(pg_get_constraintdef(oid), tbl, nums)
-        FROM pg_constraint WHERE conrelid = tbl AND contype = 'c' AND conkey && nums
-    )
-    SELECT original, twin, format('ALTER TABLE %s ADD CONSTRAINT %I %s NOT VALID', tbl, twin, definition)
-    FROM checks, twin_name(fingerprint(concat(tbl, label, definition))) twin
-    WHERE NOT starts_with(label, 'zz_snowflake_')
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.twin_checks IS 'the checks that the twins of some columns need';
-
-CREATE FUNCTION snowflake_id_internal.twin_indexes(tbl regclass, nums smallint[])
-    RETURNS TABLE (original regclass, twin name, create_ddl text)
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
-    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
-    SET quote_all_identifiers = off AS $$
-DECLARE
-    i record;
-    definition text;
+CREATE FUNCTION snowflake_id_internal.twin_trigger_name(num smallint) RETURNS name
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
-    FOR i IN
-        SELECT indexrelid, relname, amname, spcname, CASE WHEN indisunique THEN 'UNIQUE ' END AS uniqueness,
-               coalesce(' WHERE ' || pg_get_expr(indpred, tbl), '') AS predicate
-        FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam
-        LEFT JOIN pg_tablespace t ON t.oid = reltablespace
-        WHERE indrelid = tbl AND NOT starts_with(relname, 'zz_snowflake_')
-          AND (indkey::int2[] && nums OR indexrelid IN (SELECT objid FROM unnest(nums) num, users_of(tbl, num)))
+    RETURN '~snowflake_' || num;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_trigger_name IS
+    'the name of the trigger that keeps a column''s twin equal to it';
+
+CREATE FUNCTION snowflake_id_internal.twin_comment(is_filled boolean) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN 'snowflake_id: a temporary twin, ' || CASE WHEN is_filled THEN 'filled' ELSE 'not yet filled' END;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_comment IS
+    'the comment of a twin, which records whether the copying has finished';
+
+CREATE FUNCTION snowflake_id_internal.twins(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (num smallint, label name, twin name, twin_num smallint, is_tracking boolean, is_filled boolean)
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    FOR num, label IN
+        SELECT attnum, attname FROM pg_attribute WHERE attrelid = t.rel AND attnum = ANY (t.nums) ORDER BY attnum
     LOOP
-        definition := substr(pg_get_indexdef(i.indexrelid), 1 + length(
-            format('CREATE %sINDEX %I ON %s USING %I', i.uniqueness, i.relname, tbl, i.amname)));
-        definition := concat('USING ', quote_ident(i.amname),
-                             on_twins(left(definition, length(definition) - length(i.predicate)), tbl, nums),
-                             ' TABLESPACE ' || quote_ident(i.spcname), on_twins(i.predicate, tbl, nums));
-        original := i.indexrelid;
-        twin := twin_name(fingerprint(concat(tbl, i.relname, i.uniqueness, definition)));
-        create_ddl := format('CREATE %sINDEX CONCURRENTLY %I ON %s %s', i.uniqueness, twin, tbl, definition);
+        twin := twin_name(t, num);
+        twin_num := (SELECT attnum FROM pg_attribute WHERE attrelid = t.rel AND attname = twin);
+        is_tracking := twin_num IS NOT NULL AND EXISTS (
+            SELECT FROM pg_trigger WHERE tgrelid = t.rel AND tgname = twin_trigger_name(num) AND tgenabled = 'A');
+        is_filled := is_tracking AND EXISTS (
+            SELECT FROM pg_description
+            WHERE (objoid, classoid, objsubid) = (t.rel::oid, 'pg_class'::regclass, twin_num)
+              AND description = twin_comment(is_filled => true));
         RETURN NEXT;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.twin_indexes IS 'the indexes that the twins of some columns need';
+COMMENT ON FUNCTION snowflake_id_internal.twins IS
+    'a table''s narrow columns, each with the name and the state of its twin';
 
-CREATE FUNCTION snowflake_id_internal.online_table_obstacles(col snowflake_id_internal.reached_column)
-    RETURNS TABLE (problem text, remedy text)
+CREATE FUNCTION snowflake_id_internal.is_filled(t snowflake_id_internal.attempt_table) RETURNS boolean
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT format('table %s %s', col.rel, reason), remedy
-    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid, LATERAL (VALUES
-        (relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)),
+    SELECT bool_and(twin.is_filled) IS TRUE FROM twins(t) twin
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.is_filled IS 'whether the copying of a table has finished';
+
+CREATE FUNCTION snowflake_id_internal.twin_indexes(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (original regclass, twin name, is_built boolean)
+    STABLE ROWS 2 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres' SET TimeZone = 'UTC'
+    SET quote_all_identifiers = off AS $$
+BEGIN
+    FOR original IN SELECT indexes_on(t.rel, t.nums) LOOP
+        twin := (
+            SELECT 'zz_snowflake_' || fingerprint(concat_ws(' ', t, oid, reltablespace, pg_get_indexdef(oid)))
+            FROM pg_class WHERE oid = original AND NOT starts_with(relname, 'zz_snowflake_'));
+        CONTINUE WHEN twin IS NULL;
+        is_built := EXISTS (
+            SELECT FROM pg_index
+            WHERE indrelid = t.rel AND indisvalid AND (SELECT relname = twin FROM pg_class WHERE oid = indexrelid));
+        RETURN NEXT;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_indexes IS
+    'the indexes on a table''s narrow columns, each with the name and the state of its twin';
+
+CREATE FUNCTION snowflake_id_internal.unwanted_indexes(t snowflake_id_internal.attempt_table) RETURNS SETOF regclass
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT i FROM indexes_on(t.rel, ARRAY(SELECT twin_num FROM twins(t))) i JOIN pg_class ON oid = i
+        WHERE starts_with(relname, 'zz_snowflake_')
+          AND relname NOT IN (SELECT twin FROM twin_indexes(t) WHERE is_built);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unwanted_indexes IS
+    'a table''s twin indexes whose build failed, or whose originals have changed or gone';
+
+CREATE FUNCTION snowflake_id_internal.next_stage(t snowflake_id_internal.attempt_table)
+    RETURNS snowflake_id_internal.stage
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM twins(t) WHERE NOT is_tracking) OR EXISTS (SELECT FROM unwanted_indexes(t)) THEN
+        RETURN 'prepare';
+    ELSIF EXISTS (SELECT FROM twins(t) WHERE NOT is_filled) THEN
+        RETURN 'fill';
+    ELSIF EXISTS (SELECT FROM twin_indexes(t) WHERE NOT is_built) THEN
+        RETURN 'index';
+    END IF;
+    RETURN 'swap';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.next_stage IS 'the first stage that a table has not finished';
+
+CREATE FUNCTION snowflake_id_internal.twins_in(tbl regclass)
+    RETURNS TABLE (twin name, twin_num smallint, key_table regclass)
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        WITH candidates AS MATERIALIZED (
+            SELECT attname, attnum FROM pg_attribute
+            WHERE attrelid = tbl AND attnum > 0 AND NOT attisdropped AND attinhcount = 0
+              AND (starts_with(attname, 'zz_snowflake_') OR attnum IN (SELECT commented_twins(tbl)))
+        )
+        SELECT attname, attnum, (SELECT oid::regclass FROM pg_class WHERE oid = named.key_table AND named.rel = tbl)
+        FROM candidates, parse_twin_name(attname) named
+        WHERE named.rel IS NOT NULL OR attnum IN (SELECT commented_twins(tbl))
+           OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = tbl AND tgname = '~snowflake_copy')
+        ORDER BY attnum;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twins_in IS 'the twins that a table has, from any attempt';
+
+CREATE FUNCTION snowflake_id_internal.commented_twins(tbl regclass) RETURNS SETOF integer
+    STABLE ROWS 1 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT objsubid FROM pg_description
+        WHERE (objoid, classoid) = (tbl::oid, 'pg_class'::regclass)
+          AND description IN (twin_comment(true), twin_comment(false));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.commented_twins IS
+    'the numbers of a table''s columns whose comment says that they are twins';
+
+CREATE FUNCTION snowflake_id_internal.run_under_path(path text, statement text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', path, true);
+    EXECUTE statement;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.run_under_path IS 'run a statement under another search_path';
+
+CREATE FUNCTION snowflake_id_internal.value_under_path(path text, query text, OUT value text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', path, true);
+    EXECUTE query INTO value;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.value_under_path IS
+    'the first value of a query that runs under another search_path';
+
+CREATE FUNCTION snowflake_id_internal.under_path(path text, statement text) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('SELECT snowflake_id_internal.run_under_path(%L, %L)', path, statement)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.under_path IS 'a statement that runs another under a given search_path';
+
+CREATE FUNCTION snowflake_id_internal.online_table_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT format('table %s %s', t.rel, reason), advice
+    FROM pg_class c, LATERAL (VALUES
+        (relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.rel OR inhparent = t.rel),
             'takes part in partitioning or inheritance', 'detach it first'),
         (relpersistence = 't',
             'is temporary', 'make it permanent'),
-        (row_security_active(c.oid),
-            'forces row-level security', 'adopt as a role that bypasses it'),
         (NOT has_schema_privilege(relowner, relnamespace, 'CREATE'),
             'is in a schema where its owner cannot create an index', 'grant that'),
-        (attgenerated <> '' OR attidentity <> '' AND col.rel <> col.key_table,
+        (NOT (has_table_privilege(relowner, c.oid, 'SELECT') AND has_table_privilege(relowner, c.oid, 'UPDATE')
+              AND has_table_privilege(relowner, c.oid, 'TRIGGER')),
+            'cannot be copied with its owner''s privileges', 'grant the owner SELECT, UPDATE and TRIGGER on it'),
+        -- Without a key, a subscriber matches rows on all its columns, and skips a change that matches none.
+        (EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = t.rel) AND NOT EXISTS (
+             SELECT FROM pg_index
+             WHERE indrelid = t.rel AND indimmediate AND (indisprimary OR indisreplident)),
+            'is in a subscription and has no key, and would miss changes', 'give it a primary key')
+    ) checks(failed, reason, advice)
+    WHERE c.oid = t.rel AND failed
+
+    UNION ALL
+    SELECT format('publication %I would send the twin columns of %s to its subscribers', pubname, t.rel),
+           'replace it by one that leaves the table out'
+    FROM publications_of(t.rel) pubname;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_table_obstacles IS 'what keeps a table from getting twins';
+
+CREATE FUNCTION snowflake_id_internal.online_column_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT format('table %s %s', t.rel, reason), advice
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid, LATERAL (VALUES
+        -- The key's own identity is dropped, but another column of its table may have one too.
+        (attgenerated <> '' OR attidentity <> '' AND NOT (t.rel = t.key_table AND EXISTS (
+             SELECT FROM pg_constraint WHERE conrelid = t.rel AND contype = 'p' AND conkey = ARRAY[attnum])),
             format('generates its column %I', attname), 'make that an ordinary column'),
         (EXISTS (SELECT FROM aclexplode(attacl) WHERE grantor <> relowner),
             format('has a grant on column %I that its owner did not make', attname), 'revoke that')
-    ) checks(failed, reason, remedy)
-    WHERE c.oid = col.rel AND attnum = col.num AND failed
-
-    UNION ALL
-    SELECT format('publication %I would send the twin of %s.%I to its subscribers', pubname, col.rel, col.label),
-           'leave the table out of it'
-    FROM publications_of(col.rel) pubname
+    ) checks(failed, reason, advice)
+    WHERE c.oid = t.rel AND attnum = ANY (t.nums) AND failed;
+END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.online_table_obstacles IS 'what keeps a column''s table from getting a twin';
+COMMENT ON FUNCTION snowflake_id_internal.online_column_obstacles IS
+    'what keeps a table''s narrow columns from being swapped';
 
-CREATE FUNCTION snowflake_id_internal.online_object_obstacles(col snowflake_id_internal.reached_column)
-    RETURNS TABLE (problem text, remedy text)
+CREATE FUNCTION snowflake_id_internal.is_enforced(con pg_constraint) RETURNS boolean
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH objects(catalog, object, reason) AS (
-        SELECT tableoid, oid, 'would rewrite the copying'
-        FROM pg_rewrite WHERE ev_class = col.rel AND ev_type = '2'
-        UNION ALL
-        SELECT tableoid, oid, 'would fire after the trigger that copies'
-        FROM pg_trigger WHERE tgrelid = col.rel AND tgtype & 3 = 3 AND tgname > '~snowflake_copy'
-        UNION ALL
-        SELECT tableoid, oid, 'is not validated, and could reject the copying of an old row' FROM pg_constraint
-        WHERE conrelid = col.rel AND contype IN ('c', 'n') AND NOT convalidated
-          AND NOT starts_with(conname, 'zz_snowflake_')
-        UNION ALL
-        SELECT tableoid, oid, 'cannot be built concurrently' FROM pg_constraint
-        WHERE conrelid = col.rel AND (contype = 'x' OR contype IN ('p', 'u') AND condeferrable)
-          AND (col.num = ANY (conkey) OR conindid IN (SELECT objid FROM users_of(col.rel, col.num)))
-        UNION ALL
-        SELECT 'pg_constraint'::regclass, f.oid, 'has a partitioned table or another role''s at one end'
-        FROM foreign_keys(col.rel, col.num) f JOIN pg_class other ON other.oid IN (conrelid, confrelid)
-        WHERE other.relkind = 'p' OR conparentid <> 0
-           OR other.oid = conrelid AND NOT pg_has_role(other.relowner, 'USAGE')
-        UNION ALL
-        SELECT classid, objid, format('uses the temporary column %I', attname)
-        FROM pg_attribute, users_of(col.rel, attnum)
-        WHERE attrelid = col.rel AND attname = twin_name(col.label)
-          AND strpos(describe(classid, objid, 0), 'zz_snowflake_') = 0
-    )
-    SELECT format('%s %s', describe(catalog, object, 0), reason), 'drop it first, and create it again afterwards'
-    FROM objects
+    SELECT (to_jsonb(con) ->> 'conenforced')::boolean IS NOT FALSE
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.online_object_obstacles IS
-    'the rules, triggers, constraints and other objects that keep a column from being swapped';
+COMMENT ON FUNCTION snowflake_id_internal.is_enforced IS 'whether PostgreSQL evaluates a constraint';
 
-CREATE FUNCTION snowflake_id_internal.online_obstacles(reach snowflake_id_internal.reached_column[])
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    WITH found(problem, remedy) AS (
-        SELECT o.* FROM unnest(reach) col, online_table_obstacles(col) o WHERE narrow
-        UNION
-        SELECT o.* FROM unnest(reach) col, online_object_obstacles(col) o WHERE narrow
-        UNION
-        SELECT format('column %s.%I belongs to the script for another key', rel, attname), 'finish or undo that first'
-        FROM unnest(reach) JOIN pg_attribute ON attrelid = rel
-        WHERE narrow AND starts_with(attname, 'zz_snowflake_')
-          AND (rel, attname) NOT IN (SELECT r.rel, twin_name(r.label) FROM unnest(reach) r WHERE r.narrow)
-    )
-    SELECT format('%s, so %s, or use snowflake_adopt, which locks the table', problem, remedy) FROM found
+CREATE FUNCTION snowflake_id_internal.copying_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('rule %I on table %s would rewrite the copying', rulename, t.rel),
+               'replace it by a trigger'
+        FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2';
+    RETURN QUERY
+        SELECT format('trigger %I on table %s would fire after the trigger that copies', tgname, t.rel),
+               'give it a name that sorts before ~snowflake_'
+        FROM pg_trigger
+        WHERE tgrelid = t.rel AND tgtype & 3 = 3 AND tgtype & (4 | 16) <> 0  -- It fires before each insert or update.
+          AND tgname > '~snowflake_' AND NOT starts_with(tgname, '~snowflake_');
+    RETURN QUERY
+        SELECT format('constraint %I on table %s is not validated, and could reject the copying of an old row',
+                      conname, t.rel),
+               'validate it first'
+        FROM pg_constraint c
+        WHERE conrelid = t.rel AND contype IN ('c', 'n') AND NOT convalidated
+          AND NOT starts_with(conname, 'zz_snowflake_') AND is_enforced(c);
+END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.online_obstacles IS 'why some columns cannot be widened online';
+COMMENT ON FUNCTION snowflake_id_internal.copying_obstacles IS
+    'the rules, triggers and checks that would get in the way of the copying';
+
+CREATE FUNCTION snowflake_id_internal.online_index_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT format('index %s %s', original, reason), advice
+    FROM indexes_on(t.rel, t.nums) original JOIN pg_index ON indexrelid = original JOIN pg_class c ON c.oid = original,
+    LATERAL (VALUES
+        -- A key WITHOUT OVERLAPS is an exclusion constraint too.
+        (indisexclusion OR NOT indimmediate,
+            'belongs to an exclusion or deferrable constraint, which cannot be built concurrently',
+            'drop the constraint first, and create it again afterwards'),
+        (NOT indisvalid,
+            'is not valid', 'wait until it is built, or drop it'),
+        (reltablespace <> 0 AND NOT has_tablespace_privilege(reltablespace, 'CREATE'),
+            'is in a tablespace where the caller cannot create an index', 'grant that')
+    ) checks(failed, reason, advice)
+    WHERE failed AND NOT starts_with(relname, 'zz_snowflake_');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_index_obstacles IS 'the indexes that cannot get a twin';
+
+CREATE FUNCTION snowflake_id_internal.online_foreign_key_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT format('foreign key %I on %s %s', conname, conrelid::regclass, reason), advice
+    FROM unnest(t.nums) num, foreign_keys(t.rel, num) JOIN pg_class c ON c.oid IN (conrelid, confrelid), LATERAL (VALUES
+        (relkind = 'p' OR conparentid <> 0,
+            'has a partitioned table at one end', 'drop it first, and create it again afterwards'),
+        (c.oid = conrelid AND NOT pg_has_role(relowner, 'USAGE'),
+            'is on another role''s table', 'adopt as a role that has its rights'),
+        (c.oid = confrelid AND EXISTS (
+             SELECT FROM unnest(confkey) n WHERE NOT has_column_privilege(confrelid, n, 'REFERENCES')),
+            'could not be created again', format('grant the caller REFERENCES on %s', confrelid::regclass))
+    ) checks(failed, reason, advice)
+    WHERE failed;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_foreign_key_obstacles IS
+    'the foreign keys that the swap could not drop and add again';
+
+CREATE FUNCTION snowflake_id_internal.online_role_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    -- The copying would miss rows, and so would the validation of a foreign key, at either end.
+    RETURN QUERY
+        SELECT format('table %s forces row-level security', rel),
+               'adopt as a role that has BYPASSRLS and the owner''s rights'
+        FROM (SELECT t.rel UNION SELECT unnest(ARRAY[conrelid, confrelid])
+                                 FROM unnest(t.nums) num, foreign_keys(t.rel, num)) read(rel)
+        WHERE row_security_active(rel::oid) AND (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = rel);
+    RETURN QUERY
+        SELECT format('statistics object %s.%I could not be created again', stxnamespace::regnamespace, stxname),
+               format('adopt with the rights of role %s, and grant that CREATE on the schema', stxowner::regrole)
+        FROM statistics_on(t.rel, t.nums) s JOIN pg_statistic_ext ON oid = s
+        WHERE NOT (pg_has_role(stxowner, 'USAGE') AND has_schema_privilege(stxowner, stxnamespace, 'CREATE'));
+    IF owner_to_connect_as(t.rel) IS NOT NULL THEN
+        RETURN QUERY SELECT format('the stand-in reads table %s only as its owner', t.rel),
+                            format('connect as role %s', owner_to_connect_as(t.rel));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_role_obstacles IS 'what an attempt needs other rights for';
+
+CREATE FUNCTION snowflake_id_internal.twin_user_obstacles(tbl regclass, twin name)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('%s uses the temporary column %s.%I', title, tbl, twin), 'create it again without that column'
+        FROM pg_attribute, users_of(tbl, attnum), describe(classid, objid, 0) title
+        WHERE attrelid = tbl AND attname = twin AND title !~ 'zz_snowflake_|~snowflake_';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_user_obstacles IS
+    'the user''s objects that depend on a twin, as a view of all columns does';
+
+CREATE FUNCTION snowflake_id_internal.other_attempt_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (problem text, remedy text)
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('column %s.%I belongs to the script for another key', t.rel, twin),
+               format('finish or undo the adoption of %s first', key_table)
+        FROM twins_in(t.rel) WHERE key_table <> t.key_table
+        UNION ALL
+        SELECT format('column %s.%I is left from an attempt that cannot be continued', t.rel, twin),
+               format('first run the statements of snowflake_adoption_script(%L, undo => true)', t.key_table)
+        FROM twins_in(t.rel) WHERE key_table IS NULL;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.other_attempt_obstacles IS
+    'the twins in a table that are not this attempt''s';
+
+CREATE FUNCTION snowflake_id_internal.online_obstacles(tables snowflake_id_internal.attempt_table[]) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    t attempt_table;
+BEGIN
+    FOREACH t IN ARRAY tables LOOP
+        RETURN QUERY
+            SELECT format('%s, so %s, or use snowflake_adopt, which locks the table', problem, remedy) FROM (
+                SELECT * FROM online_table_obstacles(t)
+                UNION ALL SELECT * FROM online_column_obstacles(t)
+                UNION ALL SELECT * FROM copying_obstacles(t)
+                UNION ALL SELECT * FROM online_index_obstacles(t)
+            ) only_online;
+        RETURN QUERY
+            SELECT format('%s, so %s', problem, remedy) FROM (
+                SELECT * FROM online_foreign_key_obstacles(t)
+                UNION ALL SELECT * FROM online_role_obstacles(t)
+                UNION ALL SELECT * FROM other_attempt_obstacles(t)
+                UNION ALL SELECT o.* FROM twins(t), twin_user_obstacles(t.rel, twin) o
+            ) others;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.online_obstacles IS
+    'why some tables cannot be widened online, each as a sentence';
 
 CREATE FUNCTION snowflake_id_internal.unfinished_attempt_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT key_table, format('an online adoption of %s is unfinished', key_table),
+    SELECT r.key_table, format('an online adoption of %s is unfinished', r.key_table),
            'finish it with snowflake_adoption_script, or remove it with undo => true'
-    FROM unnest(reach) WHERE EXISTS (SELECT FROM pg_attribute WHERE attrelid = rel AND attname = twin_name(label))
+    FROM unnest(reach) r, twins_in(rel) t
+    WHERE narrow AND (t.key_table = r.key_table OR t.key_table IS NULL)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.unfinished_attempt_obstacles IS
     'the online attempts that keep some keys from being adopted in another way';
 
-CREATE FUNCTION snowflake_id_internal.positional_code(rels regclass[]) RETURNS SETOF text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT DISTINCT format('%s may use the rows of %s by position, so make it name their columns',
-                           func::regprocedure, rel)
-    FROM (
-        SELECT rel, func, lower(prosrc), false FROM functions_naming(rels) JOIN pg_proc ON oid = func
-        UNION ALL
-        SELECT tgrelid, tgfoid, trigger_text(t), true FROM pg_trigger t WHERE tgrelid = ANY (rels)
-    ) named(rel, func, body, is_trigger) JOIN pg_class c ON c.oid = rel,
-    -- Counting rows, comparing NEW with OLD and converting a row by its names are harmless.
-    regexp_replace(body, $re$\(\s*\*\s*\)|exists\s*\(\s*select\s+\*|(to_jsonb?|hstore)\s*\(\s*(new|old)(\.\*)?\s*\)|$re$
-        || $re$(new|old)(\.\*)?\)?\s*(is\s+(not\s+)?distinct\s+from|<>|!=|=)\s*$re$
-        || $re$(row\s*)?\(?(new|old)(\.\*|\M(?!\.))$re$, ' ', 'g') code
-    WHERE code || ';' ~ $re$\.\s*\*|\*\s*([,;)]|(from|into)\M)$re$
-       OR is_trigger AND code ~ $re$\m(new|old)\M(?!\s*\.)$re$
-       OR (SELECT prorettype = reltype FROM pg_proc WHERE oid = func)
-       -- An INSERT or COPY without a list of columns, TABLE, or a value of the row type.
-       OR code ~ replace($re$\m(into|copy)\s+NAME(\s+as\s+\w+)?[\s(]+$re$
-              || $re$(values|select|table|with|overriding|from|to)\M|$re$
-              || $re$(?<!(?:alter|lock|truncate)\s)\mtable\s+NAME\M|NAME\s*%rowtype|::\s*NAME\M$re$,
-              'NAME', $re$(\S+\.)?"?$re$ || regexp_replace(lower(relname), $re$\W$re$, '.', 'g') || '"?')
+CREATE FUNCTION snowflake_id_internal.create_scratch_table(t snowflake_id_internal.attempt_table) RETURNS regclass
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET default_tablespace = '' AS $$
+DECLARE
+    scratch text := format('%s.zz_snowflake_scratch_%s',
+                           (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = t.rel), pg_backend_pid());
+    col record;
+BEGIN
+    EXECUTE format('CREATE TABLE %s (LIKE %s)', scratch, t.rel);
+    FOR col IN SELECT * FROM twins(t) LOOP
+        EXECUTE format('ALTER TABLE %s ALTER COLUMN %I TYPE bigint', scratch, col.label);
+        IF col.twin_num IS NOT NULL THEN
+            EXECUTE format('ALTER TABLE %s DROP COLUMN %I', scratch, col.twin);
+        END IF;
+    END LOOP;
+    RETURN scratch;
+END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.positional_code IS
-    'the functions that may go by the position of some tables'' columns';
+COMMENT ON FUNCTION snowflake_id_internal.create_scratch_table IS
+    'create an empty table with a table''s columns, in which the narrow ones are bigint';
 
-CREATE FUNCTION snowflake_id_internal.quoted(code text) RETURNS text
-    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT CASE WHEN strpos(code, '$ddl') = 0 THEN '$ddl$' || code || '$ddl$' ELSE quote_nullable(code) END
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.quoted IS 'a statement as a string constant that is easy to read';
-
-CREATE FUNCTION snowflake_id_internal.locked_step(rels regclass[], precondition text, statements text[])
-    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT format(E'CALL snowflake_id_internal.run_locked(%L, %L,\n    %s,\n    %s);',
-                  rels, 'ACCESS EXCLUSIVE', quoted(precondition), string_agg(quoted(statement), E',\n    ' ORDER BY n))
-    FROM unnest(statements) WITH ORDINALITY AS s(statement, n) HAVING count(*) > 0
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
-    'a step that runs statements under locks, unless there are none';
-
-CREATE FUNCTION snowflake_id_internal.add_twins_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.index_definition(
+    index_oid regclass, OUT create_index text, OUT columns text, OUT predicate text)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    t pg_class := (SELECT c FROM pg_class c WHERE oid = tbl);
-    func text := format('%s.%I()', t.relnamespace::regnamespace, twin_name(t.relname));
-    assignments text;
-    additions text;
+    start text;
 BEGIN
-    SELECT string_agg(format('NEW.%I := NEW.%I; ', twin, attname), '' ORDER BY attnum),
-           string_agg(format('ADD COLUMN %I bigint', twin), ', ' ORDER BY attnum)
-               FILTER (WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = twin))
-    INTO assignments, additions
-    FROM pg_attribute, twin_name(attname) twin WHERE attrelid = tbl AND attnum = ANY (nums);
-    IF additions IS NULL THEN
+    SELECT CASE WHEN indisunique THEN 'CREATE UNIQUE INDEX' ELSE 'CREATE INDEX' END,
+           format(' %I ON %s ', relname, indrelid::regclass),
+           coalesce(' WHERE ' || pg_get_expr(indpred, indrelid), '')
+    INTO create_index, start, predicate
+    FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indexrelid = index_oid;
+    columns := substr(pg_get_indexdef(index_oid), length(create_index || start) + 1);
+    columns := left(columns, length(columns) - length(predicate));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_definition IS
+    'an index''s definition in three parts, without its name and its table';
+
+CREATE FUNCTION snowflake_id_internal.scratch_index_ddl(original regclass, scratch regclass, label name) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('%s %I ON %s %s%s', create_index, label, scratch, columns, predicate) FROM index_definition(original)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.scratch_index_ddl IS
+    'the statement that creates an index''s like on a scratch table';
+
+CREATE FUNCTION snowflake_id_internal.error_of(path text, statement text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM run_under_path(path, statement);
+    RETURN NULL;
+EXCEPTION
+    WHEN lock_not_available THEN
+        RAISE;
+    WHEN OTHERS OR assert_failure THEN
+        RETURN SQLERRM;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.error_of IS
+    'run a statement under a search_path, and return its error message, or NULL';
+
+CREATE FUNCTION snowflake_id_internal.rehearse_table(t snowflake_id_internal.attempt_table) RETURNS text[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET default_tablespace = '' AS $$
+DECLARE
+    scratch regclass := create_scratch_table(t);
+    object record;
+    problems text[] := '{}';
+BEGIN
+    FOR object IN
+        SELECT format('index %s', original) AS title,
+               scratch_index_ddl(original, scratch, (twin || '_' || pg_backend_pid())::name) AS ddl
+        FROM twin_indexes(t)
+        UNION ALL
+        SELECT format('constraint %I on %s', conname, t.rel),
+               format('ALTER TABLE %s ADD CHECK (%s) NOT VALID', scratch, pg_get_expr(conbin, conrelid))
+        FROM pg_constraint WHERE oid IN (SELECT checks_on(t.rel, t.nums))
+        UNION ALL
+        SELECT describe('pg_statistic_ext'::regclass, s, 0),
+               format('CREATE STATISTICS %s_%s ON %s FROM %1$s', scratch, s, pg_get_statisticsobjdef_columns(s))
+        FROM statistics_on(t.rel, t.nums) s
+    LOOP
+        problems := problems || (
+            object.title || ' does not work with bigint (' || error_of('pg_catalog, pg_temp', object.ddl) || ')');
+    END LOOP;
+    RETURN array_remove(problems, NULL);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.rehearse_table IS
+    'the problems of creating a table''s indexes, checks and statistics objects on widened columns';
+
+CREATE FUNCTION snowflake_id_internal.table_rehearsal_obstacles(t snowflake_id_internal.attempt_table)
+    RETURNS SETOF text LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT problem || ', so change it first'
+    FROM unnest(query_as_owner(t.rel, format('SELECT snowflake_id_internal.rehearse_table(%L)', t))::text[]) problem
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.table_rehearsal_obstacles IS
+    'the indexes, checks and statistics objects that could not be created on a table''s twins';
+
+CREATE FUNCTION snowflake_id_internal.print_twin_indexes(t snowflake_id_internal.attempt_table) RETURNS json
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET default_tablespace = '' AS $$
+DECLARE
+    scratch regclass := create_scratch_table(t);
+    suffix text := '_' || pg_backend_pid();
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT scratch_index_ddl(original, scratch, (twin || suffix)::name) FROM twin_indexes(t) WHERE NOT is_built
+        UNION ALL
+        SELECT format('ALTER TABLE %s RENAME %I TO %I', scratch, label, twin) FROM twins(t)
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    RETURN (
+        SELECT json_agg(printed) FROM (
+            SELECT original::oid, twin, d.*
+            FROM twin_indexes(t) JOIN pg_class ON relname = (twin || suffix)::name
+            JOIN pg_index ON indexrelid = oid AND indrelid = scratch, index_definition(indexrelid) d
+            ORDER BY indisunique, original::text
+        ) printed);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.print_twin_indexes IS
+    'the definitions of a table''s missing twin indexes, as PostgreSQL prints them';
+
+CREATE FUNCTION snowflake_id_internal.twin_index_definitions(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (twin name, ddl text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM twin_indexes(t) WHERE NOT is_built) THEN
         RETURN;
     END IF;
-    RETURN NEXT format('ALTER TABLE %s %s', tbl, additions);
-    RETURN NEXT format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS %L',
-                       func, 'BEGIN ' || assignments || 'RETURN NEW; END');
-    RETURN NEXT format('ALTER FUNCTION %s OWNER TO %s', func, t.relowner::regrole);
-    -- The trigger's name makes it fire after the user's.
-    RETURN NEXT format('CREATE OR REPLACE TRIGGER "~snowflake_copy" BEFORE INSERT OR UPDATE ON %s '
-                       'FOR EACH ROW EXECUTE FUNCTION %s', tbl, func);
-    RETURN NEXT format('ALTER TABLE %s ENABLE ALWAYS TRIGGER "~snowflake_copy"', tbl);
+    RETURN QUERY
+        SELECT i.twin, format('%s CONCURRENTLY IF NOT EXISTS %I ON %s %s TABLESPACE %I%s',
+                              create_index, i.twin, t.rel, columns, tablespace_of(original), predicate)
+        FROM query_as_owner(t.rel, format('SELECT snowflake_id_internal.print_twin_indexes(%L)', t)) printed,
+        json_to_recordset(printed::json)
+            AS i(original oid, twin name, create_index text, columns text, predicate text);
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.add_twins_ddl IS
-    'the statements that add a table''s missing twin columns, and their trigger';
+COMMENT ON FUNCTION snowflake_id_internal.twin_index_definitions IS
+    'the statements that build a table''s missing twin indexes';
 
-CREATE FUNCTION snowflake_id_internal.add_checks_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.tablespace_of(rel oid) RETURNS name
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT coalesce(create_ddl, format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, conname))
-    FROM twin_checks(tbl, nums) wanted FULL JOIN (
-        SELECT conname FROM pg_constraint
-        WHERE conrelid = tbl AND contype = 'c' AND starts_with(conname, 'zz_snowflake_')
-    ) present ON conname = twin
-    WHERE conname IS NULL OR twin IS NULL ORDER BY 1
+    SELECT spcname FROM pg_class c, pg_database, pg_tablespace s
+    WHERE c.oid = rel AND datname = current_database() AND s.oid = coalesce(nullif(reltablespace, 0), dattablespace)
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.add_checks_ddl IS
-    'the statements that add a table''s missing twin checks, and drop those that are no longer wanted';
+COMMENT ON FUNCTION snowflake_id_internal.tablespace_of IS 'the tablespace that a relation is in';
 
-CREATE FUNCTION snowflake_id_internal.fill_step(tbl regclass, nums smallint[]) RETURNS SETOF text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT 'DO ' || quoted(format(
-               'BEGIN CALL snowflake_id_internal.fill_twins(%L); ALTER TABLE %1$s %s; ANALYZE %1$s; END',
-               tbl, string_agg(format('VALIDATE CONSTRAINT %I', twin), ', ' ORDER BY twin))) || ';'
-    FROM twin_checks(tbl, nums)
-    WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE (conrelid, conname) = (tbl::oid, twin) AND convalidated)
-    HAVING count(*) > 0
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.fill_step IS
-    'the step that fills a table''s twin columns and validates their checks, unless those are valid';
-
-CREATE FUNCTION snowflake_id_internal.index_steps(tbl regclass, nums smallint[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.shadow_table_ddl(rel regclass, widened smallint[]) RETURNS text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    i record;
+    columns text := (
+        SELECT string_agg(format('%I %s', attname,
+                   CASE WHEN attnum = ANY (widened) THEN 'bigint' ELSE format_type(atttypid, atttypmod) END),
+                   ', ' ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = rel AND attnum > 0 AND NOT attisdropped);
+    -- A view may group by the primary key, and select other columns.
+    primary_key text := (
+        SELECT ', PRIMARY KEY (' || string_agg(quote_ident(attname), ', ') || ')'
+        FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+        WHERE conrelid = rel AND contype = 'p');
 BEGIN
-    FOR i IN
-        SELECT indexrelid, create_ddl FROM twin_indexes(tbl, nums) wanted FULL JOIN (
-            SELECT indexrelid::regclass, relname, indisvalid FROM pg_index JOIN pg_class ON oid = indexrelid
-            WHERE indrelid = tbl AND starts_with(relname, 'zz_snowflake_')
-        ) present ON relname = twin
-        WHERE (indisvalid AND twin IS NOT NULL) IS NOT TRUE ORDER BY original NULLS FIRST
+    RETURN format('CREATE TEMP TABLE %I (%s%s)', (SELECT relname FROM pg_class WHERE oid = rel), columns, primary_key);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.shadow_table_ddl IS 'the statement that creates a table''s shadow';
+
+CREATE FUNCTION snowflake_id_internal.shadow_view_ddl(rel regclass, rehearsed regclass) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('CREATE TEMP VIEW %I AS SELECT %s', (SELECT relname FROM pg_class WHERE oid = rel), string_agg(
+               format('NULL::%s AS %I', format_type(
+                   CASE WHEN typnamespace = pg_my_temp_schema() THEN was.atttypid ELSE will_be.atttypid END, -1),
+                   was.attname),
+               ', ' ORDER BY was.attnum))
+    FROM pg_attribute was
+    JOIN pg_attribute will_be ON will_be.attrelid = rehearsed AND will_be.attnum = was.attnum
+    JOIN pg_type ON pg_type.oid = will_be.atttypid
+    WHERE was.attrelid = rel AND was.attnum > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.shadow_view_ddl IS 'the statement that creates a view''s shadow';
+
+CREATE FUNCTION snowflake_id_internal.shadowed_relations(catalog regclass, object oid, shadows jsonb) RETURNS regclass[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT refobjid::regclass FROM pg_depend
+        WHERE (classid, objid, refclassid) = (catalog, object, 'pg_class'::regclass) AND shadows ? refobjid::text
+        -- A policy's own table comes first, so that no other table of that name hides it.
+        GROUP BY refobjid ORDER BY min(deptype::text), refobjid)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.shadowed_relations IS
+    'the changing relations that a view''s rule or a policy reads';
+
+CREATE FUNCTION snowflake_id_internal.schemas_of(rels regclass[]) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT string_agg(relnamespace::regnamespace::text, ', ' ORDER BY place)
+    FROM unnest(rels) WITH ORDINALITY AS r(rel, place) JOIN pg_class ON oid = rel
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.schemas_of IS 'the schemas of some relations, as part of a search_path';
+
+CREATE FUNCTION snowflake_id_internal.create_shadows(rels regclass[], shadows jsonb) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET temp_tablespaces = '' AS $$
+DECLARE
+    shadowed record;
+BEGIN
+    -- Of two relations with one name, the second is printed with its schema, and so is read as it is today.
+    FOR shadowed IN
+        SELECT DISTINCT ON (relname) rel, relname, reltype::regtype
+        FROM unnest(rels) WITH ORDINALITY AS r(rel, place) JOIN pg_class ON oid = rel ORDER BY relname, place
     LOOP
-        IF i.indexrelid IS NOT NULL THEN
-            RETURN NEXT format('DROP INDEX CONCURRENTLY %s;', i.indexrelid);
+        EXECUTE shadows ->> shadowed.rel::oid::text;
+        -- A function that takes the real table's rows must take the shadow's too.
+        EXECUTE format('CREATE CAST (pg_temp.%I AS %s) WITH INOUT AS IMPLICIT', shadowed.relname, shadowed.reltype);
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.create_shadows IS 'hide some relations behind their shadows';
+
+CREATE FUNCTION snowflake_id_internal.rehearse_view(rel regclass, shadows jsonb, OUT error text, OUT shadow_ddl text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    rule oid := (SELECT oid FROM pg_rewrite WHERE ev_class = rel AND rulename = '_RETURN');
+    inputs regclass[] := shadowed_relations('pg_rewrite', rule, shadows);
+    query text := value_under_path(concat_ws(', ', 'pg_catalog', schemas_of(inputs), 'pg_temp'),
+                                   format('SELECT pg_catalog.pg_get_viewdef(%s::pg_catalog.oid)', rel::oid));
+    path text := concat_ws(', ', 'pg_catalog', 'pg_temp', schemas_of(inputs));
+BEGIN
+    PERFORM create_shadows(inputs, shadows);
+    error := error_of(path, 'CREATE TEMP VIEW zz_snowflake_rehearsal AS ' || query);
+    shadow_ddl := shadow_view_ddl(rel, coalesce(to_regclass('pg_temp.zz_snowflake_rehearsal'), rel));
+    RAISE SQLSTATE 'SF000';  -- This rolls back. Variables keep their values.
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.rehearse_view IS
+    'the error of creating a view on widened columns, if any, and the statement that creates its own shadow';
+
+CREATE FUNCTION snowflake_id_internal.rehearse_policy(policy oid, shadows jsonb, OUT error text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    tbl regclass := (SELECT polrelid FROM pg_policy WHERE oid = policy);
+    inputs regclass[];
+    conditions text;
+    path text;
+BEGIN
+    shadows := jsonb_build_object(tbl::oid, shadow_table_ddl(tbl, '{}')) || shadows;
+    inputs := shadowed_relations('pg_policy', policy, shadows);
+    path := concat_ws(', ', 'pg_catalog', 'pg_temp', schemas_of(inputs));
+    conditions := value_under_path(concat_ws(', ', 'pg_catalog', schemas_of(inputs), 'pg_temp'), format(
+        'SELECT pg_catalog.concat_ws(%L, pg_catalog.pg_get_expr(polqual, polrelid),
+                                         pg_catalog.pg_get_expr(polwithcheck, polrelid))
+         FROM pg_catalog.pg_policy WHERE oid OPERATOR(pg_catalog.=) %s::pg_catalog.oid', ') AND (', policy));
+    PERFORM create_shadows(inputs, shadows);
+    error := error_of(path, format('CREATE POLICY rehearsal ON pg_temp.%I USING ((%s))',
+                                   (SELECT relname FROM pg_class WHERE oid = tbl), conditions));
+    RAISE SQLSTATE 'SF000';
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.rehearse_policy IS
+    'the error of creating a policy on widened columns, if any';
+
+CREATE FUNCTION snowflake_id_internal.view_rehearsal_obstacles(columns snowflake_id_internal.key_column[])
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    views regclass[] := key_views(columns);
+    policies oid[] := key_policies(columns);
+    shadows jsonb;
+    object oid;
+    rehearsal record;
+    error text;
+BEGIN
+    IF views = '{}' AND policies = '{}' THEN
+        RETURN;
+    ELSIF NOT has_database_privilege(current_database(), 'TEMP') THEN
+        RETURN NEXT 'views and policies are first tried on temporary tables, so grant the caller TEMP on the database';
+        RETURN;
+    END IF;
+
+    SELECT jsonb_object_agg(rel::oid, shadow_table_ddl(rel, nums)) INTO shadows
+    FROM (SELECT rel, array_agg(num) FROM unnest(columns) WHERE narrow GROUP BY rel) widened(rel, nums);
+    FOREACH object IN ARRAY views LOOP
+        rehearsal := rehearse_view(object, shadows);
+        shadows := shadows || jsonb_build_object(object, rehearsal.shadow_ddl);
+        IF rehearsal.error IS NOT NULL THEN
+            RETURN NEXT format('view %s does not work with bigint (%s), so change it first',
+                               object::regclass, rehearsal.error);
         END IF;
-        IF i.create_ddl IS NOT NULL THEN
-            RETURN NEXT i.create_ddl || ';';
+    END LOOP;
+    FOREACH object IN ARRAY policies LOOP
+        error := rehearse_policy(object, shadows);
+        IF error IS NOT NULL THEN
+            RETURN NEXT format('%s does not work with bigint (%s), so change it first',
+                               describe('pg_policy'::regclass, object, 0), error);
         END IF;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.index_steps IS
-    'the steps that drop a table''s twin indexes that failed or are no longer wanted, and build the missing ones';
+COMMENT ON FUNCTION snowflake_id_internal.view_rehearsal_obstacles IS
+    'the views and policies that could not be created again on some widened columns';
 
-CREATE FUNCTION snowflake_id_internal.preparing_steps(columns snowflake_id_internal.key_column[], precondition text)
+CREATE FUNCTION snowflake_id_internal.may_change_its_result(expression pg_node_tree) RETURNS boolean
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT expression::text ~ '[{](SQLVALUEFUNCTION|COERCEVIAIO|COERCETODOMAIN) ' OR EXISTS (
+        SELECT FROM regexp_matches(expression::text, ':(?:op)?funcid ([0-9]+)', 'g') called
+        JOIN pg_proc ON oid = called[1]::oid
+        WHERE provolatile <> 'i' OR oid >= 16384)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.may_change_its_result IS
+    'false if a stored expression uses only PostgreSQL''s own immutable functions';
+
+CREATE FUNCTION snowflake_id_internal.a_week_later(expression text) RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT regexp_replace(
+        regexp_replace(expression, $re$(?<![\w."'])CURRENT_DATE\M$re$, '(CURRENT_DATE + 7)', 'g'),
+        $re$(?<![\w."'])((now|(clock|statement|transaction)_timestamp)\(\)|$re$
+            || $re$(CURRENT_TIMESTAMP|LOCALTIMESTAMP)(\(\d\))?)$re$,
+        $re$(\1 + '7 days'::interval)$re$, 'g')
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.a_week_later IS
+    'an expression as PostgreSQL prints it, with a later time in place of the present';
+
+CREATE FUNCTION snowflake_id_internal.old_row_queries(tbl regclass, path text)
+    RETURNS TABLE (title text, query text, query_path text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    sample text := format('(SELECT * FROM ONLY %s LIMIT 100) %I', tbl, (SELECT relname FROM pg_class WHERE oid = tbl));
+BEGIN
+    RETURN QUERY
+        SELECT format('constraint %I on %s', conname, tbl),
+               format('SELECT true FROM ONLY %s WHERE NOT (%s) OR NOT (%s) LIMIT 1', tbl, test, a_week_later(test)),
+               path
+        FROM pg_constraint c, pg_get_expr(conbin, conrelid) test
+        WHERE conrelid = tbl AND contype = 'c' AND convalidated AND may_change_its_result(conbin);
+
+    -- These must be immutable, so they fail on every row or on none. From PostgreSQL 17 on, CREATE INDEX and ANALYZE
+    -- evaluate an index's expressions without the user's path.
+    RETURN QUERY
+        SELECT format('index %s', indexrelid::regclass),
+               format('SELECT true FROM %s WHERE CASE WHEN %s THEN pg_catalog.num_nulls(%s) IS NULL END', sample,
+                      coalesce(pg_get_expr(indpred, indrelid), 'true'), coalesce(pg_get_expr(indexprs, indrelid), '0')),
+               CASE WHEN current_setting('server_version_num')::int >= 170000 THEN 'pg_catalog, pg_temp' ELSE path END
+        FROM pg_index
+        WHERE indrelid = tbl AND indisready AND (may_change_its_result(indexprs) OR may_change_its_result(indpred));
+    RETURN QUERY
+        SELECT format('generated column %s.%I', tbl, attname),
+               format('SELECT true FROM %s WHERE pg_catalog.num_nulls(%s) IS NULL', sample,
+                      pg_get_expr(adbin, adrelid)),
+               path
+        FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        WHERE attrelid = tbl AND attgenerated = 's' AND may_change_its_result(adbin);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.old_row_queries IS
+    'the queries that try what an update of a table''s old rows would evaluate';
+
+CREATE FUNCTION snowflake_id_internal.try_old_rows(tbl regclass, path text) RETURNS text[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    trial record;
+    obstacles text[] := '{}';
+BEGIN
+    FOR trial IN SELECT * FROM old_row_queries(tbl, path) LOOP
+        BEGIN
+            IF value_under_path(trial.query_path, trial.query) IS NOT NULL THEN
+                obstacles := obstacles || format(
+                    '%s rejects an old row now or within a week, and would stop the copying, '
+                    'so replace it by a trigger, or mend those rows', trial.title);
+            END IF;
+        EXCEPTION
+            WHEN lock_not_available THEN
+                RAISE;
+            WHEN OTHERS OR assert_failure THEN
+                obstacles := obstacles || format(
+                    '%s fails on an old row (%s), and would stop the copying, so make it work in this session, '
+                    'as by giving its function a SET search_path', trial.title, SQLERRM);
+        END;
+    END LOOP;
+    RETURN obstacles;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_old_rows IS 'the obstacles that a table''s old rows are to the copying';
+
+CREATE FUNCTION snowflake_id_internal.old_row_obstacles(tbl regclass, path text) RETURNS SETOF text
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT unnest(
+        query_as_owner(tbl, format('SELECT snowflake_id_internal.try_old_rows(%L, %L)', tbl::oid, path))::text[])
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.old_row_obstacles IS
+    'why the copying would fail on a table, under the user''s search_path';
+
+CREATE FUNCTION snowflake_id_internal.twin_trigger_ddl(t snowflake_id_internal.attempt_table, num smallint, label name)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    tbl regclass;
-    nums smallint[];
+    c pg_class := (SELECT it FROM pg_class it WHERE oid = t.rel);
+    twin name := twin_name(t, num);
+    func text := format('%s.%I()', c.relnamespace::regnamespace, twin);
+    setting text := quote_literal('snowflake_twin.value');
 BEGIN
-    FOR tbl, nums IN SELECT * FROM narrow_columns_by_table(columns) LOOP
-        RETURN QUERY SELECT locked_step(ARRAY[tbl], precondition,
-            ARRAY(SELECT add_twins_ddl(tbl, nums)) || ARRAY(SELECT add_checks_ddl(tbl, nums)));
-        RETURN QUERY SELECT fill_step(tbl, nums);
-        RETURN QUERY SELECT index_steps(tbl, nums);
+    -- The function clears the setting, since a writer may have no right to read the column. It lets the write go on
+    -- if even the twin was renamed.
+    RETURN NEXT format('CREATE OR REPLACE FUNCTION %s RETURNS trigger LANGUAGE plpgsql AS $body$'
+        'DECLARE value pg_catalog.int8[] := pg_catalog.current_setting(%s); '
+        'cleared pg_catalog.text := pg_catalog.set_config(%2$s, '''', true); '
+        'BEGIN NEW.%I := value[1]; RETURN NEW; EXCEPTION WHEN undefined_column THEN RETURN NEW; END$body$',
+        func, setting, twin);
+    RETURN NEXT format('ALTER FUNCTION %s OWNER TO %s', func, c.relowner::regrole);
+    RETURN NEXT format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT OR UPDATE ON %s FOR EACH ROW '
+        'WHEN (CASE WHEN NEW.%I IS DISTINCT FROM NEW.%I THEN set_config(%s, ARRAY[NEW.%4$I]::text, true) <> '''' END) '
+        'EXECUTE FUNCTION %6$s', twin_trigger_name(num), t.rel, twin, label, setting, func);
+    RETURN NEXT trigger_state_ddl(t.rel, twin_trigger_name(num), 'A');
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.twin_trigger_ddl IS
+    'the statements that create the trigger which keeps a twin equal to its column';
+
+CREATE FUNCTION snowflake_id_internal.security_labels_ddl(rel regclass, num smallint, col name) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS %L', provider, rel, col, label) FROM pg_seclabel
+        WHERE (objoid, classoid, objsubid) = (rel::oid, 'pg_class'::regclass, num) ORDER BY provider;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.security_labels_ddl IS
+    'the statements that give the column `col` the security labels of column number `num`';
+
+CREATE FUNCTION snowflake_id_internal.add_twin_ddl(t snowflake_id_internal.attempt_table, num smallint, label name)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    twin name := twin_name(t, num);
+BEGIN
+    RETURN NEXT format('ALTER TABLE %s ADD COLUMN %I bigint', t.rel, twin);
+    -- Whoever may read the column must still be able to use SELECT * and RETURNING *, and a mask must cover both.
+    RETURN QUERY
+        SELECT format('GRANT SELECT (%I) ON %s TO %s', twin, t.rel, role_name(grantee))
+        FROM pg_attribute, aclexplode(attacl)
+        WHERE (attrelid, attnum) = (t.rel::oid, num) AND privilege_type = 'SELECT';
+    RETURN QUERY SELECT security_labels_ddl(t.rel, num, twin);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.add_twin_ddl IS 'the statements that add a twin column';
+
+CREATE FUNCTION snowflake_id_internal.placeholders_ddl(t snowflake_id_internal.attempt_table) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    c pg_class := (SELECT it FROM pg_class it WHERE oid = t.rel);
+    placeholder text;
+BEGIN
+    FOR placeholder IN
+        SELECT format('%s.%I', c.relnamespace::regnamespace, twin) FROM twin_indexes(t)
+        WHERE NOT is_built AND NOT EXISTS (
+            SELECT FROM pg_class WHERE (relname, relnamespace) = (twin, c.relnamespace) AND relkind = 'S')
+    LOOP
+        RETURN NEXT format('CREATE SEQUENCE %s', placeholder);
+        RETURN NEXT format('ALTER SEQUENCE %s OWNER TO %s', placeholder, c.relowner::regrole);
+        RETURN NEXT format('ALTER SEQUENCE %s OWNED BY %s.%I', placeholder, t.rel, twin_name(t, t.nums[1]));
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.preparing_steps IS 'the steps that remain before the swap';
+COMMENT ON FUNCTION snowflake_id_internal.placeholders_ddl IS
+    'the statements that hold back the building of a table''s missing twin indexes';
 
-CREATE PROCEDURE snowflake_id_internal.fill_twins(tbl regclass) LANGUAGE plpgsql AS $$
+CREATE FUNCTION snowflake_id_internal.mark_twin_ddl(rel regclass, twin name, is_filled boolean) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('COMMENT ON COLUMN %s.%I IS %L', rel, twin, twin_comment(is_filled))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.mark_twin_ddl IS 'the statement that records whether a twin is filled';
+
+CREATE FUNCTION snowflake_id_internal.prepare_ddl(t snowflake_id_internal.attempt_table, will_copy boolean)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    page bigint := 0; pages bigint; batch_rows bigint := 100; unfilled bigint; unfilled_before bigint;
-    began_at pg_catalog.timestamptz; reported_at pg_catalog.timestamptz := '-infinity'; took double precision;
-    assignments pg_catalog.text; rows_to_fill pg_catalog.text; disabling pg_catalog.text; enabling pg_catalog.text;
+    col record;
+BEGIN
+    FOR col IN SELECT * FROM twins(t) WHERE NOT is_tracking LOOP
+        IF col.twin_num IS NULL THEN
+            RETURN QUERY SELECT add_twin_ddl(t, col.num, col.label);
+        END IF;
+        RETURN QUERY SELECT twin_trigger_ddl(t, col.num, col.label);
+        RETURN NEXT mark_twin_ddl(t.rel, col.twin, is_filled => false);
+    END LOOP;
+    RETURN QUERY SELECT format('DROP INDEX %s', unwanted_indexes(t));
+    IF will_copy THEN
+        RETURN QUERY SELECT placeholders_ddl(t);
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.prepare_ddl IS
+    'the statements that a table still needs before its twins can be filled and indexed';
+
+CREATE TYPE snowflake_id_internal.fill_progress AS (
+    file oid,               -- The table's file. A rewrite, as by CLUSTER, moves the rows to another.
+    pages bigint,           -- The file's size when we began. The trigger has filled any row on a later page.
+    page bigint,            -- The start of the first range that may have an unfilled row.
+    batch_rows bigint,      -- How many rows the next batch locks.
+    report_at timestamptz,  -- When the next notice is due.
+    is_done boolean,
+    wait snowflake_id_internal.wait
+);
+
+COMMENT ON TYPE snowflake_id_internal.fill_progress IS 'what one batch of the copying hands to the next';
+
+GRANT USAGE ON TYPE snowflake_id_internal.fill_progress TO PUBLIC;
+
+CREATE FUNCTION snowflake_id_internal.require_fillable(t snowflake_id_internal.attempt_table) RETURNS void
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF (SELECT bool_and(is_tracking) FROM twins(t)) IS NOT TRUE
+        OR row_security_active(t.rel::oid)
+        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2')
+    THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot go on copying %s: something has changed since the copying began', t.rel),
+            HINT = 'Call snowflake_adoption_script again for the steps that remain.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.require_fillable IS 'fail unless the copying of a table can go on';
+
+CREATE FUNCTION snowflake_id_internal.unfilled_rows(
+    t snowflake_id_internal.attempt_table, first_page bigint, end_page bigint)
+    RETURNS text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN format('FROM ONLY %s WHERE ctid >= %L AND ctid < %L AND (%s)', t.rel, (first_page, 0), (end_page, 0),
+                  (SELECT string_agg(format('%I IS DISTINCT FROM %I', twin, label), ' OR ') FROM twins(t)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unfilled_rows IS
+    'the FROM and WHERE clauses that find the unfilled rows in a range of pages';
+
+CREATE FUNCTION snowflake_id_internal.copy_rows(
+    t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    locked tid[];
+BEGIN
+    EXECUTE format('SELECT ARRAY(SELECT ctid %s LIMIT %s FOR NO KEY UPDATE SKIP LOCKED)', unfilled, batch_rows)
+    INTO locked;
+    PERFORM run_under_path(path, format(
+        'UPDATE ONLY %s SET %s WHERE ctid OPERATOR(pg_catalog.=) ANY (%L::pg_catalog.tid[])
+             AND pg_catalog.clock_timestamp() OPERATOR(pg_catalog.<)
+                 (SELECT pg_catalog.clock_timestamp() OPERATOR(pg_catalog.+) %L::pg_catalog.interval)',
+        t.rel, (SELECT string_agg(format('%I = %I', twin, label), ', ') FROM twins(t)), locked, '50 ms'));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.copy_rows IS 'fill the twins in some rows';
+
+CREATE FUNCTION snowflake_id_internal.triggers_on_copying(rel regclass) RETURNS TABLE (label name, state "char")
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+        SELECT tgname, tgenabled FROM pg_trigger
+        WHERE tgrelid = rel AND tgtype & 16 <> 0  -- It fires on UPDATE.
+          AND NOT tgisinternal AND tgenabled <> 'D' AND NOT starts_with(tgname, '~snowflake_')
+          AND (tgattr = '' OR EXISTS (
+              SELECT FROM pg_attribute
+              WHERE attrelid = rel AND attnum = ANY (tgattr) AND (attgenerated <> '' OR attname ^@ 'zz_snowflake_')));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.triggers_on_copying IS 'the user''s triggers that the copying would fire';
+
+CREATE FUNCTION snowflake_id_internal.try_batch(
+    t snowflake_id_internal.attempt_table, unfilled text, p snowflake_id_internal.fill_progress, path text)
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    copying text := format('SELECT copy_rows(%L, %L, %s, %L)', t, unfilled, p.batch_rows, path);
+    began_at timestamptz := clock_timestamp();
+    w wait;
+BEGIN
+    IF NOT EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
+        RETURN try_locked(p.wait, 'ROW EXCLUSIVE', NULL, ARRAY[copying]);
+    END IF;
+    w := try_locked(p.wait, 'SHARE ROW EXCLUSIVE', NULL,
+        ARRAY['SET CONSTRAINTS ALL IMMEDIATE']  -- ALTER TABLE refuses while a deferred check is pending.
+        || ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel))
+        || copying
+        || ARRAY(SELECT trigger_state_ddl(t.rel, label, state) FROM triggers_on_copying(t.rel)));
+    IF w.is_over THEN
+        -- The writers get as much time as we took.
+        w.pause := least(clock_timestamp() - began_at, '100 ms');
+    END IF;
+    RETURN w;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_batch IS
+    'try once to fill a batch of rows without firing the user''s triggers';
+
+CREATE FUNCTION snowflake_id_internal.wait_for_rows(w snowflake_id_internal.wait, rel regclass)
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    w := with_blockers(w, ARRAY(
+        SELECT DISTINCT virtualtransaction FROM others_locks(rel) WHERE mode IN ('RowShareLock', 'RowExclusiveLock')));
+    RETURN keep_waiting(w, format('a lock on a row of %s', rel), blocking_pids(w));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.wait_for_rows IS
+    'after a batch that found all its rows locked: plan the next try';
+
+CREATE FUNCTION snowflake_id_internal.fill_batch(
+    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
+    RETURNS snowflake_id_internal.fill_progress
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    pages_in_range CONSTANT integer := 32;
+    unfilled text;
+    rows_before bigint;
+    rows_after bigint := 0;
+    pause interval := '0';
+BEGIN
+    -- Step 1: take a lock that blocks no writer, and keeps anyone from changing the table or its triggers.
+    IF (p.wait).rels IS NULL THEN
+        p.wait := begin_wait(ARRAY[t.rel]);
+    END IF;
+    p.wait := try_locked(p.wait, 'ROW EXCLUSIVE', NULL, '{}');
+    IF NOT (p.wait).is_over THEN
+        RETURN p;
+    END IF;
+    PERFORM require_fillable(t);
+
+    -- Step 2: see where we are.
+    IF p.file IS DISTINCT FROM pg_relation_filenode(t.rel) THEN
+        p.file := pg_relation_filenode(t.rel);
+        p.pages := pg_relation_size(t.rel) / current_setting('block_size')::int;
+        p.page := 0;
+        p.batch_rows := 1000;
+        p.report_at := '-infinity';
+    END IF;
+    p.is_done := p.page >= p.pages;
+    IF p.is_done THEN
+        RETURN p;
+    ELSIF clock_timestamp() >= p.report_at THEN
+        RAISE NOTICE 'copying %: % of % pages done', t.rel, p.page, p.pages;
+        p.report_at := clock_timestamp() + interval '15 s';
+    END IF;
+
+    -- Step 3: fill what we can of the range.
+    unfilled := unfilled_rows(t, p.page, p.page + pages_in_range);
+    EXECUTE 'SELECT count(*) ' || unfilled INTO rows_before;
+    IF rows_before > 0 THEN
+        p.wait := try_batch(t, unfilled, p, path);
+        IF NOT (p.wait).is_over THEN
+            RETURN p;
+        END IF;
+        pause := (p.wait).pause;
+        EXECUTE 'SELECT count(*) ' || unfilled INTO rows_after;
+    END IF;
+
+    -- Step 4: plan the next batch. It locks about twice the rows that this one had the time for.
+    IF rows_after = 0 THEN
+        p.page := p.page + pages_in_range;
+    ELSIF rows_after < rows_before THEN
+        p.batch_rows := 2 * (rows_before - rows_after);
+    ELSE
+        p.wait := wait_for_rows(p.wait, t.rel);
+        RETURN p;
+    END IF;
+    p.wait := begin_wait(ARRAY[t.rel]);
+    p.wait.pause := pause;
+    RETURN p;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.fill_batch IS 'do one transaction''s work of the copying';
+
+CREATE FUNCTION snowflake_id_internal.mark_filled(t snowflake_id_internal.attempt_table) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT require_fillable(t);
+    SELECT run_statements(ARRAY(SELECT mark_twin_ddl(t.rel, twin, is_filled => true) FROM twins(t)));
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.mark_filled IS 'record that a table''s twins are filled';
+
+CREATE PROCEDURE snowflake_id_internal.fill_table(t snowflake_id_internal.attempt_table) LANGUAGE plpgsql AS $$
+DECLARE
+    path pg_catalog.text := pg_catalog.current_setting('search_path');
+    progress snowflake_id_internal.fill_progress;
 BEGIN
     LOOP
-        SET LOCAL search_path = pg_catalog, pg_temp;
-        SET LOCAL enable_seqscan = off;
-        SET LOCAL jit = off;
-        -- This blocks no writer, and keeps anyone from adding a trigger.
-        EXECUTE format('LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE', tbl);
-        pages := coalesce(pages, pg_relation_size(tbl) / current_setting('block_size')::int);
-        SELECT string_agg(format('%I = %I', twin.attname, old.attname), ', '),
-               format('FROM ONLY %s WHERE ctid >= %L AND ctid < %L AND (%s)', tbl, (page, 0), (page + 32, 0),
-                      string_agg(format('%I IS DISTINCT FROM %I', twin.attname, old.attname), ' OR '))
-        INTO assignments, rows_to_fill FROM pg_attribute old JOIN pg_attribute twin USING (attrelid)
-        WHERE attrelid = tbl AND twin.attname = snowflake_id_internal.twin_name(old.attname);
-        -- Rows that are written from now on are filled by the trigger.
-        EXIT WHEN page >= pages OR assignments IS NULL;
-        IF clock_timestamp() > reported_at + interval '15 s' THEN
-            RAISE NOTICE 'copying %: % of % pages done', tbl, page, pages;
-            reported_at := clock_timestamp();
-        END IF;
-
-        EXECUTE 'SELECT count(*) ' || rows_to_fill INTO unfilled;
-        IF unfilled > 0 THEN
-            -- The user's triggers are disabled only inside this transaction, under a lock that holds writers off.
-            SELECT string_agg(format('ALTER TABLE %s DISABLE TRIGGER %I', tbl, tgname), '; '),
-                   string_agg(format('ALTER TABLE %s ENABLE %s TRIGGER %I', tbl,
-                       CASE tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END, tgname), '; ')
-            INTO disabling, enabling FROM pg_trigger WHERE tgrelid = tbl AND NOT tgisinternal AND tgenabled <> 'D'
-              AND tgtype & 16 <> 0 AND tgattr = '' AND tgname <> '~snowflake_copy';
-            began_at := clock_timestamp();
-            -- We never wait for a row while we hold others. A locked row is left for the next batch.
-            CALL snowflake_id_internal.run_locked(
-                CASE WHEN disabling IS NULL THEN '{}' ELSE ARRAY[tbl] END, 'SHARE ROW EXCLUSIVE', NULL,
-                'SET CONSTRAINTS ALL IMMEDIATE', disabling,
-                format('UPDATE ONLY %s SET %s WHERE ctid = ANY (ARRAY('
-                       'SELECT ctid %s LIMIT %s FOR NO KEY UPDATE SKIP LOCKED))',
-                       tbl, assignments, rows_to_fill, batch_rows), enabling);
-            -- Aim for 50 ms a batch. Then pause if writers had to wait, or if the last batch got no row.
-            took := extract(epoch FROM clock_timestamp() - began_at);
-            batch_rows := greatest(100, least(2 * batch_rows, batch_rows * 0.05 / (took + 0.001), 10000));
-            took := CASE WHEN unfilled = unfilled_before THEN 0.1 WHEN disabling IS NOT NULL THEN least(took, 0.1) END;
-        ELSE
-            page := page + 32;
-            took := NULL;
-        END IF;
-        unfilled_before := unfilled;
+        progress := snowflake_id_internal.fill_batch(t, progress, path);
         COMMIT;
-        PERFORM pg_catalog.pg_sleep(took);
+        EXIT WHEN progress.is_done;
+        PERFORM pg_catalog.pg_sleep_for((progress.wait).pause);
+    END LOOP;
+    CALL snowflake_id_internal.run_on_table(t, 'SHARE UPDATE EXCLUSIVE', 'mark_filled');
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.fill_table IS
+    'copy a table''s narrow columns into their twins, in short transactions';
+
+CREATE FUNCTION snowflake_id_internal.snapshots(OUT pid integer, OUT oldest_xid xid, OUT is_standby boolean)
+    RETURNS SETOF record LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT pg_stat_clear_snapshot();
+    SELECT pid, backend_xmin, datid IS NULL FROM pg_stat_activity
+    WHERE backend_xmin IS NOT NULL AND pid <> pg_backend_pid() AND usesysid IS NOT NULL
+      AND (datname = current_database() OR pid IN (SELECT pid FROM pg_stat_replication))
+      AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+    UNION ALL
+    SELECT active_pid, s.xmin, true FROM pg_replication_slots s
+    WHERE slot_type = 'physical' AND active AND s.xmin IS NOT NULL
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.snapshots IS
+    'the other processes that hold a snapshot which can see this database';
+
+CREATE FUNCTION snowflake_id_internal.transactions_with_snapshots() RETURNS text[]
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY(
+        SELECT virtualxid FROM pg_locks
+        WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock'
+          AND pid IN (SELECT pid FROM snapshots() WHERE NOT is_standby))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.transactions_with_snapshots IS
+    'the virtual IDs of this server''s other transactions that hold a snapshot';
+
+CREATE FUNCTION snowflake_id_internal.try_snapshots(w snowflake_id_internal.wait, next_xid xid)
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    pids integer[];
+BEGIN
+    w.blockers := ARRAY(SELECT unnest(w.blockers) INTERSECT SELECT unnest(transactions_with_snapshots()));
+    pids := blocking_pids(w) || ARRAY(
+        SELECT DISTINCT pid FROM snapshots() WHERE is_standby AND age(oldest_xid) > age(next_xid));
+    IF pids <> '{}' THEN
+        RETURN keep_waiting(w, 'the end of an old snapshot', pids);
+    END IF;
+    w.is_over := true;
+    RETURN w;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_snapshots IS
+    'look once whether the snapshots that a wait is for have ended';
+
+CREATE PROCEDURE snowflake_id_internal.wait_for_snapshots(on_standbys_too boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    w snowflake_id_internal.wait := snowflake_id_internal.begin_wait('{}');
+    next_xid pg_catalog.xid;
+BEGIN
+    IF on_standbys_too THEN
+        next_xid := pg_catalog.xid(pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot()));
+    END IF;
+    w.blockers := snowflake_id_internal.transactions_with_snapshots();
+    LOOP
+        COMMIT;
+        w := snowflake_id_internal.try_snapshots(w, next_xid);
+        EXIT WHEN w.is_over;
+        PERFORM pg_catalog.pg_sleep_for(w.pause);
     END LOOP;
 END
 $$;
 
-COMMENT ON PROCEDURE snowflake_id_internal.fill_twins(regclass) IS
-    'copy a table''s columns into their twins, in short transactions';
+COMMENT ON PROCEDURE snowflake_id_internal.wait_for_snapshots IS 'wait until every snapshot that exists now has ended';
+
+CREATE FUNCTION snowflake_id_internal.try_writers(w snowflake_id_internal.wait, rel regclass)
+    RETURNS snowflake_id_internal.wait
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    w.blockers := ARRAY(
+        SELECT unnest(w.blockers) INTERSECT SELECT virtualtransaction FROM others_locks(rel)
+        WHERE mode = 'RowExclusiveLock');
+    IF w.blockers <> '{}' THEN
+        RETURN keep_waiting(w, format('a lock on %s', rel), blocking_pids(w));
+    END IF;
+    w.is_over := true;
+    RETURN w;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.try_writers IS 'look once whether the writers that a wait is for have ended';
+
+CREATE PROCEDURE snowflake_id_internal.wait_for_writers(rel regclass) LANGUAGE plpgsql AS $$
+DECLARE
+    w snowflake_id_internal.wait := snowflake_id_internal.begin_wait('{}');
+BEGIN
+    w.blockers := snowflake_id_internal.conflicting_transactions(rel, 'SHARE ROW EXCLUSIVE');
+    LOOP
+        COMMIT;
+        w := snowflake_id_internal.try_writers(w, rel);
+        EXIT WHEN w.is_over;
+        PERFORM pg_catalog.pg_sleep_for(w.pause);
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.wait_for_writers IS
+    'wait until every transaction that has written to a table so far has ended';
+
+CREATE FUNCTION snowflake_id_internal.proofs(t snowflake_id_internal.attempt_table)
+    RETURNS TABLE (label name, test text, is_added boolean, is_valid boolean)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH wanted(label, test) AS (
+        SELECT (twin || CASE WHEN attnotnull THEN '_equal' ELSE '_same' END)::name,
+               format(CASE WHEN attnotnull THEN '%1$I IS NOT NULL AND %1$I = %2$I'
+                           ELSE '%1$I IS NOT DISTINCT FROM %2$I' END, twin, label)
+        FROM twins(t) JOIN pg_attribute ON (attrelid, attnum) = (t.rel::oid, num)
+    )
+    SELECT label, test, oid IS NOT NULL, convalidated IS TRUE
+    FROM wanted LEFT JOIN pg_constraint ON conrelid = t.rel AND conname = label
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.proofs IS 'the checks that prove a table''s twins, each with its state';
+
+CREATE FUNCTION snowflake_id_internal.drop_proofs_ddl(t snowflake_id_internal.attempt_table) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', t.rel, conname)
+    FROM twins(t) JOIN pg_constraint ON conrelid = t.rel AND conname IN (twin || '_equal', twin || '_same')
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_proofs_ddl IS
+    'the statements that drop the proofs which a swap that did not finish has left in a table';
+
+CREATE FUNCTION snowflake_id_internal.add_proofs(t snowflake_id_internal.attempt_table) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM proofs(t) WHERE NOT is_added) THEN
+        PERFORM run_statements(ARRAY(SELECT drop_proofs_ddl(t)) || ARRAY(
+            SELECT format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NO INHERIT NOT VALID', t.rel, label, test)
+            FROM proofs(t)));
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.add_proofs IS 'add a table''s proofs, unless it has them';
+
+CREATE FUNCTION snowflake_id_internal.validate_proofs(t snowflake_id_internal.attempt_table) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM run_statements(ARRAY(
+        SELECT format('ALTER TABLE %s VALIDATE CONSTRAINT %I', t.rel, label) FROM proofs(t) WHERE NOT is_valid));
+EXCEPTION WHEN check_violation THEN
+    PERFORM run_statements(ARRAY(SELECT mark_twin_ddl(t.rel, twin, is_filled => false) FROM twins(t)));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.validate_proofs IS 'validate a table''s proofs';
+
+CREATE FUNCTION snowflake_id_internal.require_proofs(tables snowflake_id_internal.attempt_table[]) RETURNS void
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM unnest(tables) t, proofs(t) WHERE NOT is_valid) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'cannot swap: the twin columns are not proven equal to their originals',
+            HINT = 'Call snowflake_adoption_script again for the steps that remain.';
+    END IF;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.require_proofs IS 'fail unless all twins of some tables have a valid proof';
+
+CREATE PROCEDURE snowflake_id_internal.prove_twins(t snowflake_id_internal.attempt_table) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL snowflake_id_internal.run_on_table(t, 'ACCESS EXCLUSIVE', 'add_proofs');
+    CALL snowflake_id_internal.run_on_table(t, 'SHARE UPDATE EXCLUSIVE', 'validate_proofs');
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.prove_twins IS 'add and validate a table''s proofs';
+
+CREATE FUNCTION snowflake_id_internal.with_proofs(precondition text, tables snowflake_id_internal.attempt_table[])
+    RETURNS text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('%s; SELECT require_proofs(%L)', precondition, tables)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.with_proofs IS 'a precondition that also requires the proofs of some tables';
 
 CREATE FUNCTION snowflake_id_internal.not_null_constraint(rel regclass, num smallint) RETURNS pg_constraint
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -3107,15 +5612,44 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.not_null_constraint IS
     'the NOT NULL constraint of a column, if the catalog has a row for it';
 
+CREATE FUNCTION snowflake_id_internal.clear_twin(rel regclass, twin name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    col pg_attribute := (SELECT a FROM pg_attribute a WHERE attrelid = rel AND attname = twin);
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format('COMMENT ON COLUMN %s.%I IS NULL', rel, twin)
+        UNION ALL
+        SELECT format('REVOKE ALL (%I) ON %s FROM %s CASCADE', twin, rel, role_name(grantee))
+        FROM aclexplode(col.attacl)
+        UNION ALL
+        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS NULL', provider, rel, twin)
+        FROM pg_seclabel WHERE (objoid, classoid, objsubid) = (rel::oid, 'pg_class'::regclass, col.attnum)
+        UNION ALL
+        SELECT format('DROP SEQUENCE %s', objid::regclass)
+        FROM pg_depend JOIN pg_class ON oid = objid
+        WHERE (refclassid, refobjid, refobjsubid) = ('pg_class'::regclass, rel::oid, col.attnum)
+          AND classid = 'pg_class'::regclass AND relkind = 'S' AND starts_with(relname, 'zz_snowflake_')
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.clear_twin IS
+    'take from a twin its comment, grants, security labels and any placeholders';
+
 CREATE FUNCTION snowflake_id_internal.before_drop_ddl(col pg_attribute, twin name) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     rel regclass := col.attrelid;
     not_null pg_constraint := not_null_constraint(rel, col.attnum);
 BEGIN
-    -- A valid check proves this, so it reads no row.
+    -- The twin's proof spares this its scan.
     IF not_null.oid IS NOT NULL THEN
-        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I NOT NULL %2$I', rel, twin);
+        RETURN NEXT format('ALTER TABLE %s ADD CONSTRAINT %I NOT NULL %2$I%s',
+                           rel, twin, CASE WHEN not_null.connoinherit THEN ' NO INHERIT' END);
     ELSIF col.attnotnull THEN
         RETURN NEXT format('ALTER TABLE %s ALTER COLUMN %I SET NOT NULL', rel, twin);
     END IF;
@@ -3123,6 +5657,7 @@ BEGIN
         SELECT format('ALTER SEQUENCE %s OWNED BY %s.%I', objid::regclass, rel, twin)
         FROM users_of(rel, col.attnum) JOIN pg_sequence ON seqrelid = objid
         WHERE classid = 'pg_class'::regclass AND deptype = 'a' ORDER BY 1;
+    RETURN NEXT format('SELECT snowflake_id_internal.clear_twin(%L, %L)', rel, twin);
 END
 $$;
 
@@ -3151,6 +5686,7 @@ BEGIN
     END IF;
     RETURN QUERY SELECT comment_ddl(format('COLUMN %s.%I', rel, col.attname), col_description(rel, col.attnum));
     RETURN QUERY SELECT grant_ddl(rel, col.attname, col.attacl);
+    RETURN QUERY SELECT security_labels_ddl(rel, col.attnum, col.attname);
 END
 $$;
 
@@ -3167,19 +5703,21 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.constraint_comment_ddl IS
     'the statement that sets a constraint''s comment again, if it has one';
 
-CREATE FUNCTION snowflake_id_internal.swap_columns_ddl(tbl regclass, nums smallint[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.swap_columns_ddl(t snowflake_id_internal.attempt_table) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     col pg_attribute;
     twin name;
 BEGIN
-    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
-        RETURN QUERY SELECT before_drop_ddl(col, twin_name(col.attname));
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = t.rel AND attnum = ANY (t.nums) ORDER BY attnum LOOP
+        twin := twin_name(t, col.attnum);
+        RETURN NEXT drop_twin_trigger_ddl(t.rel, twin);
+        RETURN QUERY SELECT before_drop_ddl(col, twin);
     END LOOP;
-    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = tbl AND attnum = ANY (nums) ORDER BY attnum LOOP
-        twin := twin_name(col.attname);
-        RETURN NEXT format('ALTER TABLE %s DROP COLUMN %I', tbl, col.attname);
-        RETURN NEXT format('ALTER TABLE %s RENAME %I TO %I', tbl, twin, col.attname);
+    FOR col IN SELECT * FROM pg_attribute WHERE attrelid = t.rel AND attnum = ANY (t.nums) ORDER BY attnum LOOP
+        twin := twin_name(t, col.attnum);
+        RETURN NEXT format('ALTER TABLE %s DROP COLUMN %I', t.rel, col.attname);
+        RETURN NEXT format('ALTER TABLE %s RENAME %I TO %I', t.rel, twin, col.attname);
         RETURN QUERY SELECT column_properties_ddl(col, twin);
     END LOOP;
 END
@@ -3188,25 +5726,30 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_columns_ddl IS
     'the statements that replace some columns of a table by their twins';
 
-CREATE FUNCTION snowflake_id_internal.swap_check_ddl(original oid, twin name) RETURNS SETOF text
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, twin name, label name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    old_name name;
 BEGIN
-    RETURN QUERY
-        SELECT format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I', conrelid::regclass, twin, conname)
-        FROM pg_constraint WHERE oid = original;
-    RETURN QUERY SELECT constraint_comment_ddl(original);
+    FOR old_name IN SELECT attname FROM pg_attribute WHERE attrelid = swapped AND starts_with(attname, twin) LOOP
+        BEGIN
+            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, old_name, replace(old_name, twin, label));
+        EXCEPTION WHEN duplicate_column THEN
+        END;
+    END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.swap_check_ddl IS
-    'the statements that give a twin check its original''s name and comment';
+COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS
+    'name an index''s columns after a column, instead of its twin';
 
-CREATE FUNCTION snowflake_id_internal.swap_index_ddl(original regclass, twin name, nums smallint[])
+CREATE FUNCTION snowflake_id_internal.swap_index_ddl(
+    t snowflake_id_internal.attempt_table, original regclass, twin name)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     i record;
 BEGIN
-    SELECT indrelid::regclass AS rel, indkey, indisclustered, indisreplident, relnamespace::regnamespace, relname,
+    SELECT indrelid::regclass AS rel, indisclustered, indisreplident, relnamespace::regnamespace, relname,
            con.oid AS con, conname, contype
     INTO i FROM pg_index JOIN pg_class c ON c.oid = indexrelid
     LEFT JOIN pg_constraint con ON (conrelid, conindid) = (indrelid, indexrelid) AND contype IN ('p', 'u')
@@ -3225,13 +5768,10 @@ BEGIN
     IF i.indisreplident THEN
         RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', i.rel, i.relname);
     END IF;
-    -- An index keeps the names that its columns had when it was built.
     RETURN QUERY
-        SELECT DISTINCT format('ALTER TABLE %s RENAME %I TO %I', original, twin_name(col.attname), col.attname)
-        FROM pg_attribute col JOIN pg_attribute indexed ON indexed.attrelid = original
-        WHERE col.attrelid = i.rel AND col.attnum = ANY (nums)
-          AND (i.indkey[indexed.attnum - 1] = col.attnum OR indexed.attname = col.attname)
-        ORDER BY 1;
+        SELECT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L, %L)', original, col.twin, col.label)
+        FROM twins(t) col WHERE original IN (SELECT indexes_on(t.rel, ARRAY[col.num]))
+        ORDER BY col.num DESC;  -- The name of column 1's twin is the start of column 12's.
 END
 $$;
 
@@ -3245,36 +5785,22 @@ DECLARE
     title text := format('STATISTICS %s.%I', s.stxnamespace::regnamespace, s.stxname);
 BEGIN
     RETURN NEXT pg_get_statisticsobjdef(s.oid);
-    RETURN NEXT format('ALTER %s OWNER TO %s', title, s.stxowner::regrole);
     RETURN QUERY SELECT comment_ddl(title, obj_description(s.oid, 'pg_statistic_ext'));
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.statistics_ddl IS 'the statements that re-create a statistics object';
 
-CREATE FUNCTION snowflake_id_internal.statistics_on(rel regclass, nums smallint[]) RETURNS SETOF oid
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT DISTINCT objid FROM unnest(nums) num, users_of(rel, num)
-    WHERE classid = 'pg_statistic_ext'::regclass ORDER BY 1
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.statistics_on IS 'the statistics objects that use some columns';
-
-CREATE FUNCTION snowflake_id_internal.swap_ddl(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
-    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.swap_ddl(adopted snowflake_id_internal.key) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    tbl regclass;
-    nums smallint[];
+    t attempt_table;
 BEGIN
-    FOR tbl, nums IN SELECT * FROM narrow_columns_by_table(columns) LOOP
-        RETURN NEXT format('DROP TRIGGER "~snowflake_copy" ON %s', tbl);
-        RETURN QUERY
-            SELECT format('DROP FUNCTION %s.%I()', relnamespace::regnamespace, twin_name(relname))
-            FROM pg_class WHERE oid = tbl;
-        RETURN QUERY SELECT swap_columns_ddl(tbl, nums);
-        RETURN QUERY SELECT swap_check_ddl(original, twin) FROM twin_checks(tbl, nums) ORDER BY twin;
-        RETURN QUERY SELECT swap_index_ddl(original, twin, nums) FROM twin_indexes(tbl, nums) ORDER BY twin;
-        RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(tbl, nums) s;
+    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+        RETURN QUERY SELECT swap_columns_ddl(t);
+        RETURN QUERY SELECT swap_index_ddl(t, original, twin) FROM twin_indexes(t);
+        RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;
     END LOOP;
 END
 $$;
@@ -3282,21 +5808,286 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_ddl IS
     'the statements that put the twins in their columns'' places, with all that those had';
 
+CREATE FUNCTION snowflake_id_internal.drop_twin_trigger(rel regclass, twin name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    trig record;
+BEGIN
+    FOR trig IN
+        SELECT tgname, tgfoid::regprocedure, pg_has_role(proowner, 'USAGE') AS is_own
+        FROM pg_trigger t JOIN pg_proc f ON f.oid = tgfoid
+        WHERE tgrelid = rel AND starts_with(proname, 'zz_snowflake_') AND (tgname = '~snowflake_copy' OR EXISTS (
+            SELECT FROM pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
+            WHERE (classid, objid) = (t.tableoid, t.oid) AND attrelid = rel AND attname = twin))
+    LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', trig.tgname, rel);
+        IF trig.is_own THEN
+            EXECUTE format('DROP FUNCTION %s', trig.tgfoid);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_twin_trigger IS
+    'drop the trigger that keeps a twin equal to its column, and its function';
+
+CREATE FUNCTION snowflake_id_internal.drop_twin_trigger_ddl(rel regclass, twin name) RETURNS text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN format('SELECT snowflake_id_internal.drop_twin_trigger(%L, %L)', rel, twin);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_twin_trigger_ddl IS 'the statement that drops a twin''s trigger';
+
+CREATE FUNCTION snowflake_id_internal.attempt_twins(tbl regclass) RETURNS TABLE (rel regclass, twin name)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT attrelid::regclass, attname FROM pg_attribute
+    WHERE starts_with(attname, format('zz_snowflake_%s_', tbl::oid)) AND (parse_twin_name(attname)).rel = attrelid
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.attempt_twins IS
+    'the twins of the attempt on a table''s key, in whatever table they are';
+
+CREATE FUNCTION snowflake_id_internal.stray_twins(tbl regclass) RETURNS TABLE (rel regclass, twin name)
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    WITH RECURSIVE referencing(rel) AS (
+        SELECT tbl::oid
+        UNION
+        SELECT conrelid FROM referencing JOIN pg_constraint ON confrelid = rel
+    )
+    SELECT rel::regclass, twin FROM referencing, twins_in(rel::regclass)
+    WHERE key_table IS NULL AND (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = rel)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.stray_twins IS
+    'the twins that no attempt can use, in a table and in those whose foreign keys lead to it';
+
+CREATE FUNCTION snowflake_id_internal.unused_functions_steps(tbl regclass) RETURNS SETOF text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('DROP FUNCTION IF EXISTS %s;', f.oid::regprocedure)
+    FROM pg_proc f, parse_twin_name(proname) named
+    WHERE proname >= 'zz_snowflake_' AND named.key_table IS NOT NULL AND pg_has_role(proowner, 'USAGE')
+      AND (named.key_table = tbl OR NOT EXISTS (SELECT FROM pg_class WHERE oid = named.key_table))
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgfoid = f.oid)
+    ORDER BY 1
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.unused_functions_steps IS
+    'the steps that drop the trigger functions which an attempt has left behind';
+
+CREATE FUNCTION snowflake_id_internal.removal_steps(
+    tbl regclass, kept snowflake_id_internal.attempt_table[], strays_too boolean)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    removal record;
+BEGIN
+    RETURN QUERY SELECT unused_functions_steps(tbl);
+    FOR removal IN
+        SELECT rel, array_agg(twin ORDER BY twin) AS twins FROM (
+            SELECT * FROM attempt_twins(tbl)
+            UNION SELECT * FROM stray_twins(tbl) WHERE strays_too
+            EXCEPT SELECT t.rel, twin FROM unnest(kept) t, twins(t)
+        ) removed GROUP BY rel ORDER BY rel::text
+    LOOP
+        PERFORM report(format('table %s online, or undo that', tbl), NULL, ARRAY(
+            SELECT problem || ', so ' || remedy
+            FROM unnest(removal.twins) twin, twin_user_obstacles(removal.rel, twin)));
+        RETURN QUERY SELECT locked_step(ARRAY[removal.rel], NULL,
+            ARRAY(SELECT drop_twin_trigger_ddl(removal.rel, twin) FROM unnest(removal.twins) twin)
+            || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', removal.rel, twin)
+                     FROM unnest(removal.twins) twin));
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.removal_steps IS 'the steps that remove an attempt''s twins';
+
+CREATE PROCEDURE snowflake_id_internal.run_step(
+    rels regclass[], mode snowflake_id_internal.lock_mode, precondition text, statements text[])
+    LANGUAGE plpgsql AS $$
+DECLARE
+    w snowflake_id_internal.wait := snowflake_id_internal.begin_wait(rels);
+BEGIN
+    LOOP
+        w := snowflake_id_internal.try_locked(w, mode, precondition, statements);
+        EXIT WHEN w.is_over;
+        COMMIT;
+        PERFORM pg_catalog.pg_sleep_for(w.pause);
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.run_step IS 'lock some relations in short waits, and run some statements';
+
+CREATE PROCEDURE snowflake_id_internal.run_on_table(
+    t snowflake_id_internal.attempt_table, mode snowflake_id_internal.lock_mode, func text)
+    LANGUAGE plpgsql AS $$
+BEGIN
+    CALL snowflake_id_internal.run_step(ARRAY[t.rel], mode, NULL, ARRAY[pg_catalog.format(
+        'SELECT %I(%L)', func, (t.key_table::pg_catalog.oid, t.rel::pg_catalog.oid, t.nums))]);
+    COMMIT;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.run_on_table IS 'lock a table, call one of our functions on it, and commit';
+
+CREATE PROCEDURE snowflake_id_internal.check_step(precondition text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL snowflake_id_internal.run_step('{}', 'SHARE UPDATE EXCLUSIVE', precondition, '{}');
+    COMMIT;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.check_step IS 'fail unless a step''s precondition holds';
+
+CREATE FUNCTION snowflake_id_internal.tables_of_attempt(tbl regclass) RETURNS snowflake_id_internal.attempt_table[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT attempt_tables(chosen_key(tbl, NULL))
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.tables_of_attempt IS
+    'the tables that adopting a table''s primary key online widens';
+
+CREATE PROCEDURE snowflake_id_internal.fill_twins(tbl regclass, precondition text) LANGUAGE plpgsql AS $$
+DECLARE
+    t snowflake_id_internal.attempt_table;
+BEGIN
+    CALL snowflake_id_internal.check_step(precondition);
+    FOREACH t IN ARRAY snowflake_id_internal.tables_of_attempt(tbl) LOOP
+        IF NOT snowflake_id_internal.is_filled(t) THEN
+            CALL snowflake_id_internal.fill_table(t);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.fill_twins IS 'fill all twins of the attempt on a table''s key';
+
+CREATE FUNCTION snowflake_id_internal.drop_placeholder(rel regclass, twin name) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM run_statements(ARRAY(
+        SELECT format('DROP SEQUENCE %s', oid::regclass) FROM pg_class WHERE relname = twin AND relkind = 'S'));
+    RAISE NOTICE 'building an index on %', rel USING
+        HINT = 'If that has to wait, pg_stat_progress_create_index.current_locker_pid says for which process.';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.drop_placeholder IS 'let a twin index be built';
+
+CREATE PROCEDURE snowflake_id_internal.before_index(rel regclass, twin name, precondition text) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL snowflake_id_internal.run_step(ARRAY[rel], 'SHARE UPDATE EXCLUSIVE', precondition, '{}');
+    CALL snowflake_id_internal.wait_for_snapshots(on_standbys_too => false);
+    CALL snowflake_id_internal.wait_for_writers(rel);
+    CALL snowflake_id_internal.run_step(ARRAY[rel], 'SHARE UPDATE EXCLUSIVE', NULL, ARRAY[
+        pg_catalog.format('SELECT drop_placeholder(%L, %L)', rel::pg_catalog.oid, twin)]);
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.before_index IS
+    'let the next step build a twin index, if the attempt can go on';
+
+CREATE FUNCTION snowflake_id_internal.analyze_ddl(t snowflake_id_internal.attempt_table, path text) RETURNS text[]
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT ARRAY[under_path(path, format('ANALYZE %s', t.rel))]
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.analyze_ddl IS 'the statements that give a table''s twins their statistics';
+
+CREATE PROCEDURE snowflake_id_internal.swap_twins(tbl regclass, rels regclass[], precondition text, statements text[])
+    LANGUAGE plpgsql AS $$
+DECLARE
+    path pg_catalog.text := pg_catalog.current_setting('search_path');
+    tables snowflake_id_internal.attempt_table[];
+    t snowflake_id_internal.attempt_table;
+BEGIN
+    CALL snowflake_id_internal.check_step(precondition);
+    tables := snowflake_id_internal.tables_of_attempt(tbl);
+    FOREACH t IN ARRAY tables LOOP
+        CALL snowflake_id_internal.run_step(
+            ARRAY[t.rel], 'SHARE UPDATE EXCLUSIVE', NULL, snowflake_id_internal.analyze_ddl(t, path));
+        COMMIT;
+    END LOOP;
+    CALL snowflake_id_internal.wait_for_snapshots(on_standbys_too => true);
+
+    FOREACH t IN ARRAY tables LOOP
+        CALL snowflake_id_internal.prove_twins(t);
+        -- A row was written past our trigger. No other can be from now on, since the proof holds for new rows.
+        IF NOT snowflake_id_internal.is_filled(t) THEN
+            CALL snowflake_id_internal.fill_table(t);
+            CALL snowflake_id_internal.wait_for_snapshots(on_standbys_too => true);
+            CALL snowflake_id_internal.prove_twins(t);
+        END IF;
+    END LOOP;
+    precondition := snowflake_id_internal.with_proofs(precondition, tables);
+    CALL snowflake_id_internal.run_step(rels, 'ACCESS EXCLUSIVE', precondition, statements);
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.swap_twins IS 'prove that an attempt''s twins are right, and swap them';
+
+CREATE FUNCTION snowflake_id_internal.validate_ddl(rel regclass, label name, path text) RETURNS text[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    comment text := (
+        SELECT obj_description(oid, 'pg_constraint') FROM pg_constraint WHERE conrelid = rel AND conname = label);
+BEGIN
+    IF starts_with(comment, validation_mark()) IS NOT TRUE THEN
+        RETURN '{}';
+    END IF;
+    RETURN ARRAY[
+        under_path(path, format('ALTER TABLE %s VALIDATE CONSTRAINT %I', rel, label)),
+        format('COMMENT ON CONSTRAINT %I ON %s IS %L', label, rel, substr(comment, length(validation_mark()) + 1))];
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.validate_ddl IS
+    'the statements that validate a constraint and restore its comment, if the swap has added it';
+
+CREATE PROCEDURE snowflake_id_internal.validate(rel regclass, label name) LANGUAGE plpgsql AS $$
+BEGIN
+    CALL snowflake_id_internal.run_step(ARRAY[rel], 'SHARE UPDATE EXCLUSIVE', NULL,
+        snowflake_id_internal.validate_ddl(rel, label, pg_catalog.current_setting('search_path')));
+END
+$$;
+
+COMMENT ON PROCEDURE snowflake_id_internal.validate IS 'validate a constraint that the swap has added';
+
+CREATE FUNCTION snowflake_id_internal.require_no_timeout(tbl regclass) RETURNS void
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    timeout text;
+BEGIN
+    FOREACH timeout IN ARRAY ARRAY['statement_timeout', 'transaction_timeout'] LOOP
+        IF current_setting(timeout, true) <> '0' THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('cannot adopt table %s online, because %s would cancel the long steps', tbl, timeout),
+                HINT = format('Nothing was changed. Run SET %s = 0 in this session first.', timeout);
+        END IF;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.require_no_timeout IS 'fail if this session limits the time of a statement';
+
 CREATE FUNCTION snowflake_id_internal.require_leave_to_reorder(
-    tbl regclass, columns snowflake_id_internal.key_column[])
+    tbl regclass, tables snowflake_id_internal.attempt_table[])
     RETURNS void STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    -- A column moves if one that is not widened comes after it.
+    -- A column moves if one that is not widened lies between it and its twin.
     moved text := (
-        SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) FROM unnest(columns)
-        WHERE narrow AND EXISTS (
+        SELECT string_agg(format('%s.%I', rel, label), ', ' ORDER BY rel::text, num) FROM unnest(tables) t, twins(t)
+        WHERE EXISTS (
             SELECT FROM pg_attribute
-            WHERE attrelid = rel AND attnum > num AND NOT attisdropped AND NOT starts_with(attname, 'zz_snowflake_')
-              AND (rel, attnum) NOT IN (SELECT k.rel, k.num FROM unnest(columns) k WHERE k.narrow)));
+            WHERE attrelid = rel AND attnum > num AND (attnum < twin_num OR twin_num IS NULL)
+              AND attnum <> ALL (nums) AND NOT attisdropped AND NOT starts_with(attname, 'zz_snowflake_')));
 BEGIN
     IF moved IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('adopting %s online would move these columns to the end of their tables: %s', tbl, moved),
+            MESSAGE = format('adopting %s online would move columns to the end of their tables', tbl),
+            DETAIL = format('They are %s.', moved),
             HINT = 'Check that the application has no INSERT or COPY without a list of columns, and reads no '
                    'SELECT * or RETURNING * by position. Then pass reorder_columns => true.';
     END IF;
@@ -3306,20 +6097,52 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_leave_to_reorder IS
     'fail if the swap would change the order of a table''s columns';
 
-CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key) RETURNS void
+CREATE FUNCTION snowflake_id_internal.rehearsal_obstacles(adopted snowflake_id_internal.key, path text)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    t attempt_table;
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RAISE read_only_sql_transaction USING
+            MESSAGE = 'cannot write the script in a read-only transaction',
+            DETAIL = 'It tries its DDL on empty tables, and rolls that back.';
+    END IF;
+    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+        RETURN QUERY SELECT table_rehearsal_obstacles(t);
+        IF NOT is_filled(t) THEN
+            RETURN QUERY SELECT old_row_obstacles(t.rel, path);
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT view_rehearsal_obstacles(distinct_columns(reached_columns(ARRAY[adopted])));
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.rehearsal_obstacles IS
+    'the obstacles that show only when the copying and the swap are tried';
+
+CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key, path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    reach reached_column[] := reached_columns(ARRAY[adopted]);
+    columns key_column[] := distinct_columns(reached_columns(ARRAY[adopted]));
+    tables attempt_table[] := attempt_tables(adopted);
     risks text[];
     obstacles text[];
 BEGIN
+    IF tables <> '{}' THEN
+        PERFORM require_no_timeout(adopted.tbl);
+    END IF;
     SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
-    INTO risks, obstacles FROM findings(ARRAY[adopted], 'script');
-    obstacles := obstacles
-        || ARRAY(SELECT online_obstacles(reach))
-        || ARRAY(SELECT positional_code(widened_tables(distinct_columns(reach))))
-        || ARRAY(SELECT problem || ', so first make snowflake_next() work'
-                 FROM @extschema@.snowflake_status WHERE NOT healthy);
+    INTO risks, obstacles FROM (
+        SELECT is_obstacle, message FROM findings(ARRAY[adopted], 'script')
+        UNION ALL SELECT true, online_obstacles(tables)
+        UNION ALL SELECT is_obstacle, problem || ', so ' || remedy FROM position_findings(columns)
+        UNION ALL SELECT true, problem || ', so first make snowflake_next() work'
+                  FROM @extschema@.snowflake_status WHERE NOT healthy
+    ) found;
+    -- A rehearsal would only stumble over the other obstacles.
+    IF obstacles IS NULL AND tables <> '{}' THEN
+        obstacles := ARRAY(SELECT rehearsal_obstacles(adopted, path));
+    END IF;
     PERFORM report(format('table %s online', adopted.tbl), risks, obstacles);
 END
 $$;
@@ -3327,82 +6150,208 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.check_for_script IS
     'warn of the risks of adopting a key online, and fail if there is an obstacle';
 
-CREATE FUNCTION snowflake_id_internal.adopting_steps(keys snowflake_id_internal.key[]) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.check_attempt(
+    adopted snowflake_id_internal.key, stage snowflake_id_internal.stage)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    keys key[] := ARRAY[adopted];
+    reach reached_column[] := reached_columns(keys);
+    tables attempt_table[] := attempt_tables(adopted);
+    obstacles text[] := ARRAY(SELECT online_obstacles(tables));
+BEGIN
+    PERFORM require_no_timeout(adopted.tbl);
+    IF obstacles = '{}' AND (SELECT min(next_stage(t)) FROM unnest(tables) t) < stage THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', adopted.tbl),
+            HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
+    END IF;
+
+    IF stage = 'swap' THEN
+        obstacles := obstacles
+            || ARRAY(SELECT message FROM findings(keys, 'recheck'))
+            || ARRAY(SELECT problem || ', so ' || remedy FROM position_findings(distinct_columns(reach))
+                     WHERE is_obstacle);
+    ELSE
+        obstacles := obstacles || ARRAY(SELECT problem || ', so ' || remedy FROM catalog_obstacles(keys, reach));
+    END IF;
+    PERFORM report(format('table %s online', adopted.tbl), NULL, obstacles);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.check_attempt IS
+    'fail unless an attempt has finished the earlier stages, and has met no new obstacle';
+
+CREATE FUNCTION snowflake_id_internal.quoted(code text) RETURNS text
+    IMMUTABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    IF strpos(code || '$', '$ddl$') = 0 THEN
+        RETURN '$ddl$' || code || '$ddl$';
+    END IF;
+    RETURN quote_nullable(code);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.quoted IS 'a statement as a string constant that is easy to read';
+
+CREATE FUNCTION snowflake_id_internal.quoted_array(statements text[]) RETURNS text
+    IMMUTABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(E'ARRAY[\n    %s]', string_agg(quoted(statement), E',\n    ' ORDER BY place))
+    FROM unnest(statements) WITH ORDINALITY AS s(statement, place)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.quoted_array IS 'some statements as an array constructor, each on a line';
+
+CREATE FUNCTION snowflake_id_internal.locked_step(rels regclass[], precondition text, statements text[])
+    RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format(E'CALL snowflake_id_internal.run_step(%L, %L,\n    %s, %s);',
+                  rels, 'ACCESS EXCLUSIVE', quoted(precondition), quoted_array(statements))
+    WHERE cardinality(statements) > 0
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
+    'a step that runs statements under exclusive locks, unless there are none';
+
+CREATE FUNCTION snowflake_id_internal.prepare_step(tables snowflake_id_internal.attempt_table[], precondition text)
+    RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    will_copy boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
+    t attempt_table;
+    rels regclass[];
+    statements text[];
+    more text[];
+BEGIN
+    FOREACH t IN ARRAY tables LOOP
+        more := ARRAY(SELECT prepare_ddl(t, will_copy));
+        IF more <> '{}' THEN
+            rels := rels || t.rel;
+            -- If there is still work to do, it must not be done with the proofs of an earlier swap in place.
+            statements := statements || ARRAY(SELECT drop_proofs_ddl(t)) || more;
+        END IF;
+    END LOOP;
+    RETURN QUERY SELECT locked_step(rels, precondition, statements);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.prepare_step IS
+    'the step that adds what is missing of the twins and their triggers, if anything is';
+
+CREATE FUNCTION snowflake_id_internal.index_steps(t snowflake_id_internal.attempt_table, precondition text)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    missing record;
+BEGIN
+    FOR missing IN SELECT * FROM twin_index_definitions(t) LOOP
+        RETURN NEXT format(E'CALL snowflake_id_internal.before_index(%L, %L,\n    %s);',
+                           t.rel, missing.twin, quoted(precondition));
+        RETURN NEXT missing.ddl || ';';
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_steps IS 'the steps that build a table''s missing twin indexes';
+
+CREATE FUNCTION snowflake_id_internal.adopting_steps(adopted snowflake_id_internal.key) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    columns key_column[] := distinct_columns(reached_columns(keys));
+    keys key[] := ARRAY[adopted];
+    tables attempt_table[] := attempt_tables(adopted);
+    t attempt_table;
     ddl text[];
-    last_check text;
 BEGIN
-    IF widened_tables(columns) = '{}' THEN
+    -- With nothing to widen, one short transaction does it all.
+    IF tables = '{}' THEN
         ddl := ARRAY(SELECT adopt_ddl(keys, 'rewrite'));
-        last_check := precondition(keys, 'adopt', ddl);
-    ELSE
-        ddl := ARRAY(SELECT adopt_ddl(keys, 'swap'));
-        last_check := precondition(keys, 'swap', ddl);
-        RETURN QUERY SELECT preparing_steps(columns, precondition(keys, 'prepare', ddl));
+        RETURN QUERY SELECT locked_step(changed_relations(keys), precondition(keys, 'adopt', ddl), ddl);
+        RETURN;
     END IF;
-    RETURN QUERY SELECT locked_step(changed_relations(keys), last_check, ddl || ARRAY(SELECT recompile_ddl(columns)));
+
+    ddl := ARRAY(SELECT adopt_ddl(keys, 'swap'));
+    RETURN QUERY SELECT prepare_step(tables, precondition(keys, 'prepare', ddl));
+    IF EXISTS (SELECT FROM unnest(tables) it WHERE NOT is_filled(it)) THEN
+        RETURN NEXT format(E'CALL snowflake_id_internal.fill_twins(%L,\n    %s);',
+                           adopted.tbl, quoted(precondition(keys, 'fill', ddl)));
+    END IF;
+    FOREACH t IN ARRAY tables LOOP
+        RETURN QUERY SELECT index_steps(t, precondition(keys, 'index', ddl));
+    END LOOP;
+    RETURN NEXT format(E'CALL snowflake_id_internal.swap_twins(%L, %L,\n    %s, %s);',
+        adopted.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
+        quoted_array(ddl || ARRAY(SELECT recompile_ddl(distinct_columns(reached_columns(keys))))));
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.adopting_steps IS 'the steps that remain up to and including the swap';
 
-CREATE FUNCTION snowflake_id_internal.undo_steps(columns snowflake_id_internal.key_column[]) RETURNS SETOF text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT locked_step(ARRAY[rel], NULL,
-               ARRAY(SELECT format('DROP FUNCTION %s CASCADE', tgfoid::regprocedure)
-                     FROM pg_trigger WHERE tgrelid = rel AND tgname = '~snowflake_copy')
-               || format('ALTER TABLE %s %s', rel, string_agg(format('DROP COLUMN %I', attname), ', ' ORDER BY attnum)))
-    FROM unnest(columns) JOIN pg_attribute ON attrelid = rel AND attname = twin_name(label)
-    GROUP BY rel ORDER BY 1
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.undo_steps IS 'the steps that remove the twins of some columns';
-
 CREATE FUNCTION snowflake_id_internal.validating_steps(columns snowflake_id_internal.key_column[], will_swap boolean)
     RETURNS SETOF text STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT DISTINCT 'DO ' || quoted(format(
-               'BEGIN ALTER TABLE %s VALIDATE CONSTRAINT %I; COMMENT ON CONSTRAINT %2$I ON %1$s IS %3$L; END',
-               c.conrelid::regclass, c.conname, nullif(replace(comment, validation_mark(), ''), ''))) || ';'
-    FROM unnest(columns), foreign_keys(rel, num) JOIN pg_constraint c USING (oid),
-         obj_description(oid, 'pg_constraint') comment
-    WHERE will_swap AND narrow AND convalidated OR starts_with(comment, validation_mark()) ORDER BY 1
+    SELECT format('DO %s;',
+                  quoted(format('BEGIN CALL snowflake_id_internal.validate(%L, %L); END', conrelid::regclass, conname)))
+    FROM pg_constraint
+    WHERE oid IN (SELECT objid FROM unnest(columns), users_of(rel, num) WHERE classid = 'pg_constraint'::regclass)
+      AND (starts_with(obj_description(oid, 'pg_constraint'), validation_mark())
+           OR will_swap AND convalidated AND oid IN (SELECT unnest(constraints_to_recreate(columns, 'swap'))))
+    ORDER BY 1
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.validating_steps IS
-    'the steps that validate the foreign keys that the swap will add, or has added';
+    'the steps that validate the constraints that the swap will add, or has added';
 
-CREATE OR REPLACE FUNCTION snowflake_adoption_script(
-    tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
-    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
+CREATE FUNCTION snowflake_id_internal.undo_steps(tbl regclass) RETURNS SETOF text
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+DECLARE
+    keys key[] := ARRAY(SELECT key FROM table_keys(ARRAY[tbl]) WHERE (key).kind = 'adopted');
+BEGIN
+    PERFORM require_own_table(tbl);
+    RETURN QUERY SELECT removal_steps(tbl, kept => '{}', strays_too => true);
+    IF keys <> '{}' AND unfinished_keys(keys) = '{}' THEN
+        RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+            USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
+    END IF;
+    -- After the swap, only the validation is left.
+    RETURN QUERY SELECT validating_steps(distinct_columns(reached_columns(keys)), will_swap => false);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.undo_steps IS 'the steps that remove an unfinished attempt';
+
+CREATE FUNCTION snowflake_id_internal.adoption_script(tbl regclass, reorder_columns boolean, undo boolean, path text)
+    RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off
+    SET extra_float_digits = 3 SET DateStyle = 'ISO' SET IntervalStyle = 'postgres'
+    SET quote_all_identifiers = off AS $$
 DECLARE
     chosen key;
-    columns key_column[];
+    is_unfinished boolean;
 BEGIN
     IF num_nulls(tbl, reorder_columns, undo) > 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'tbl, reorder_columns and undo cannot be NULL';
-    END IF;
-    chosen := chosen_key(tbl, NULL);
-    columns := distinct_columns(reached_columns(ARRAY[chosen]));
-
-    IF unfinished_keys(ARRAY[chosen]) = '{}' THEN
-        IF undo THEN
-            RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
-                USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
-        END IF;
     ELSIF undo THEN
-        RETURN QUERY SELECT undo_steps(columns);
-    ELSE
-        PERFORM check_for_script(chosen);
-        IF NOT reorder_columns THEN
-            PERFORM require_leave_to_reorder(tbl, columns);
-        END IF;
-        RETURN QUERY SELECT adopting_steps(ARRAY[chosen]);
+        RETURN QUERY SELECT undo_steps(tbl);
+        RETURN;
     END IF;
-    -- After the swap, the validation is all that there is to undo too.
-    RETURN QUERY SELECT validating_steps(columns, will_swap => NOT undo);
+
+    chosen := chosen_key(tbl, NULL);
+    is_unfinished := unfinished_keys(ARRAY[chosen]) <> '{}';
+    IF is_unfinished THEN
+        PERFORM check_for_script(chosen, path);
+    END IF;
+    IF NOT reorder_columns THEN
+        PERFORM require_leave_to_reorder(tbl, attempt_tables(chosen));
+    END IF;
+
+    RETURN QUERY SELECT removal_steps(tbl, kept => attempt_tables(chosen), strays_too => false);
+    IF is_unfinished THEN
+        RETURN QUERY SELECT adopting_steps(chosen);
+    END IF;
+    RETURN QUERY SELECT validating_steps(distinct_columns(reached_columns(ARRAY[chosen])), will_swap => true);
 END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adoption_script IS 'the body of snowflake_adoption_script';
+
+CREATE OR REPLACE FUNCTION snowflake_adoption_script(
+    tbl regclass, reorder_columns boolean DEFAULT false, undo boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adoption_script(tbl, reorder_columns, undo, pg_catalog.current_setting('search_path'))
 $$;
 
 CREATE FUNCTION snowflake_id_internal.findings_by_table(keys snowflake_id_internal.key[])

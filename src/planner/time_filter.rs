@@ -259,18 +259,8 @@ fn for_in_list<'a>(
     }
     let comparison = Comparison::of(test.opno(), DATETIME_FAMILY)?;
     let mut ranges = Vec::new();
-    for at in elements_of_short_array(array)? {
+    for at in array.elements_up_to(LONGEST_LIST)? {
         ranges.push(IdRange::from(call).compared(source.root, comparison, at)?);
     }
     Some(IdCondition::exact(call, test.builder().or(ranges)))
-}
-
-/// The elements of an array, if they are known while planning, and there are neither none nor many.
-fn elements_of_short_array(array: Node<'_>) -> Option<Vec<Node<'_>>> {
-    let elements: Vec<_> = match array.cast::<pg_sys::ArrayExpr>() {
-        Some(array) if array.multidims() => return None,
-        Some(array) => array.elements().take(LONGEST_LIST + 1).collect(),
-        None => array.cast::<pg_sys::Const>()?.array_elements()?.take(LONGEST_LIST + 1).collect(),
-    };
-    (1..=LONGEST_LIST).contains(&elements.len()).then_some(elements)
 }
