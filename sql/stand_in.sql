@@ -1443,13 +1443,18 @@ COMMENT ON FUNCTION snowflake_id_internal.create_public_id_key(bytea) IS 'the wo
     END LOOP;
     PERFORM snowflake_id_internal.hand_over_public_ids();
 
-    -- A dump that was restored without its owners needs the hand-over again.
-    EXECUTE concat(create_function, target_schema, $$.snowflake_create_public_id_key(key bytea DEFAULT NULL)
-        RETURNS void VOLATILE LANGUAGE sql BEGIN ATOMIC
-            SELECT snowflake_id_internal.pgcrypto_function('encrypt');
-            SELECT snowflake_id_internal.create_public_id_key(key);
-            SELECT snowflake_id_internal.hand_over_public_ids();
-        END$$);
+    -- These steps are not in a SQL function, whose parameters auto_explain would log.
+    CREATE OR REPLACE FUNCTION snowflake_id_internal.set_up_public_ids(given_key bytea) RETURNS void
+        VOLATILE LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+    BEGIN
+        PERFORM snowflake_id_internal.pgcrypto_function('encrypt');
+        PERFORM snowflake_id_internal.create_public_id_key(given_key);
+        -- A dump that was restored without its owners needs this again.
+        PERFORM snowflake_id_internal.hand_over_public_ids();
+    END $$;
+
+    EXECUTE concat(create_function, target_schema, '.snowflake_create_public_id_key(key bytea DEFAULT NULL)',
+                   ' RETURNS void VOLATILE LANGUAGE sql RETURN snowflake_id_internal.set_up_public_ids(key)');
     EXECUTE concat('GRANT EXECUTE ON FUNCTION ', target_schema, '.snowflake_create_public_id_key(bytea) TO PUBLIC');
 
 
