@@ -1,12 +1,18 @@
 //! The recipes whose libraries are a large download, and every recipe on the stand-in.
 //! Run with `make test-more-clients`. Each test's name starts with its stack, for `ONLY=`.
 
+mod goose;
+mod gorm;
+mod pglite;
+mod sqlc;
+
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cluster_tests::cluster::Cluster;
 use cluster_tests::process::{run, sandbox, try_run};
+use cluster_tests::product::stand_in_tools;
 use cluster_tests::{ORDERS, read, repository};
 
 use crate::pgbouncer::PgBouncer;
@@ -44,6 +50,20 @@ fn node_tool(cluster: &Cluster, command_line: &str) -> Command {
     shell
 }
 
+/// The `go` command, with the modules that `scripts/need-clients` has put into a folder.
+fn go(cluster: &Cluster, folder: &str) -> Command {
+    let mut go = client(cluster, "go");
+    go.env("GOMODCACHE", installed(folder).join("modules")).env("GOCACHE", installed("pgx/cache"));
+    go.envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local"), ("CGO_ENABLED", "0")]);
+    go
+}
+
+/// Puts the stand-in's two files into a folder, under the names that they have in a release.
+fn write_stand_in_files(folder: &Path) {
+    fs::write(folder.join("stand_in.sql"), read("sql/stand_in.sql")).unwrap();
+    fs::write(folder.join("stand_in_tools.sql"), stand_in_tools()).unwrap();
+}
+
 #[test]
 fn sqlalchemy_on_the_stand_in() {
     with_stand_in(|cluster| check_python(cluster, "check_sqlalchemy.py", "basic"));
@@ -79,10 +99,7 @@ fn asyncpg() {
 fn pgx() {
     let check = |cluster: &Cluster, case: &str| {
         copy_example(cluster, "pgx", "check_pgx.go", "check/main.go");
-        let mut go = client(cluster, "go");
-        go.env("GOMODCACHE", installed("pgx/modules")).env("GOCACHE", installed("pgx/cache"));
-        go.envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local"), ("CGO_ENABLED", "0")]);
-        assert_eq!(run(go.args(["run", "./check", case])), CHECKED);
+        assert_eq!(run(go(cluster, "pgx").args(["run", "./check", case])), CHECKED);
     };
     with_feed_guard(Cluster::ready(""), |cluster| check(cluster, "all"));
     with_stand_in(|cluster| check(cluster, "basic"));
@@ -218,9 +235,7 @@ fn libraries_read_our_ids_and_generate_ids_that_we_read() {
     let mut node = client(&cluster, modules.join(".bin/tsx"));
     let mut java = client(&cluster, "java");
     java.env("CLASSPATH", installed("libraries-java/jars/*"));
-    let mut go = client(&cluster, "go");
-    go.env("GOMODCACHE", installed("libraries-go/modules")).env("GOCACHE", installed("pgx/cache"));
-    go.envs([("GOPROXY", "off"), ("GOTOOLCHAIN", "local"), ("CGO_ENABLED", "0")]);
+    let mut go = go(&cluster, "libraries-go");
 
     let mut db = cluster.session();
     for program in

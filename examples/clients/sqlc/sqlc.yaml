@@ -1,0 +1,14 @@
+version: "2"
+sql:
+  - engine: postgresql
+    schema: migrations
+    queries: queries.sql
+    gen:
+      go:
+        package: store
+        out: store
+        sql_package: pgx/v5
+        emit_json_tags: true
+        overrides:
+          - column: orders.id
+            go_struct_tag: json:"id,string"
