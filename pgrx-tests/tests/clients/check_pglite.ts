@@ -69,6 +69,16 @@ async function checkTools(db: PGlite) {
   assert.deepEqual(await column(db, "SELECT id FROM clicks ORDER BY id"), [1, id]);
 }
 
+async function checkPublicIds(db: PGlite) {
+  const vectors = readFileSync("public_ids.csv", "utf8").trim().split("\n").slice(1).map((line) => line.split(","));
+  const [key] = vectors[0];
+  await db.query("SELECT snowflake_create_public_id_key($1)", [Buffer.from(key, "hex")]);
+  for (const [, prefix, id, text] of vectors.filter((vector) => vector[0] === key)) {
+    assert.deepEqual(await column(db, "SELECT snowflake_public_id($1::bigint, $2)", id, prefix), [text]);
+    assert.deepEqual(await column(db, "SELECT snowflake_from_public_id($1, $2)::text", text, prefix), [id]);
+  }
+}
+
 async function checkClockInThePast(db: PGlite) {
   const realNow = Date.now;
   Date.now = () => realNow() - 3_600_000;
@@ -82,6 +92,7 @@ async function main() {
   await checkGeneratingAndReading(db);
   await checkFeed(db);
   await checkTools(db);
+  await checkPublicIds(db);
   const last = await addRow(db, "orders");
   await db.close();
 

@@ -17,6 +17,7 @@ fn it_runs_the_stand_in_and_its_tools() {
     fs::copy(repository("examples/clients/pglite/database.ts"), folder.join("database.ts"))
         .unwrap();
     fs::copy(repository(CHECKS).join("check_pglite.ts"), folder.join("check.ts")).unwrap();
+    fs::copy(repository("pgrx-tests/data/public_ids.csv"), folder.join("public_ids.csv")).unwrap();
     std::os::unix::fs::symlink(installed("pglite/node_modules"), folder.join("node_modules"))
         .unwrap();
 
