@@ -3,7 +3,7 @@
 --
 -- Run this file as the database's owner. The functions go into the first schema of search_path.
 -- Running the file again keeps the stand-in's state. Where the extension has been created, the file
--- does nothing. It is one statement, so that any migration tool can run it.
+-- does nothing. It is one statement, so a migration tool must not split it at its semicolons.
 --
 -- `make stand-in` joins sql/stand_in.sql from the parts in sql/stand_in. Edit those.
 

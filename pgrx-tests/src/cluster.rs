@@ -177,12 +177,27 @@ impl Cluster {
         // After a kill, a start fails until the old backends have noticed and left.
         wait_for("the server to start", || {
             if self.daemon.as_mut().is_none_or(Daemon::exited) {
+                self.leave_a_taken_port();
                 let mut postgres = server_command(self.bin.join("postgres"), self.home());
                 postgres.args(["-D", "data"]).envs(self.environment.iter().cloned());
                 self.daemon = Some(Daemon::start(&mut postgres, &self.home().join("log")));
             }
-            Session::open(self.port, "").is_ok()
+            // Another run of the tests may have started a server on our port.
+            let mut session = Session::open(self.port, "");
+            let folder =
+                session.as_mut().ok().and_then(|it| it.try_run("SHOW data_directory").ok());
+            folder.is_some_and(|folder| Path::new(&folder) == self.data().canonicalize().unwrap())
         });
+    }
+
+    /// Moves to another port if ours was taken before the first start. Later, clients rely on it.
+    fn leave_a_taken_port(&mut self) {
+        let log = self.log();
+        let has_listened = log.contains("listening on IPv4");
+        if !has_listened && log.contains(&format!("already running on port {}?", self.port)) {
+            self.port = process::free_port();
+            self.configure(&format!("port = {}", self.port));
+        }
     }
 
     /// Stops the server: `SIGINT` is a clean shutdown, `SIGQUIT` an immediate one.

@@ -40,7 +40,8 @@ impl Session {
     pub fn run(&mut self, sql: &str) -> String {
         match self.try_run(sql) {
             Ok(rows) => rows,
-            Err(error) => panic!("{sql}\n{error:?}"),
+            // The stand-in's files have thousands of lines.
+            Err(error) => panic!("{sql:.3000}\n{error:?}"),
         }
     }
 

@@ -10,8 +10,8 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.is_stand_in() IS
     'whether this database has the stand-in instead of the extension';
 
--- The stand-in's functions belong to no extension. Each public one calls an internal one, which tells it
--- from a user's function with a similar name.
+-- The stand-in's functions belong to no extension. Each public one names the internal schema, in its body
+-- or its search_path, which tells it from a user's function with a similar name.
 CREATE FUNCTION snowflake_id_internal.stand_in_functions() RETURNS SETOF oid
     STABLE ROWS 200 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT oid FROM pg_proc
@@ -19,7 +19,7 @@ CREATE FUNCTION snowflake_id_internal.stand_in_functions() RETURNS SETOF oid
       AND (pronamespace = 'snowflake_id_internal'::regnamespace
            OR pronamespace = '@extschema@'::regnamespace
               AND starts_with(proname, 'snowflake_')
-              AND strpos(prosrc, 'snowflake_id_internal.') > 0)
+              AND strpos(concat(prosrc, proconfig), 'snowflake_id_internal') > 0)
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.stand_in_functions() IS
     'on the stand-in, our own functions whose bodies are stored as text';

@@ -2,8 +2,10 @@
 -- docs/stand-in.md says how to use them, and how they differ from the extension's.
 --
 -- Run this file after stand_in.sql, as the same role. The functions go into the stand-in's schema. The
--- file can be run again. Where the extension has been created, it does nothing. It is one statement, so
--- that any migration tool can run it. To remove what it made: SELECT snowflake_id_internal.remove_tools();
+-- file can be run again. Where the extension has been created, it does nothing. It is one statement, so a
+-- migration tool must not split it at its semicolons.
+--
+-- To remove what it made: SELECT snowflake_id_internal.remove_tools();
 --
 -- `make stand-in` makes this file from the extension's own SQL in sql/install, and from sql/stand_in_tools.
 

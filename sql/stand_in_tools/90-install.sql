@@ -2,10 +2,10 @@ $source$;
     public_names := ARRAY(
         SELECT hit[1] FROM regexp_matches(source, '^CREATE OR REPLACE [A-Z]+ @extschema@[.]([a-z_]+)', 'gn') hit);
 
-    -- Each of our public functions calls an internal one. Any other function of such a name is the user's.
+    -- Each of our public functions names the internal schema. Any other function of such a name is the user's.
     SELECT oid INTO routine FROM pg_proc
     WHERE pronamespace = target_schema::regnamespace AND proname = ANY (public_names)
-      AND (strpos(prosrc, 'snowflake_id_internal.') = 0 OR pg_get_userbyid(proowner) <> current_user);
+      AND (strpos(concat(prosrc, proconfig), 'snowflake_id_internal') = 0 OR pg_get_userbyid(proowner) <> current_user);
     IF FOUND THEN
         RAISE duplicate_function USING
             MESSAGE = concat('function ', routine, ' already exists, and is not the stand-in''s'),
@@ -39,7 +39,8 @@ $source$;
         BEGIN
             FOR routine IN
                 SELECT oid FROM pg_proc
-                WHERE NOT only_helpers AND proname = ANY (%L) AND strpos(prosrc, 'snowflake_id_internal.') > 0
+                WHERE NOT only_helpers AND proname = ANY (%L)
+                  AND strpos(concat(prosrc, proconfig), 'snowflake_id_internal') > 0
                   AND proowner = (SELECT nspowner FROM pg_namespace WHERE nspname = 'snowflake_id_internal')
             LOOP
                 EXECUTE concat('DROP ROUTINE ', routine);

@@ -157,6 +157,8 @@ fn an_old_snapshot_covers_what_it_sees_and_no_more() {
         sleep(600);
         let early = running.then(|| slow.number(&format!("BEGIN; {INSERT}")));
         db.run(INSERT);
+        // On the stand-in, a sample counts as earlier only once a later transaction has ended.
+        db.run("SELECT pg_current_xact_id()");
         reader.run(begin);
         let unseen = early.unwrap_or_else(|| slow.number(&format!("BEGIN; {INSERT}")));
         slow.run("COMMIT");
