@@ -132,6 +132,7 @@
         worker bigint := pg_sequence_last_value('snowflake_id_internal.worker_id');
         now_ms bigint := snowflake_id_internal.clock_ms();
         generated bigint;
+        lock_key bigint;
         has_advanced boolean;
         ignored text;
     BEGIN
@@ -144,8 +145,10 @@
             IF txid_current() >= snowflake_id_internal.value_of('snowflake_id_internal.writers_xmax') THEN
                 ignored := snowflake_id_internal.raise_writers_xmax();
             END IF;
-            generated := coalesce(generated, snowflake_id_internal.value_of('snowflake_id_internal.last_generated'));
-            ignored := pg_advisory_xact_lock_shared(snowflake_id_internal.id_lock_key(generated));
+            lock_key := snowflake_id_internal.id_lock_key(
+                coalesce(generated, snowflake_id_internal.value_of('snowflake_id_internal.last_generated')));
+            ignored := pg_advisory_xact_lock_shared(lock_key);
+            ignored := pg_advisory_xact_lock_shared((lock_key >> 32)::integer, lock_key::bit(32)::integer);
             ignored := set_config('snowflake_stand_in.has_id_lock', 'on', true);
         END IF;
 

@@ -3,17 +3,17 @@
     --
     -- The rule is the extension's, and src/server/settled/mod.rs says why it is enough.
     --
-    -- 1. Before its first ID, a transaction takes an *ID lock*: a shared advisory lock whose key is
-    --    last_generated, and so below all of its own IDs.
-    --    PostgreSQL releases the lock only once the commit is visible, and keeps it through
-    --    PREPARE TRANSACTION and a restart. ROLLBACK TO SAVEPOINT releases it, together with the rows.
+    -- 1. Before its first ID, a transaction takes an *ID lock*: a shared advisory lock whose key has the value of
+    --    last_generated, and so is below all of its own IDs. PostgreSQL releases the lock only once the commit is
+    --    visible, and keeps it through PREPARE TRANSACTION and a restart. ROLLBACK TO SAVEPOINT releases it,
+    --    together with the rows.
     -- 2. A reader first reads the last ID, and then lists the ID locks. The lowest of these is the current bound.
     -- 3. The reader returns the current bound, unless a transaction that may have generated an ID has committed
     --    since the statement's snapshot was taken. All such transactions are below `writers_xmax`.
     -- 4. Otherwise it returns a *sample*: a bound that was computed before the snapshot. Writers save one twice
     --    a second, and we keep the last two.
     --
-    -- This part has steps 1 and 2, and saves the samples. The next part has steps 3 and 4.
+    -- next_id takes the lock. This part has its helpers and step 2, and saves the samples. The next has the rest.
 
     -- The releases before feeds take no ID lock, and one of their transactions may still be open. It shows in
     -- pg_locks by its lock on last_generated, which lasts until it ends. So whatever reads that sequence today
@@ -21,11 +21,11 @@
     CREATE OR REPLACE FUNCTION snowflake_id_internal.mark_as_current_release() RETURNS bigint
         VOLATILE LANGUAGE sql RETURN pg_sequence_last_value('snowflake_id_internal.writers_xmax');
 
-    -- The key of an ID lock has 12 fixed bits, 44 of the time and 8 of the sequence field. A higher sequence
-    -- field only gives a lower bound than it could. The key is negative, since applications lock IDs too.
+    -- An ID lock's key has 5 fixed bits above a value of last_generated. That makes it negative, so it is no ID
+    -- that an application may lock. To tell it from an application's hash, the lock is taken in both forms that
+    -- an advisory lock has: as one bigint, and as its two halves.
     CREATE OR REPLACE FUNCTION snowflake_id_internal.id_lock_key(generated bigint) RETURNS bigint
-        IMMUTABLE LANGUAGE sql
-        RETURN (3398::bigint << 52) | ((generated >> 16) << 8) | least(generated & 65535, 255);
+        IMMUTABLE LANGUAGE sql RETURN (26::bigint << 59) | generated;
 
     -- An ID below all that were generated after last_generated had a value. Read `worker` before `configured_at`.
     CREATE OR REPLACE FUNCTION snowflake_id_internal.bound_at(generated bigint, worker bigint, packed bigint)
@@ -53,7 +53,7 @@
         tick_ms bigint := snowflake_id_internal.tick_ms(packed);
         highest bigint := snowflake_id_internal.bound_at(generated, worker, packed);
         next_tick bigint;
-        lowest_key bigint;
+        lowest_held_at bigint;
         has_old_writer boolean;
     BEGIN
         -- A transaction that is just ending can look like an old writer, so look twice.
@@ -62,15 +62,18 @@
                 SELECT * FROM pg_locks
                 WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
             ), id_locks AS (
-                SELECT ((classid::bigint & 1048575) << 32) | objid::bigint AS key FROM locks
-                WHERE locktype = 'advisory' AND objsubid = 1 AND mode = 'ShareLock' AND classid::bigint >> 20 = 3398
+                SELECT ((classid::bigint << 32) | objid::bigint) - snowflake_id_internal.id_lock_key(0) AS held_at
+                FROM locks
+                WHERE locktype = 'advisory' AND mode = 'ShareLock' AND classid::bigint >> 27 = 26
+                GROUP BY classid, objid HAVING min(objsubid) = 1 AND max(objsubid) = 2
             ), old_writers AS (
                 SELECT virtualtransaction FROM locks
                 WHERE relation = 'snowflake_id_internal.last_generated'::regclass AND mode = 'RowExclusiveLock'
                 EXCEPT
                 SELECT virtualtransaction FROM locks WHERE relation = 'snowflake_id_internal.writers_xmax'::regclass
             )
-            SELECT (SELECT min(key) FROM id_locks), EXISTS (SELECT FROM old_writers) INTO lowest_key, has_old_writer;
+            SELECT (SELECT min(held_at) FROM id_locks), EXISTS (SELECT FROM old_writers)
+            INTO lowest_held_at, has_old_writer;
             EXIT WHEN NOT has_old_writer;
         END LOOP;
         IF has_old_writer THEN
@@ -87,15 +90,10 @@
             highest := snowflake_id_internal.end_of_tick(
                 least(next_tick - 1, snowflake_id_internal.max_tick(packed)), packed);
         END IF;
-        IF lowest_key IS NULL THEN
+        IF lowest_held_at IS NULL THEN
             RETURN highest;
         END IF;
-        generated := ((lowest_key >> 8) << 16) | (lowest_key & 255);
-        -- An application's own lock can look like an ID lock, with any time.
-        IF generated >> 16 > horizon_ms THEN
-            RETURN highest;
-        END IF;
-        RETURN least(highest, snowflake_id_internal.bound_at(generated, worker, packed));
+        RETURN least(highest, snowflake_id_internal.bound_at(lowest_held_at, worker, packed));
     END $$;
 
     -- A transaction ID that nobody has been given yet. No function says that under every isolation level, but

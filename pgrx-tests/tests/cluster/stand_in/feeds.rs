@@ -175,7 +175,7 @@ fn an_applications_own_locks_neither_block_a_writer_nor_hold_a_feed_back() {
     app.run(&format!(
         "SELECT pg_advisory_lock({id}), pg_advisory_lock_shared(n), pg_advisory_lock_shared(n, n),
                 pg_advisory_lock_shared(hashtextextended(n::text, 0))
-         FROM generate_series(-100, 100) n"
+         FROM generate_series(-500, 500) n"
     ));
     let next = db.number(&format!("SET statement_timeout = '20s'; {INSERT}"));
     assert_eq!(db.number(SETTLED), next);

@@ -85,7 +85,7 @@ fn a_transaction_from_before_holds_a_feed_back() {
         // This transaction goes on with the new functions, whose lock must cover its first ID too.
         sleep(5);
         mixed.run(&format!("SELECT FROM pg_am; {INSERT}"));
-        assert_eq!(db.number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), 1);
+        assert_eq!(db.number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), 2);
         reader.run("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
         old.run("COMMIT");
         assert!(db.number(SETTLED) < mixed_id);
