@@ -42,13 +42,17 @@ impl Latencies {
         ms.sort_by(f64::total_cmp);
         Self { ms, seconds }
     }
+
+    /// Transactions a second.
+    pub fn rate(&self) -> f64 {
+        self.ms.len() as f64 / self.seconds
+    }
 }
 
 /// Runs a script `each` times on each client. Returns transactions a second and the p99 in milliseconds.
 pub fn rate_and_p99(cluster: &Cluster, clients: u32, each: u32, script: &str) -> [f64; 2] {
-    let Latencies { ms, seconds, .. } =
-        Latencies::of(cluster, &format!("-c {clients} -t {each}"), script);
-    [ms.len() as f64 / seconds, ms[ms.len() * 99 / 100]]
+    let latencies = Latencies::of(cluster, &format!("-c {clients} -t {each}"), script);
+    [latencies.rate(), latencies.ms[latencies.ms.len() * 99 / 100]]
 }
 
 /// The milliseconds that a script takes with a new connection each time, connecting included.

@@ -25,7 +25,7 @@ COMMENT ON FUNCTION snowflake_id_internal.stand_in_functions() IS
     'on the stand-in, our own functions whose bodies are stored as text';
 
 -- On the stand-in, query_as_owner cannot change the role. So it is not enough to have the owner's rights
--- there: the caller must be the owner.
+-- there: the caller must be the owner. A caller who lacks even those rights is refused as on the extension.
 CREATE FUNCTION snowflake_id_internal.owner_to_connect_as(tbl regclass) RETURNS regrole
     STABLE LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT relowner::regrole
@@ -34,6 +34,7 @@ CREATE FUNCTION snowflake_id_internal.owner_to_connect_as(tbl regclass) RETURNS 
     WHERE snowflake_id_internal.is_stand_in()
       AND relkind <> 'p'
       AND pg_get_userbyid(relowner) <> current_user
+      AND pg_has_role(relowner, 'USAGE')
     ORDER BY member <> tbl, member
     LIMIT 1
 $$;
