@@ -13,6 +13,9 @@ case $version in
     ;;
 esac
 
-install -D -m 755 -t "$DESTDIR$("$PG_CONFIG" --pkglibdir)" "$here/snowflake_id.so"
+# A running server may load the library at any moment, so it must never find half of one.
+library=$DESTDIR$("$PG_CONFIG" --pkglibdir)/snowflake_id.so
+install -D -m 755 "$here/snowflake_id.so" "$library.new"
+mv -f "$library.new" "$library"
 install -D -m 644 -t "$DESTDIR$("$PG_CONFIG" --sharedir)/extension" "$here"/extension/*
 echo "Installed snowflake_id into $version"
