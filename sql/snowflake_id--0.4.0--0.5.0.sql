@@ -304,7 +304,7 @@ CREATE FUNCTION snowflake_id_internal.stand_in_functions() RETURNS SETOF oid
       AND (pronamespace = 'snowflake_id_internal'::regnamespace
            OR pronamespace = '@extschema@'::regnamespace
               AND starts_with(proname, 'snowflake_')
-              AND strpos(prosrc, 'snowflake_id_internal.') > 0)
+              AND strpos(concat(prosrc, proconfig), 'snowflake_id_internal') > 0)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.stand_in_functions() IS
@@ -318,6 +318,7 @@ CREATE FUNCTION snowflake_id_internal.owner_to_connect_as(tbl regclass) RETURNS 
     WHERE snowflake_id_internal.is_stand_in()
       AND relkind <> 'p'
       AND pg_get_userbyid(relowner) <> current_user
+      AND pg_has_role(relowner, 'USAGE')
     ORDER BY member <> tbl, member
     LIMIT 1
 $$;
