@@ -3,6 +3,7 @@
 mod busy;
 mod errors;
 mod obstacles;
+mod random;
 
 use cluster_tests::session::Session;
 
