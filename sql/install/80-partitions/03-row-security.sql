@@ -26,9 +26,10 @@ BEGIN
     IF takes_null_keys THEN
         same_key := format('(%s OR parent.%I IS NULL)', same_key, col);
     END IF;
+    -- Without the OFFSET, the planner may read the whole table into a hash table, once for each partition.
     RETURN format(
         'CREATE POLICY %1$I ON %2$s FOR SELECT USING (EXISTS (SELECT FROM %3$s parent '
-        'WHERE %4$s AND parent.tableoid = %2$s.tableoid AND parent.ctid = %2$s.ctid))',
+        'WHERE %4$s AND parent.tableoid = %2$s.tableoid AND parent.ctid = %2$s.ctid OFFSET 0))',
         partition_policy_name(), part, tbl, same_key);
 END
 $$;
