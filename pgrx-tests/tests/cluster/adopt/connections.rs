@@ -121,7 +121,29 @@ fn the_callers_lock_timeout_ends_the_wait() {
     db.run("CREATE TABLE a (id serial PRIMARY KEY); CREATE TABLE b (id serial PRIMARY KEY)");
     let mut app = cluster.session();
     app.run("BEGIN; TABLE b");
-    db.fails("SET lock_timeout = 50; SELECT snowflake_adopt_tables('{a, b}')", "55P03", "timeout");
+    let call = "SET lock_timeout = 50; SELECT snowflake_adopt_tables('{a, b}')";
+    let blocker = app.run("SELECT pg_backend_pid()");
+    db.fails(call, "55P03", &format!("a lock on public.b, held by process {blocker}"));
+    // Each try gives this notice. A second try would begin the timeout anew.
+    assert_eq!(db.notices().matches("will be rewritten").count(), 1);
+}
+
+#[test]
+fn it_gives_way_to_an_index_build_that_waits_for_it() {
+    let (cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id serial PRIMARY KEY, n int)");
+    let (mut writer, mut builder) = (cluster.session(), cluster.session());
+    writer.run("BEGIN; INSERT INTO t DEFAULT VALUES");
+    thread::scope(|scope| {
+        scope.spawn(|| builder.run("CREATE INDEX CONCURRENTLY ON t (n)"));
+        wait_for_waiters(&mut writer, 1);
+        scope.spawn(|| {
+            db.fails("SELECT snowflake_adopt('t')", "40P01", "waits for this transaction")
+        });
+        wait_for_waiters(&mut writer, 2);
+        writer.run("COMMIT");
+    });
+    db.run("SELECT snowflake_adopt('t')");
 }
 
 #[test]

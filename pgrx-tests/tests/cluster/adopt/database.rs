@@ -55,6 +55,14 @@ impl Database {
         self.server().psql(&[&["-d", &self.name], options].concat(), script)
     }
 
+    /// Feeds psql a script, going on after errors. Returns all that it printed.
+    pub fn psql_despite_errors(&self, user: &str, script: &str) -> String {
+        // The last statement fails, so that the errors and notices come back too.
+        let script =
+            format!("\\set ON_ERROR_STOP off\n{script}\n\\set ON_ERROR_STOP on\nSELECT 1 / 0;");
+        self.server().try_psql(&["-d", &self.name, "-U", user], &script).unwrap_err()
+    }
+
     /// A plain-text dump.
     pub fn dump(&self, options: &[&str]) -> String {
         self.server().dump(&[&["-d", &self.name], options].concat())

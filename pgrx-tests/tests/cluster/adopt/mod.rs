@@ -6,6 +6,8 @@ mod database;
 mod generators;
 mod online;
 mod owners;
+mod policies;
+mod remedies;
 mod risks;
 mod rules;
 mod survey;
@@ -267,6 +269,30 @@ fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
     );
     admin.configure("worker_id", "-1");
     admin.fails("SELECT snowflake_adopt('t')", "55000", "worker_id is not set");
+}
+
+#[test]
+fn a_refusal_is_short_and_has_each_obstacle_on_a_line_of_its_detail() {
+    let (_cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id serial PRIMARY KEY)");
+    (0..60).for_each(|n| _ = db.run(&format!("CREATE MATERIALIZED VIEW m{n} AS TABLE t")));
+    let error = db.fails("SELECT snowflake_adopt('t')", "55000", "materialized view public.m59");
+    assert_eq!(
+        error.message(),
+        "cannot adopt column id of table public.t, because of 60 obstacles"
+    );
+    assert_eq!(error.detail().unwrap().lines().count(), 60);
+}
+
+#[test]
+fn a_sequence_that_a_default_names_as_text_is_kept() {
+    let (_cluster, mut db) = as_owner();
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE other (n int DEFAULT nextval('t_id_seq'::text));
+         CREATE TABLE own (id serial PRIMARY KEY); ALTER TABLE own ALTER id SET DEFAULT nextval('own_id_seq'::text);
+         SELECT snowflake_adopt_tables('{t, own}')",
+    );
+    db.expect("INSERT INTO other DEFAULT VALUES RETURNING n, to_regclass('own_id_seq')", "1|");
 }
 
 #[test]

@@ -68,6 +68,17 @@ fn a_superusers_dry_run_evaluates_everything_as_the_owner_and_keeps_nothing() {
 }
 
 #[test]
+fn a_superusers_script_is_rehearsed_as_the_owner_and_keeps_nothing_extension_only() {
+    let (cluster, mut db) = as_owner();
+    db.run(&format!(
+        "{PROBE}; CREATE TABLE t (n int CHECK (n > probe()), id serial PRIMARY KEY); INSERT INTO t VALUES (1);
+         CREATE INDEX ON t ((id + folded())); CREATE VIEW v AS SELECT id + folded() FROM t;
+         CREATE POLICY p ON t USING (id > folded())"
+    ));
+    assert_eq!(probed_roles(&cluster, "SELECT snowflake_adoption_script('t')"), ["owner"]);
+}
+
+#[test]
 fn a_real_run_tries_checks_as_the_owner_too() {
     let (cluster, mut db) = as_owner();
     db.run(&format!("{PROBE}; CREATE TABLE t (id bigserial PRIMARY KEY CHECK (id > probe()))"));

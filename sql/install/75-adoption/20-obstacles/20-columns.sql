@@ -14,7 +14,7 @@ CREATE FUNCTION snowflake_id_internal.column_obstacles(reach snowflake_id_intern
         (atttypid NOT IN ('int2'::regtype, 'int4'::regtype),
             format('has type %s', atttypid::regtype), 'change it to bigint, or to a domain over bigint'),
         (relkind = 'f',
-            'is in a foreign table', 'widen it yourself, on both servers'),
+            'is in a foreign table', 'widen it yourself, on the other server and then here, in its topmost table'),
         (reloftype <> 0,
             'is in a typed table', 'move the data to a table in which it is a bigint'),
         (attinhcount > 1,

@@ -65,27 +65,56 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.set_lock_timeout IS
     'make a wait for a lock end at a given time, for the rest of the transaction';
 
+CREATE FUNCTION snowflake_id_internal.others_locks(rels regclass[]) RETURNS SETOF pg_locks
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM pg_locks
+    WHERE relation IN (SELECT unnest(rels)::oid)
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on some relations';
+
+-- An ordinary role cannot see another process's type, but it can see that autovacuum has no user.
+CREATE FUNCTION snowflake_id_internal.maintenance(rels regclass[]) RETURNS TABLE (rel regclass, is_autovacuum boolean)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM pg_stat_clear_snapshot();
+    RETURN QUERY
+        SELECT relation::regclass, EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.pid AND usesysid IS NULL)
+        FROM others_locks(rels) l WHERE mode = 'ShareUpdateExclusiveLock';
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.maintenance IS
+    'those of some relations on which another session runs VACUUM, an index build or the like';
+
 -- The locks that it did get are still held when it returns.
 CREATE FUNCTION snowflake_id_internal.take_locks(w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode)
     RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + short_wait();
+    autovacuumed regclass[];
     rel regclass;
+    title text;
 BEGIN
+    IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
+        autovacuumed := ARRAY(SELECT m.rel FROM maintenance(w.rels) m WHERE is_autovacuum);
+    END IF;
     FOREACH rel IN ARRAY w.rels LOOP
-        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. Nobody queues behind a wait in this mode.
-        IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
-            deadline := clock_timestamp() + short_wait();
-            IF w.blockers <> '{}' AND is_autovacuumed(rel) THEN
-                deadline := deadline + 2 * current_setting('deadlock_timeout')::interval;
-            END IF;
+        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. No reader or writer queues behind this.
+        IF rel = ANY (autovacuumed) THEN
+            deadline := clock_timestamp() + 2 * current_setting('deadlock_timeout')::interval;
         END IF;
         PERFORM set_lock_timeout(least(deadline, w.give_up_at));
+        title := rel::text;
         BEGIN
             EXECUTE coalesce(lock_ddl(rel, mode), '');
-        EXCEPTION WHEN lock_not_available THEN
+        EXCEPTION WHEN lock_not_available OR undefined_table OR invalid_schema_name THEN
             RETURN rel;
         END;
+        -- It was renamed or dropped while we waited, so we have locked another relation of its name.
+        IF title <> rel::text THEN
+            RETURN rel;
+        END IF;
     END LOOP;
     RETURN NULL;
 END
@@ -93,26 +122,10 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.take_locks IS
     'lock some relations in order, and return the first whose lock did not come in time, or NULL';
 
-CREATE FUNCTION snowflake_id_internal.others_locks(rel regclass) RETURNS SETOF pg_locks
-    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT * FROM pg_locks
-    WHERE relation = rel AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on a relation';
-
--- An ordinary role cannot see another process's type, but it can see that the process has no user.
-CREATE FUNCTION snowflake_id_internal.is_autovacuumed(rel regclass) RETURNS boolean
-    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT pg_stat_clear_snapshot();
-    SELECT EXISTS (SELECT FROM others_locks(rel) JOIN pg_stat_activity USING (pid) WHERE usesysid IS NULL)
-$$;
-COMMENT ON FUNCTION snowflake_id_internal.is_autovacuumed IS 'whether autovacuum has a table locked';
-
 CREATE FUNCTION snowflake_id_internal.conflicting_transactions(rel regclass, wanted snowflake_id_internal.lock_mode)
     RETURNS text[] LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT ARRAY(
-        SELECT DISTINCT virtualtransaction FROM others_locks(rel)
+        SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY[rel])
         WHERE CASE mode
             WHEN 'AccessShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
             WHEN 'RowShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
@@ -160,24 +173,48 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.run_statements IS 'run some statements, with a short lock_timeout';
 
--- `precondition`, unless it is NULL, is a statement that must succeed first. It runs while other DDL is locked out and
--- the application is not, so it may take its time.
+CREATE FUNCTION snowflake_id_internal.probe_locks(
+    w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, OUT stuck regclass, OUT next_order regclass[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    stuck := take_locks(w, mode);
+    next_order := CASE WHEN stuck IS NULL THEN w.rels ELSE next_lock_order(w.rels, stuck) END;
+    RAISE SQLSTATE 'SF000';  -- This releases the locks. Variables keep their values.
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.probe_locks IS 'like take_locks, but release the locks at once';
+
+-- `precondition`, unless it is NULL, is a statement that must succeed first. It runs under SHARE UPDATE EXCLUSIVE,
+-- which locks other DDL out and the application not, so it may take its time. That weaker lock also comes first while
+-- a table is being vacuumed, so that the application does not queue behind our wait for that.
+--
+-- While we hold the weaker lock and wait for a transaction, PostgreSQL would abort that transaction's next DDL on the
+-- table as a deadlock. So we first probe whether any transaction would keep us waiting.
 CREATE FUNCTION snowflake_id_internal.try_locked(
     w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, precondition text, statements text[])
     RETURNS snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
-    wanted lock_mode := least(mode, 'SHARE UPDATE EXCLUSIVE');
+    is_maintained boolean := mode > 'SHARE UPDATE EXCLUSIVE' AND EXISTS (SELECT FROM maintenance(w.rels));
+    wanted lock_mode := mode;
     stuck regclass;
 BEGIN
     PERFORM require_read_committed('change tables');
     BEGIN
-        stuck := take_locks(w, wanted);
-        IF stuck IS NULL AND precondition IS NOT NULL THEN
-            PERFORM run_statements(ARRAY[precondition]);
+        IF mode > 'SHARE UPDATE EXCLUSIVE' AND precondition IS NOT NULL AND NOT is_maintained THEN
+            SELECT * INTO stuck, w.rels FROM probe_locks(w, mode);
+            IF stuck IS NOT NULL THEN
+                RAISE lock_not_available;
+            END IF;
         END IF;
-        IF stuck IS NULL AND mode > wanted THEN
+        IF precondition IS NOT NULL OR is_maintained THEN
+            wanted := 'SHARE UPDATE EXCLUSIVE';
+            stuck := take_locks(w, wanted);
+        END IF;
+        IF stuck IS NULL THEN
+            PERFORM run_statements(array_remove(ARRAY[precondition], NULL));
             wanted := mode;
             stuck := take_locks(w, wanted);
         END IF;
@@ -209,10 +246,8 @@ COMMENT ON FUNCTION snowflake_id_internal.try_locked IS
 
 CREATE FUNCTION snowflake_id_internal.transactions_on_neighbours(rels regclass[]) RETURNS text[]
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT ARRAY(
-        SELECT DISTINCT virtualtransaction
-        FROM (SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels)) f,
-             others_locks(confrelid))
+    SELECT ARRAY(SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY(
+        SELECT confrelid::regclass FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels))))
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.transactions_on_neighbours IS
     'the transactions that use a table to which some relations'' foreign keys lead';

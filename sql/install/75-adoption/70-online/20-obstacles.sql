@@ -9,10 +9,12 @@ BEGIN
     RETURN QUERY
     SELECT format('table %s %s', t.rel, reason), advice
     FROM pg_class c, LATERAL (VALUES
-        (relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.rel OR inhparent = t.rel),
-            'takes part in partitioning or inheritance', 'detach it first'),
+        (relkind = 'p',
+            'takes part in partitioning or inheritance', 'move its rows to an ordinary table'),
+        (relkind <> 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.rel OR inhparent = t.rel),
+            'takes part in partitioning or inheritance', 'detach it from its parents and children first'),
         (relpersistence = 't',
-            'is temporary', 'make it permanent'),
+            'is temporary', 'move its rows to an ordinary table'),
         (NOT has_schema_privilege(relowner, relnamespace, 'CREATE'),
             'is in a schema where its owner cannot create an index', 'grant that'),
         (NOT (has_table_privilege(relowner, c.oid, 'SELECT') AND has_table_privilege(relowner, c.oid, 'UPDATE')
@@ -75,6 +77,18 @@ BEGIN
         FROM pg_trigger
         WHERE tgrelid = t.rel AND tgtype & 3 = 3 AND tgtype & (4 | 16) <> 0  -- It fires before each insert or update.
           AND tgname > '~snowflake_' AND NOT starts_with(tgname, '~snowflake_');
+    -- Once a table has a BEFORE UPDATE row trigger, as ours is, every update counts as changing all generated columns.
+    -- A WHEN clause that looks at OLD, which is :varno 1, is taken to ask for a real change.
+    RETURN QUERY
+        SELECT format('trigger %I on table %s would fire for updates that leave its generated column %I alone',
+                      tgname, t.rel, attname),
+               'list the columns from which that is computed in its UPDATE OF instead'
+        FROM pg_trigger JOIN pg_attribute ON attrelid = tgrelid AND attnum = ANY (tgattr)
+        WHERE tgrelid = t.rel AND attgenerated <> '' AND tgenabled <> 'D' AND (tgqual::text ~ ':varno 1 ') IS NOT TRUE
+          AND NOT EXISTS (
+              SELECT FROM pg_trigger
+              WHERE tgrelid = t.rel AND NOT starts_with(tgname, '~snowflake_')
+                AND tgtype & 19 = 19);  -- It fires before the update of each row.
     RETURN QUERY
         SELECT format('constraint %I on table %s is not validated, and could reject the copying of an old row',
                       conname, t.rel),

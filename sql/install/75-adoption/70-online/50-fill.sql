@@ -76,32 +76,22 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.triggers_on_copying IS 'the user''s triggers that the copying would fire';
 
 -- The user's triggers are disabled only inside this transaction, under a lock that holds writers off.
-CREATE FUNCTION snowflake_id_internal.try_batch(
-    t snowflake_id_internal.attempt_table, unfilled text, p snowflake_id_internal.fill_progress, path text)
-    RETURNS snowflake_id_internal.wait
-    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.copy_rows_quietly(
+    t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    copying text := format('SELECT copy_rows(%L, %L, %s, %L)', t, unfilled, p.batch_rows, path);
-    began_at timestamptz := clock_timestamp();
-    w wait;
+    enabling text[] := ARRAY(SELECT trigger_state_ddl(t.rel, label, state) FROM triggers_on_copying(t.rel));
 BEGIN
-    IF NOT EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
-        RETURN try_locked(p.wait, 'ROW EXCLUSIVE', NULL, ARRAY[copying]);
+    IF enabling <> '{}' THEN
+        SET CONSTRAINTS ALL IMMEDIATE;  -- ALTER TABLE refuses while a deferred check is pending.
+        PERFORM run_statements(ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel)));
     END IF;
-    w := try_locked(p.wait, 'SHARE ROW EXCLUSIVE', NULL,
-        ARRAY['SET CONSTRAINTS ALL IMMEDIATE']  -- ALTER TABLE refuses while a deferred check is pending.
-        || ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel))
-        || copying
-        || ARRAY(SELECT trigger_state_ddl(t.rel, label, state) FROM triggers_on_copying(t.rel)));
-    IF w.is_over THEN
-        -- The writers get as much time as we took.
-        w.pause := least(clock_timestamp() - began_at, '100 ms');
-    END IF;
-    RETURN w;
+    PERFORM copy_rows(t, unfilled, batch_rows, path);
+    PERFORM run_statements(enabling);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.try_batch IS
-    'try once to fill a batch of rows without firing the user''s triggers';
+COMMENT ON FUNCTION snowflake_id_internal.copy_rows_quietly IS
+    'fill the twins in some rows without firing the user''s triggers';
 
 -- PostgreSQL does not list row locks, so this names the writers of the table whose transactions last.
 CREATE FUNCTION snowflake_id_internal.wait_for_rows(w snowflake_id_internal.wait, rel regclass)
@@ -109,36 +99,19 @@ CREATE FUNCTION snowflake_id_internal.wait_for_rows(w snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     w := with_blockers(w, ARRAY(
-        SELECT DISTINCT virtualtransaction FROM others_locks(rel) WHERE mode IN ('RowShareLock', 'RowExclusiveLock')));
+        SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY[rel])
+        WHERE mode IN ('RowShareLock', 'RowExclusiveLock')));
     RETURN keep_waiting(w, format('a lock on a row of %s', rel), blocking_pids(w));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.wait_for_rows IS
     'after a batch that found all its rows locked: plan the next try';
 
-CREATE FUNCTION snowflake_id_internal.fill_batch(
-    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
+CREATE FUNCTION snowflake_id_internal.locate(
+    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress)
     RETURNS snowflake_id_internal.fill_progress
-    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
-    SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    pages_in_range CONSTANT integer := 32;
-    unfilled text;
-    rows_before bigint;
-    rows_after bigint := 0;
-    pause interval := '0';
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
-    -- Step 1: take a lock that blocks no writer, and keeps anyone from changing the table or its triggers.
-    IF (p.wait).rels IS NULL THEN
-        p.wait := begin_wait(ARRAY[t.rel]);
-    END IF;
-    p.wait := try_locked(p.wait, 'ROW EXCLUSIVE', NULL, '{}');
-    IF NOT (p.wait).is_over THEN
-        RETURN p;
-    END IF;
-    PERFORM require_fillable(t);
-
-    -- Step 2: see where we are.
     IF p.file IS DISTINCT FROM pg_relation_filenode(t.rel) THEN
         p.file := pg_relation_filenode(t.rel);
         p.pages := pg_relation_size(t.rel) / current_setting('block_size')::int;
@@ -147,26 +120,57 @@ BEGIN
         p.report_at := '-infinity';
     END IF;
     p.is_done := p.page >= p.pages;
-    IF p.is_done THEN
-        RETURN p;
-    ELSIF clock_timestamp() >= p.report_at THEN
+    IF NOT p.is_done AND clock_timestamp() >= p.report_at THEN
         RAISE NOTICE 'copying %: % of % pages done', t.rel, p.page, p.pages;
         p.report_at := clock_timestamp() + interval '15 s';
     END IF;
+    RETURN p;
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.locate IS 'see how far the copying of a table is, and say so now and then';
 
-    -- Step 3: fill what we can of the range.
+CREATE FUNCTION snowflake_id_internal.fill_batch(
+    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
+    RETURNS snowflake_id_internal.fill_progress
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    pages_in_range CONSTANT integer := 32;
+    own_timeout text := current_setting('lock_timeout');
+    has_triggers boolean := EXISTS (SELECT FROM triggers_on_copying(t.rel));
+    mode lock_mode := CASE WHEN has_triggers THEN 'SHARE ROW EXCLUSIVE' ELSE 'ROW EXCLUSIVE' END;
+    locked_at timestamptz;
+    unfilled text;
+    rows_before bigint;
+    rows_after bigint := 0;
+BEGIN
+    -- Step 1: lock the table. Either mode keeps anyone from changing it or its triggers.
+    p.wait := try_locked(coalesce(p.wait, begin_wait(ARRAY[t.rel])), mode, NULL, '{}');
+    IF NOT (p.wait).is_over THEN
+        RETURN p;
+    END IF;
+    locked_at := clock_timestamp();
+    PERFORM require_fillable(t);
+    p := locate(t, p);
+    IF p.is_done OR NOT has_triggers AND EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
+        RETURN p;
+    END IF;
+
+    -- Step 2: fill what we can of the range.
     unfilled := unfilled_rows(t, p.page, p.page + pages_in_range);
     EXECUTE 'SELECT count(*) ' || unfilled INTO rows_before;
     IF rows_before > 0 THEN
-        p.wait := try_batch(t, unfilled, p, path);
-        IF NOT (p.wait).is_over THEN
-            RETURN p;
-        END IF;
-        pause := (p.wait).pause;
+        BEGIN
+            PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
+            PERFORM copy_rows_quietly(t, unfilled, p.batch_rows, path);
+            PERFORM set_config('lock_timeout', own_timeout, true);
+        -- A check's function may read a table that is locked.
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+        END;
         EXECUTE 'SELECT count(*) ' || unfilled INTO rows_after;
     END IF;
 
-    -- Step 4: plan the next batch. It locks about twice the rows that this one had the time for.
+    -- Step 3: plan the next batch. It locks about twice the rows that this one had the time for.
     IF rows_after = 0 THEN
         p.page := p.page + pages_in_range;
     ELSIF rows_after < rows_before THEN
@@ -176,7 +180,10 @@ BEGIN
         RETURN p;
     END IF;
     p.wait := begin_wait(ARRAY[t.rel]);
-    p.wait.pause := pause;
+    IF has_triggers THEN
+        -- The writers get as much time as we took from them.
+        p.wait.pause := least(clock_timestamp() - locked_at, '100 ms');
+    END IF;
     RETURN p;
 END
 $$;

@@ -75,7 +75,7 @@ CREATE FUNCTION snowflake_id_internal.try_writers(w snowflake_id_internal.wait, 
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     w.blockers := ARRAY(
-        SELECT unnest(w.blockers) INTERSECT SELECT virtualtransaction FROM others_locks(rel)
+        SELECT unnest(w.blockers) INTERSECT SELECT virtualtransaction FROM others_locks(ARRAY[rel])
         WHERE mode = 'RowExclusiveLock');
     IF w.blockers <> '{}' THEN
         RETURN keep_waiting(w, format('a lock on %s', rel), blocking_pids(w));

@@ -125,25 +125,41 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_columns_ddl IS
     'the statements that replace some columns of a table by their twins';
 
--- An index keeps the names that its columns had when it was built. Two of them cannot have the same name.
-CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, twin name, label name) RETURNS void
+-- An index keeps the names that its columns had when it was built, and those are the twins'.
+CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, labels name[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    old_name name;
+    col record;
 BEGIN
-    FOR old_name IN SELECT attname FROM pg_attribute WHERE attrelid = swapped AND starts_with(attname, twin) LOOP
+    -- Backwards, since of two columns with one name the later gets the higher suffix, and so frees its name first.
+    FOR col IN
+        SELECT attname, labels[attnum] AS label FROM pg_attribute
+        WHERE attrelid = swapped AND attname <> labels[attnum] ORDER BY attnum DESC
+    LOOP
         BEGIN
-            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, old_name, replace(old_name, twin, label));
+            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, col.attname, col.label);
+        -- Nothing uses these names, so this is no reason to fail.
         EXCEPTION WHEN duplicate_column THEN
         END;
     END LOOP;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS
-    'name an index''s columns after a column, instead of its twin';
+COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS 'give an index''s columns some names';
 
-CREATE FUNCTION snowflake_id_internal.swap_index_ddl(
-    t snowflake_id_internal.attempt_table, original regclass, twin name)
+-- A plain column's name in an index may be from before a rename. A rewrite would bring it up to date.
+CREATE FUNCTION snowflake_id_internal.index_column_names(index_oid regclass) RETURNS name[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT CASE WHEN indexed.attname ^@ col.attname OR col.attname IS NULL THEN indexed.attname ELSE col.attname END
+        FROM pg_index JOIN pg_attribute indexed ON indexed.attrelid = indexrelid
+        LEFT JOIN pg_attribute col ON (col.attrelid, col.attnum) = (indrelid, indkey[indexed.attnum - 1])
+        WHERE indexrelid = index_oid ORDER BY indexed.attnum);
+END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.index_column_names IS 'the names of an index''s columns';
+
+CREATE FUNCTION snowflake_id_internal.swap_index_ddl(original regclass, twin name)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     i record;
@@ -167,10 +183,8 @@ BEGIN
     IF i.indisreplident THEN
         RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', i.rel, i.relname);
     END IF;
-    RETURN QUERY
-        SELECT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L, %L)', original, col.twin, col.label)
-        FROM twins(t) col WHERE original IN (SELECT indexes_on(t.rel, ARRAY[col.num]))
-        ORDER BY col.num DESC;  -- The name of column 1's twin is the start of column 12's.
+    RETURN NEXT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L)',
+                       original, index_column_names(original));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_index_ddl IS
@@ -196,7 +210,7 @@ DECLARE
 BEGIN
     FOREACH t IN ARRAY attempt_tables(adopted) LOOP
         RETURN QUERY SELECT swap_columns_ddl(t);
-        RETURN QUERY SELECT swap_index_ddl(t, original, twin) FROM twin_indexes(t);
+        RETURN QUERY SELECT swap_index_ddl(original, twin) FROM twin_indexes(t);
         RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;
     END LOOP;
 END

@@ -2,7 +2,13 @@
 
 mod busy;
 mod errors;
+mod migrations;
 mod obstacles;
+mod older_release_extension_only;
+mod properties;
+mod real_schemas;
+mod results;
+mod waits;
 
 use cluster_tests::session::Session;
 
@@ -40,7 +46,7 @@ const UNDO: &str = "SELECT snowflake_adoption_script('orders', undo => true)";
 /// All that the catalog says of the user's objects, except the order of columns.
 const CATALOG: &str = "
     WITH rels AS (SELECT * FROM pg_class WHERE relnamespace = 'public'::regnamespace)
-    SELECT (relname, relreplident, relacl, reloptions, obj_description(oid), pg_get_viewdef(oid))::text FROM rels
+    SELECT (relname, reltablespace, relreplident, relacl, reloptions, obj_description(oid), pg_get_viewdef(oid))::text FROM rels
     UNION ALL SELECT (relname, attname, atttypid::regtype, attnotnull, attacl, attoptions, attstattarget,
                       col_description(attrelid, attnum), pg_get_expr(adbin, adrelid))::text
         FROM rels JOIN pg_attribute ON attrelid = rels.oid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -48,7 +54,10 @@ const CATALOG: &str = "
     UNION ALL SELECT (pg_get_indexdef(oid), indisvalid, indisclustered, indisreplident)::text FROM rels JOIN pg_index ON indexrelid = oid
     UNION ALL SELECT (conname, pg_get_constraintdef(oid), obj_description(oid))::text FROM pg_constraint WHERE conrelid IN (SELECT oid FROM rels)
     UNION ALL SELECT (pg_get_triggerdef(oid), tgenabled)::text FROM pg_trigger WHERE NOT tgisinternal
-    UNION ALL SELECT (pg_get_statisticsobjdef(oid), obj_description(oid))::text FROM pg_statistic_ext
+    UNION ALL SELECT (ARRAY(SELECT regexp_split_to_table(pg_get_statisticsobjdef(oid), '[ ,]+') ORDER BY 1),
+                      stxowner, stxstattarget, obj_description(oid))::text FROM pg_statistic_ext
+    UNION ALL SELECT p::text FROM pg_policies p
+    UNION ALL SELECT (objname, provider, label)::text FROM pg_seclabels
     UNION ALL SELECT proname::text FROM pg_proc WHERE pronamespace = 'public'::regnamespace
     ORDER BY 1";
 
@@ -97,6 +106,35 @@ fn assert_catalog(db: &mut Session, expected: &str) {
         lacks(&actual, expected),
         lacks(expected, &actual)
     );
+}
+
+/// Runs the whole script, and compares the result with that of `snowflake_adopt`.
+#[track_caller]
+fn assert_ends_as_adopt(db: &mut Session) {
+    let adopted = catalog_when_adopted(db);
+    finish(db);
+    assert_catalog(db, &adopted);
+}
+
+/// Runs the steps that remain.
+#[track_caller]
+fn finish(db: &mut Session) {
+    let rest = steps(db, SCRIPT);
+    run_all(db, &rest);
+    db.expect(SCRIPT, "");
+}
+
+/// A key and a foreign key, each with 100 rows.
+const PAYMENTS: &str = "
+    CREATE TABLE orders (id serial PRIMARY KEY);
+    CREATE TABLE payments (order_id int REFERENCES orders, amount int);
+    INSERT INTO orders SELECT FROM generate_series(1, 100);
+    INSERT INTO payments SELECT id, -id FROM orders";
+
+fn with_payments(more: &str) -> (Database, Session) {
+    let (database, mut db) = as_owner();
+    db.run(&format!("{PAYMENTS}; {more}"));
+    (database, db)
 }
 
 fn with_shop_alone() -> (Database, Session) {
