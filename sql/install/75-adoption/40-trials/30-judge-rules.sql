@@ -83,8 +83,8 @@ DECLARE
     some_inserts_work boolean;
     untried_because text;
 BEGIN
-    -- A condition on nothing but the ID needs neither real rows nor a control. For any other rule, use the table's
-    -- own rows if they give an answer.
+    -- A condition on nothing but the ID needs no real rows. For any other rule, use the table's own rows if they give
+    -- an answer.
     IF rule.is_condition AND cardinality(names) = 1 THEN
         kinds := '{single}';
     ELSIF can_read_as_owner(rel) THEN
@@ -97,6 +97,7 @@ BEGIN
         CASE kind
             WHEN 'single' THEN
                 source := format('SELECT 1 AS %I', names[1]);
+                old_generator := '%s';
             WHEN 'sampled' THEN
                 source := sampled_rows(rel, names, ids);
                 old_generator := 'max(greatest(%s)) OVER () + 1';
@@ -118,13 +119,16 @@ BEGIN
         END IF;
 
         -- Step 2: the control.
-        IF kind <> 'single' THEN
-            control := try_rule(rel, rule.test, source, names, ids, base => old_generator, gap => 1::bigint);
-            untried_because := control.error;
-            CONTINUE WHEN control.error IS NOT NULL;
-            IF trial.failed <= control.failed THEN
-                RETURN;
-            END IF;
+        control := try_rule(rel, rule.test, source, names, ids, base => old_generator, gap => 1::bigint);
+        untried_because := control.error;
+        IF kind = 'single' THEN
+            -- The value 1 need not pass. But if both runs miss the same object or privilege, as a function does that
+            -- relies on the user's search_path, the ID is not the cause.
+            CONTINUE WHEN control.error = trial.error AND starts_with(trial.error_code, '42');
+        ELSIF control.error IS NOT NULL THEN
+            CONTINUE;
+        ELSIF trial.failed <= control.failed THEN
+            RETURN;
         END IF;
 
         -- Step 3: the rule is against new IDs. That is only a risk if some inserts would still work.

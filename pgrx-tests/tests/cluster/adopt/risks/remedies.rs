@@ -110,3 +110,16 @@ fn a_subscriber_that_was_widened_first_gets_the_new_ids() {
     let id = db.run("INSERT INTO orders DEFAULT VALUES RETURNING id");
     wait_for("the row", || copy.run("TABLE orders") == id);
 }
+
+#[test]
+fn a_check_that_cannot_run_under_our_search_path_is_only_a_risk() {
+    let (_cluster, mut db) = as_owner();
+    db.run(
+        "CREATE TABLE limits AS SELECT 0 AS lowest;
+         CREATE FUNCTION fits(bigint) RETURNS boolean LANGUAGE plpgsql
+             AS 'BEGIN RETURN $1 > (SELECT lowest FROM limits); END';
+         CREATE TABLE orders (id bigserial PRIMARY KEY CHECK (fits(id)))",
+    );
+    assert_finds(&mut db, "it is not known whether constraint orders_id_check");
+    db.run("SELECT snowflake_adopt('orders'); INSERT INTO orders DEFAULT VALUES");
+}

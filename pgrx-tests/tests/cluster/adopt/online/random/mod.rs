@@ -166,6 +166,8 @@ impl Attempt<'_> {
         if let Ok(remaining) = self.script("reorder_columns") {
             self.steps(&remaining)?;
             self.require_finished()?;
+            // A change after the swap may have added a narrow foreign key, which these steps have widened.
+            self.history.push((format!("SELECT snowflake_adopt({})", self.root()), Ok(())));
             return Ok(Ending::AdoptedAfterChange);
         }
         let undoing = self.script("undo").map_err(|error| format!("undo failed with {error}"))?;
