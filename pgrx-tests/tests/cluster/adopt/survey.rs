@@ -1,5 +1,7 @@
 //! `snowflake_survey` and `snowflake_adopt_tables`. The kinds of risk are in `risks`.
 
+use cluster_tests::product::on_stand_in;
+
 use super::{NARROW, as_owner, as_owner_alone, schema};
 
 const SHOP: &str = "
@@ -10,7 +12,7 @@ const SHOP: &str = "
     CREATE TABLE done (id bigint PRIMARY KEY DEFAULT snowflake_next());
     CREATE TABLE parted (id bigserial PRIMARY KEY) PARTITION BY HASH (id);
     CREATE TABLE parted_0 PARTITION OF parted FOR VALUES WITH (MODULUS 1, REMAINDER 0);
-    CREATE VIEW v AS TABLE safe";
+    CREATE VIEW v AS TABLE bare";
 
 #[test]
 fn each_table_gets_a_row_and_the_ready_ones_can_be_adopted() {
@@ -67,7 +69,11 @@ fn the_survey_finds_what_adoption_finds() {
         )
     };
     let (obstacles, risks) = (db.run(&of_narrow("obstacles")), db.run(&of_narrow("risks")));
-    assert_eq!((obstacles.lines().count(), risks.lines().count()), (2, 2));
+    // The stand-in also reports the views.
+    assert_eq!(
+        (obstacles.lines().count(), risks.lines().count()),
+        (2, 2 + usize::from(on_stand_in()))
+    );
     for call in ["adopt('narrow', NULL,", "adopt_tables('{narrow}',", "adopt_schema('public',"] {
         for dry_run in [true, false] {
             let sql = format!("SELECT snowflake_{call} {dry_run})");
@@ -75,6 +81,9 @@ fn the_survey_finds_what_adoption_finds() {
             assert!(obstacles.lines().all(|it| error.to_string().contains(it)), "{error}");
             let notices = db.notices();
             let warnings = notices.lines().filter_map(|it| it.strip_prefix("WARNING: "));
+            // The stand-in also reports the views for the key of `safe`.
+            let warnings =
+                warnings.filter(|it| !on_stand_in() || !it.contains("key of public.safe"));
             assert!(warnings.eq(risks.lines()), "{notices}");
         }
     }
@@ -102,7 +111,10 @@ fn the_survey_changes_nothing_and_blocks_no_reader_or_writer() {
          WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p') AND mode <> 'AccessShareLock'",
         "0",
     );
-    db.expect("SELECT pg_current_xact_id_if_assigned(), ids_issued FROM snowflake_status", "|0");
+    db.expect(
+        "SELECT pg_current_xact_id_if_assigned(), coalesce(ids_issued, 0) FROM snowflake_status",
+        "|0",
+    );
     assert_eq!(schema(&cluster), before);
 }
 

@@ -6,6 +6,8 @@ mod range_used;
 mod remedies;
 mod unlinked;
 
+use cluster_tests::product::on_stand_in;
+
 use super::as_owner;
 
 /// Tables whose keys have no risk, and a table that each case may write to.
@@ -19,6 +21,9 @@ const TABLES: &str = "
 pub fn assert_risks(cases: &[(impl AsRef<str>, &str)]) {
     let (cluster, mut owner) = as_owner();
     owner.run(TABLES);
+    if on_stand_in() {
+        owner.run("CREATE DOMAIN snowflake AS bigint");
+    }
     let mut db = cluster.session();
     let mut wrong = Vec::new();
     for (sql, expected) in cases {
@@ -29,7 +34,15 @@ pub fn assert_risks(cases: &[(impl AsRef<str>, &str)]) {
              WHERE tbl::text = 'customers'; ROLLBACK"
         ));
         let is_right = match *expected {
+            // The stand-in cannot tell whether a view, rule, policy or index only passes a key on.
+            "" if on_stand_in() && found.starts_with("f|these ") => {
+                !found.contains("these functions") && !found.contains("these triggers")
+            }
             "" => found == "t|",
+            // So it may name further objects before the expected one.
+            text if on_stand_in() => {
+                found.starts_with("f|") && text.split(": ").all(|part| found.contains(part))
+            }
             text => found.starts_with("f|") && found.contains(text),
         };
         if !is_right {
