@@ -6,6 +6,7 @@ mod migrations;
 mod obstacles;
 mod older_release_extension_only;
 mod properties;
+mod random;
 mod real_schemas;
 mod results;
 mod waits;
