@@ -74,23 +74,21 @@ impl Attempt<'_> {
         self.history.push((sql, outcome));
     }
 
-    /// Runs DDL that PostgreSQL may refuse, and returns whether it did not.
+    /// Runs DDL that PostgreSQL may refuse, and returns whether it has worked.
     fn try_ddl(&mut self, write: fn(&mut Schema) -> String) -> bool {
-        let mut changed = self.schema.clone();
+        let mut changed = self.schema.fork();
         let sql = write(&mut changed);
         let has_worked = self.db.try_run(&sql).is_ok();
         if has_worked {
             self.schema = changed;
             self.history.push((sql, Ok(())));
-        } else {
-            // Otherwise the next try would be the same.
-            self.schema.other_write();
         }
         has_worked
     }
 
     fn write(&mut self) {
-        let writes = [self.schema.inserts(self.is_swapped), self.schema.other_write()];
+        let writes =
+            [self.schema.inserts(self.is_swapped), self.schema.other_write(self.is_swapped)];
         writes.into_iter().for_each(|sql| self.record(sql));
     }
 

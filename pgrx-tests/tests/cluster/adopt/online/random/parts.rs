@@ -83,10 +83,6 @@ pub const HARMLESS: &[&str] = &[
     "CREATE TRIGGER zzz{n} BEFORE UPDATE ON {t} FOR EACH ROW EXECUTE FUNCTION count_change()",
     "CREATE TRIGGER z{n} BEFORE UPDATE ON {t} FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()",
     "CREATE FUNCTION f{n}() RETURNS bigint LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT max(t.{c}) FROM {t} t); END$$",
-    // Beside any BEFORE UPDATE trigger, and so beside ours, each of the application's updates fires this one.
-    "ALTER TABLE {t} ADD g{n} int GENERATED ALWAYS AS (n + 1) STORED;
-     CREATE TRIGGER t{n} AFTER UPDATE OF g{n} ON {t} FOR EACH ROW WHEN (current_query() LIKE 'CALL%')
-         EXECUTE FUNCTION log_firing()",
 ];
 
 /// More of those, each with the first version of PostgreSQL that has it.
@@ -124,6 +120,8 @@ pub const AWKWARD: &[&str] = &[
     "CREATE POLICY p{n} ON {t} USING (only_int({c}) > 0)",
     "CREATE TRIGGER t{n} AFTER UPDATE OF {c} ON {t} FOR EACH ROW EXECUTE FUNCTION log_firing()",
     "CREATE TRIGGER \"é{n}\" BEFORE UPDATE ON {t} FOR EACH ROW EXECUTE FUNCTION count_change()",
+    "ALTER TABLE {t} ADD g{n} int GENERATED ALWAYS AS (n + 1) STORED;
+     CREATE TRIGGER t{n} AFTER UPDATE OF g{n} ON {t} FOR EACH ROW EXECUTE FUNCTION log_firing()",
     "CREATE RULE r{n} AS ON UPDATE TO {t} DO INSERT INTO fired VALUES ('rule')",
     "CREATE FUNCTION f{n}() RETURNS bigint RETURN (SELECT max(t.{c}) FROM {t} t)",
     "CREATE TABLE child{n} () INHERITS ({t})",

@@ -73,6 +73,11 @@ impl Schema {
         Self { rng, major_version, tables: Vec::new(), count: ROWS }
     }
 
+    /// A copy that makes random choices of its own.
+    pub fn fork(&mut self) -> Self {
+        Self { rng: self.rng.fork(), ..self.clone() }
+    }
+
     /// The table whose key is adopted.
     pub fn root(&self) -> String {
         self.tables[0].full_name()
@@ -246,19 +251,26 @@ impl Schema {
     }
 
     /// Some other write, which the schema's constraints may refuse.
-    pub fn other_write(&mut self) -> String {
-        let row = self.rng.i64(2..=ROWS);
-        let template = self.pick(&[
+    ///
+    /// The actions of foreign keys run in the order of their creation, which any change of type upsets, as a dump
+    /// does too. So once the key `is_wide`, no write sets them off.
+    pub fn other_write(&mut self, is_wide: bool) -> String {
+        let mut templates = vec![
             "UPDATE {t} SET amount = amount + 1, note = '2025-01-01' WHERE n = {row}",
-            "UPDATE {t} SET {c} = {c} + 10000, note = '2025-01-02' WHERE n = {row}",
-            "UPDATE {t} SET {c} = 1001, note = '2025-01-03' WHERE n = {row}",
-            "UPDATE {t} SET {c} = NULL, note = '2025-01-04' WHERE n = {row}",
-            "DELETE FROM {t} WHERE n = {row}",
             "INSERT INTO {root} (n) VALUES (0); DELETE FROM {root} WHERE n = 0",
             "INSERT INTO {root} (n, {key}) OVERRIDING SYSTEM VALUE VALUES (-{n}, 1000 + {row})
-             ON CONFLICT ({key}) DO UPDATE SET note = '2025-01-05'",
-        ]);
+             ON CONFLICT ({key}) DO UPDATE SET note = '2025-01-02'",
+        ];
+        if !is_wide {
+            templates.extend([
+                "UPDATE {t} SET {c} = {c} + 10000 WHERE n = {row}",
+                "UPDATE {t} SET {c} = 1001 WHERE n = {row}",
+                "UPDATE {t} SET {c} = NULL WHERE n = {row}",
+                "DELETE FROM {t} WHERE n = {row}",
+            ]);
+        }
+        let template = self.pick(&templates).replace("{row}", &self.rng.i64(2..=ROWS).to_string());
         let column = self.pick_column();
-        self.fill_in(&template.replace("{row}", &row.to_string()), column)
+        self.fill_in(&template, column)
     }
 }
