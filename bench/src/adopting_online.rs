@@ -19,6 +19,9 @@ const ORDERS: &str = "
         AS 'BEGIN NEW.updated_at := now(); RETURN NEW; END';
     CREATE TRIGGER touch BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION touch()";
 
+/// The rows of `orders`, and how many tables refer to it. Those have as many rows between them.
+const SCHEMAS: [(u32, u32); 3] = [(1_000_000, 20), (1_000_000, 0), (10_000_000, 0)];
+
 const SIZE: &str = "SELECT pg_database_size(current_database())";
 
 type Way = fn(&mut Session);
@@ -34,12 +37,35 @@ fn with_rewrite(db: &mut Session) {
     db.run("SELECT snowflake_adopt('orders')");
 }
 
+fn create_tables(db: &mut Session, rows: u32, referencing: u32) {
+    db.run(&format!(
+        "{ORDERS}; INSERT INTO orders (note) SELECT 'a note' FROM generate_series(1, {rows})"
+    ));
+    for n in 0..referencing {
+        db.run(&format!(
+            "CREATE TABLE payments_{n} AS SELECT generate_series({n} + 1, {rows}, {referencing}) AS order_id, 1 AS amount;
+             ALTER TABLE payments_{n} ADD FOREIGN KEY (order_id) REFERENCES orders;
+             CREATE INDEX ON payments_{n} (order_id)"
+        ));
+    }
+    db.run("VACUUM ANALYZE");
+    db.run("CHECKPOINT");
+}
+
 /// Inserts and updates until `done`. Returns the seconds of the slowest statement.
-fn write(mut db: Session, rows: u32, done: &AtomicBool) -> f64 {
+fn write(mut db: Session, rows: u32, referencing: u32, done: &AtomicBool) -> f64 {
     let mut longest = 0.0_f64;
     while !done.load(Relaxed) {
-        let update = format!("UPDATE orders SET note = 'b' WHERE id = {}", fastrand::u32(1..=rows));
-        for sql in ["INSERT INTO orders (note) VALUES ('a')", &update] {
+        let id = fastrand::u32(1..=rows);
+        let mut statements = vec![
+            "INSERT INTO orders (note) VALUES ('a')".to_owned(),
+            format!("UPDATE orders SET note = 'b' WHERE id = {id}"),
+        ];
+        if let Some(n) = id.checked_rem(referencing) {
+            statements
+                .push(format!("INSERT INTO payments_{n} (order_id, amount) VALUES ({id}, 2)"));
+        }
+        for sql in &statements {
             longest = longest.max(seconds(&mut db, sql));
             sleep(10);
         }
@@ -52,22 +78,19 @@ pub fn beside_writers(_: &mut Bench) {
     let mut db = cluster.session();
     table(
         "Adopting a table under four writers, one round",
-        "rows | way | longest stall, seconds | total, seconds | MB before | most extra MB, without WAL",
+        "rows | referencing tables | way | longest stall, seconds | total, seconds | MB before | most extra MB, without WAL",
     );
     let ways: [(_, Way); 2] =
         [("snowflake_adoption_script", with_script), ("snowflake_adopt", with_rewrite)];
-    for (rows, (name, adopt)) in
-        [1_000_000, 10_000_000].into_iter().flat_map(|n| ways.map(|way| (n, way)))
+    for ((rows, referencing), (name, adopt)) in
+        SCHEMAS.into_iter().flat_map(|schema| ways.map(|way| (schema, way)))
     {
-        eprintln!("online: {name} on {rows} rows");
-        db.run(&format!(
-            "{ORDERS}; INSERT INTO orders (note) SELECT 'a note' FROM generate_series(1, {rows})"
-        ));
-        db.run("VACUUM ANALYZE orders");
-        db.run("CHECKPOINT");
+        eprintln!("online: {name} on {rows} rows, with {referencing} referencing tables");
+        create_tables(&mut db, rows, referencing);
         let (before, done) = (db.number(SIZE), AtomicBool::new(false));
         thread::scope(|scope| {
-            let writers = [(); 4].map(|()| scope.spawn(|| write(cluster.session(), rows, &done)));
+            let writers = [(); 4]
+                .map(|()| scope.spawn(|| write(cluster.session(), rows, referencing, &done)));
             let largest = scope.spawn(|| {
                 let (mut db, mut largest) = (cluster.session(), before);
                 while !done.load(Relaxed) {
@@ -84,8 +107,11 @@ pub fn beside_writers(_: &mut Bench) {
             let stall = writers.map(|it| it.join().unwrap()).into_iter().fold(0.0, f64::max);
             let (before, extra) =
                 (before / 1_000_000, (largest.join().unwrap() - before) / 1_000_000);
-            println!("| {rows} | `{name}` | {stall:.2} | {total:.1} | {before} | {extra} |");
+            println!(
+                "| {rows} | {referencing} | `{name}` | {stall:.2} | {total:.1} | {before} | {extra} |"
+            );
         });
+        (0..referencing).for_each(|n| _ = db.run(&format!("DROP TABLE payments_{n}")));
         db.run("DROP TABLE orders");
     }
 }
