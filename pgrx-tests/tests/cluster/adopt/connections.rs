@@ -47,7 +47,7 @@ fn functions_that_have_run_keep_working() {
     assert!(db.notices().contains("trigger a on table public.t, trigger b on table public.child"));
     db.run("SELECT snowflake_adopt('t')");
     app.run(work);
-    app.expect("SELECT count(*) FROM audit WHERE id = snowflake_last()", "2");
+    app.expect("SELECT count(*) FROM audit WHERE id = (SELECT max(id) FROM t)", "2");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_trigger_with_another_roles_function_is_recreated_as_it_was() {
     db.run("SELECT snowflake_adopt('t', 'id')");
     db.expect(TRIGGERS, &before);
     app.run("INSERT INTO t (k) VALUES (1)");
-    app.expect("SELECT count(*) FROM audit WHERE id = snowflake_last()", "2");
+    app.expect("SELECT count(*) FROM audit WHERE id = (SELECT max(id) FROM t)", "2");
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn prepared_statements_see_what_the_manual_says() {
     db.run("SELECT snowflake_adopt('t')");
     app.run("EXECUTE put");
     app.fails("EXECUTE get", "0A000", "cached plan must not change result type");
-    app.fails("EXECUTE find(snowflake_last())", "22003", "integer out of range");
+    app.fails("EXECUTE find(snowflake_next())", "22003", "integer out of range");
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn it_gives_way_to_an_index_build_that_waits_for_it() {
 fn one_of_two_calls_at_once_does_nothing() {
     let (cluster, mut db) = as_owner();
     db.run("CREATE TABLE t (id serial PRIMARY KEY); CREATE VIEW v AS TABLE t");
-    let (mut second, mut app) = (cluster.session(), cluster.session());
+    let (mut second, mut app) = (cluster.session_with("user=owner"), cluster.session());
     let call = "SELECT count(*) > 0 FROM snowflake_adopt('t')";
     app.run("BEGIN; TABLE v");
     thread::scope(|scope| {

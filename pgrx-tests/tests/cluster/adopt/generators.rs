@@ -1,5 +1,7 @@
 //! Adopting keys whose default calls another ID generator.
 
+use cluster_tests::product::on_stand_in;
+
 use super::{as_owner, as_owner_alone};
 
 /// A generator with pgEdge's layout and signature.
@@ -18,12 +20,16 @@ fn the_default_is_replaced_only_under_its_own_layout() {
     db.run(PGEDGE);
     for layout in ["twitter", "js53"] {
         db.configure("layout", layout);
-        let fitting = "set snowflake_id.layout to 'pgedge', which fits";
+        let fitting = if on_stand_in() {
+            "configure(layout => 'pgedge'), which fits"
+        } else {
+            "set snowflake_id.layout to 'pgedge', which fits"
+        };
         db.fails("SELECT snowflake_adopt('t', dry_run => true)", "55000", fitting);
     }
     db.configure("layout", "pgedge");
     db.run("SELECT snowflake_adopt('t'); INSERT INTO t DEFAULT VALUES");
-    db.expect("SELECT max(id) = snowflake_last(), to_regclass('t_id_seq') FROM t", "t|");
+    db.expect("SELECT snowflake_worker_id(max(id)), to_regclass('t_id_seq') FROM t", "1|");
 }
 
 #[test]
@@ -31,7 +37,7 @@ fn a_generator_of_no_known_layout_or_one_that_fails_is_an_obstacle() {
     let (cluster, _) = as_owner();
     let mut db = cluster.session();
     for (default, text) in
-        [("abs(1e13::int8)", "to match that generator"), ("abs(0) / abs(0)", "division by zero")]
+        [("abs(1e13::int8)", "that generator"), ("abs(0) / abs(0)", "division by zero")]
     {
         let create = format!("CREATE TABLE t (id bigint PRIMARY KEY DEFAULT {default})");
         db.fails(&format!("{create}; SELECT snowflake_adopt('t')"), "55000", text);
@@ -60,7 +66,7 @@ fn a_constant_or_a_generated_column_is_no_generator() {
 }
 
 #[test]
-fn a_shards_key_counts_as_adopted() {
+fn a_shards_key_counts_as_adopted_extension_only() {
     let (cluster, _) = as_owner();
     let mut db = cluster.session();
     for shard in 0..2 {

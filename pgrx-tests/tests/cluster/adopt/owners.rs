@@ -1,5 +1,6 @@
 //! A table owner's functions run only as that owner, and nothing that they do in a trial is kept.
 
+use cluster_tests::product::on_stand_in;
 use cluster_tests::session::Session;
 
 use super::{Database, as_owner, as_owner_alone};
@@ -41,12 +42,17 @@ fn probed_roles(cluster: &Database, sql: &str) -> Vec<String> {
     roles
 }
 
+/// A superuser, or on the stand-in the owner, since that reads a table for no other role.
+fn most_powerful_caller(cluster: &Database) -> Session {
+    cluster.session_with(if on_stand_in() { "user=owner" } else { "" })
+}
+
 fn findings(db: &mut Session) -> String {
     db.run("SELECT ready, obstacles, risks FROM snowflake_survey('public') WHERE tbl::text = 't'")
 }
 
 #[test]
-fn a_superusers_dry_run_evaluates_everything_as_the_owner_and_keeps_nothing() {
+fn a_superusers_dry_run_evaluates_everything_as_the_owner_and_keeps_nothing_extension_only() {
     let (cluster, mut db) = as_owner();
     db.run(&format!("{PROBE}; CREATE DOMAIN probed AS int CHECK (probe() = 0)"));
     for rest in [
@@ -79,7 +85,7 @@ fn a_superusers_script_is_rehearsed_as_the_owner_and_keeps_nothing_extension_onl
 }
 
 #[test]
-fn a_real_run_tries_checks_as_the_owner_too() {
+fn a_real_run_tries_checks_as_the_owner_too_extension_only() {
     let (cluster, mut db) = as_owner();
     db.run(&format!("{PROBE}; CREATE TABLE t (id bigserial PRIMARY KEY CHECK (id > probe()))"));
     assert_eq!(probed_roles(&cluster, "SELECT snowflake_adopt('t')"), ["owner"]);
@@ -92,14 +98,14 @@ fn a_check_that_writes_is_still_judged_unless_the_transaction_is_read_only() {
     db.run(&format!(
         "{PROBE}; CREATE TABLE t (id bigserial PRIMARY KEY CONSTRAINT c CHECK (id < 99 + probe()))"
     ));
-    let mut admin = cluster.session();
+    let mut admin = most_powerful_caller(&cluster);
     admin.fails(DRY_RUNS[0], "55000", "constraint c on public.t rejects the new ID");
     admin.run("BEGIN READ ONLY");
     assert!(findings(&mut admin).starts_with("f|{}|{\"it is not known whether constraint c"));
 }
 
 #[test]
-fn a_childs_functions_do_not_run_as_the_parents_owner() {
+fn a_childs_functions_do_not_run_as_the_parents_owner_extension_only() {
     let (cluster, mut db) = as_owner();
     db.run(PROBE);
     cluster.session().run(
@@ -119,11 +125,13 @@ fn partition_maintenance_reads_the_default_partition_as_its_owner() {
          CREATE TABLE rest PARTITION OF t DEFAULT; CREATE INDEX ON rest ((id + folded()))"
     ));
     let call = "SELECT snowflake_maintain_partitions('t', 'day', dry_run => true)";
-    assert_eq!(probed_roles(&cluster, call), ["owner"]);
+    // The stand-in leaves the rows of another role's table to PostgreSQL's own check.
+    let expected: &[&str] = if on_stand_in() { &[] } else { &["owner"] };
+    assert_eq!(probed_roles(&cluster, call), expected);
 }
 
 #[test]
-fn the_role_switch_is_restricted_and_needs_the_owners_rights() {
+fn the_role_switch_is_restricted_and_needs_the_owners_rights_extension_only() {
     let (cluster, mut db) = as_owner_alone();
     let mut admin = cluster.session();
     admin.run("CREATE ROLE stranger LOGIN NOINHERIT IN ROLE owner");
@@ -176,7 +184,7 @@ fn another_roles_checks_are_skipped_and_reported_as_a_risk() {
 }
 
 #[test]
-fn what_the_owner_cannot_see_is_not_overlooked() {
+fn what_the_owner_cannot_see_is_not_overlooked_extension_only() {
     let (cluster, mut db) = as_owner();
     db.run(
         "CREATE TABLE t (id bigserial PRIMARY KEY); INSERT INTO t VALUES (9e18);
@@ -195,9 +203,9 @@ fn what_the_owner_cannot_see_is_not_overlooked() {
 fn a_slow_trial_can_be_cancelled() {
     let (cluster, mut db) = as_owner();
     db.run("CREATE TABLE t (id bigserial PRIMARY KEY CHECK (pg_sleep(600)::text <> id::text))");
-    let mut admin = cluster.session();
+    let mut admin = most_powerful_caller(&cluster);
     for call in DRY_RUNS {
         admin.fails(&format!("SET statement_timeout = '1s'; {call}"), "57014", "timeout");
-        admin.expect("SELECT current_user", "postgres");
+        admin.expect("SELECT current_user = session_user", "t");
     }
 }

@@ -1,5 +1,7 @@
 //! Adopting all suitable tables of a schema together.
 
+use cluster_tests::product::on_stand_in;
+
 use super::{Database, NARROW, as_owner, restored, schema};
 
 const SHOP: &str = "
@@ -138,19 +140,20 @@ fn all_obstacles_come_together_and_nothing_changes() {
 #[test]
 fn a_sequence_that_only_adopted_keys_share_is_dropped() {
     let (_cluster, mut db) = as_owner();
-    db.run(
+    let wide = if on_stand_in() { "bigint" } else { "snowflake" };
+    db.run(&format!(
         "CREATE TABLE a (id serial PRIMARY KEY);
          CREATE TABLE b (id int PRIMARY KEY DEFAULT nextval('a_id_seq'));
-         CREATE TABLE c (id snowflake PRIMARY KEY DEFAULT nextval('a_id_seq'), a snowflake REFERENCES c);
+         CREATE TABLE c (id {wide} PRIMARY KEY DEFAULT nextval('a_id_seq'), a {wide} REFERENCES c);
          CREATE TABLE done (id bigint PRIMARY KEY DEFAULT snowflake_next());
          CREATE TABLE late (ref int REFERENCES done);
-         SET quote_all_identifiers = on; SELECT snowflake_adopt_tables('{a, b, c, done}'); RESET ALL",
-    );
+         SET quote_all_identifiers = on; SELECT snowflake_adopt_tables('{{a, b, c, done}}'); RESET ALL"
+    ));
     db.expect("SELECT to_regclass('a_id_seq')", "");
     db.expect(NARROW, "");
     db.expect(
         "INSERT INTO c DEFAULT VALUES RETURNING pg_typeof(id), pg_typeof(a), snowflake_worker_id(id)",
-        "snowflake|snowflake|1",
+        &format!("{wide}|{wide}|1"),
     );
     db.expect("SELECT count(*) FROM snowflake_adopt('c')", "0");
 }

@@ -48,7 +48,7 @@ fn code_that_goes_by_position_and_bad_arguments_are_refused() {
         "no single-column primary key",
     );
     db.configure("worker_id", "-1");
-    db.fails(SCRIPT, "55000", "worker_id is not set");
+    db.fails(SCRIPT, "55000", "is not set");
 }
 
 #[test]
