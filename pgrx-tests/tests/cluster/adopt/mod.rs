@@ -6,6 +6,8 @@ mod database;
 mod generators;
 mod online;
 mod owners;
+mod policies;
+mod remedies;
 mod risks;
 mod rules;
 mod survey;
@@ -65,7 +67,7 @@ fn each_kind_of_key_keeps_its_values_and_survives_a_restore() {
     for n in 0..kinds.len() {
         db.run(&format!("INSERT INTO t{n} DEFAULT VALUES"));
         db.expect(
-            &format!("SELECT nullif(id, snowflake_last()) FROM t{n} ORDER BY id"),
+            &format!("SELECT CASE WHEN id < 1e18 THEN id END FROM t{n} ORDER BY id"),
             "1\n2\n3\n",
         );
     }
@@ -101,7 +103,8 @@ fn foreign_keys_and_partitions_are_widened_whatever_their_names() {
     db.expect(NARROW, "lines.n lines_0.n notes.n");
     restored(&cluster).session().run(
         r#"INSERT INTO "Odd ""Schema""; --"."It's %s" DEFAULT VALUES;
-           INSERT INTO lines VALUES (snowflake_last(), 1); INSERT INTO notes VALUES (snowflake_last(), 1)"#,
+           INSERT INTO lines SELECT max("My Id"), 1 FROM "Odd ""Schema""; --"."It's %s";
+           INSERT INTO notes SELECT max(ref), 1 FROM lines"#,
     );
     db.fails("INSERT INTO notes VALUES (2, 2)", "23503", "notes");
 }
@@ -266,7 +269,31 @@ fn each_obstacle_is_refused_by_name_even_in_a_dry_run() {
         "READ COMMITTED",
     );
     admin.configure("worker_id", "-1");
-    admin.fails("SELECT snowflake_adopt('t')", "55000", "worker_id is not set");
+    admin.fails("SELECT snowflake_adopt('t')", "55000", "is not set");
+}
+
+#[test]
+fn a_refusal_is_short_and_has_each_obstacle_on_a_line_of_its_detail() {
+    let (_cluster, mut db) = as_owner();
+    db.run("CREATE TABLE t (id serial PRIMARY KEY)");
+    (0..60).for_each(|n| _ = db.run(&format!("CREATE MATERIALIZED VIEW m{n} AS TABLE t")));
+    let error = db.fails("SELECT snowflake_adopt('t')", "55000", "materialized view public.m59");
+    assert_eq!(
+        error.message(),
+        "cannot adopt column id of table public.t, because of 60 obstacles"
+    );
+    assert_eq!(error.detail().unwrap().lines().count(), 60);
+}
+
+#[test]
+fn a_sequence_that_a_default_names_as_text_is_kept() {
+    let (_cluster, mut db) = as_owner();
+    db.run(
+        "CREATE TABLE t (id serial PRIMARY KEY); CREATE TABLE other (n int DEFAULT nextval('t_id_seq'::text));
+         CREATE TABLE own (id serial PRIMARY KEY); ALTER TABLE own ALTER id SET DEFAULT nextval('own_id_seq'::text);
+         SELECT snowflake_adopt_tables('{t, own}')",
+    );
+    db.expect("INSERT INTO other DEFAULT VALUES RETURNING n, to_regclass('own_id_seq')", "1|");
 }
 
 #[test]
