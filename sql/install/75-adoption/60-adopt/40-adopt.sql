@@ -1,6 +1,7 @@
 
 -- The public functions that move keys to snowflake_next() in one transaction, and the steps that they share. They
--- differ only in how they choose the keys. Their DDL runs as the caller.
+-- differ only in how they choose the keys. Their DDL runs as the caller. `path` is the caller's search_path: see
+-- 35-search-path.sql. The public functions have no SET clause, so that they can see it.
 --
 -- JIT is off because compiling a catalog query takes longer than running it.
 
@@ -18,7 +19,19 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.announce_rewrites IS 'give a notice of the tables that widening rewrites';
 
-CREATE FUNCTION snowflake_id_internal.write_and_run_ddl(keys snowflake_id_internal.key[], dry_run boolean)
+-- With pg_catalog in front, nothing on the user's path takes the place of one of PostgreSQL's own functions.
+CREATE FUNCTION snowflake_id_internal.with_rewrites_under_path(ddl text[], keys snowflake_id_internal.key[], path text)
+    RETURNS text[] STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET quote_all_identifiers = off AS $$
+    SELECT ARRAY(
+        SELECT CASE WHEN statement IN (SELECT alter_columns_ddl(keys, distinct_columns(reached_columns(keys))))
+                    THEN under_path(concat_ws(', ', 'pg_catalog', nullif(path, '')), statement) ELSE statement END
+        FROM unnest(ddl) WITH ORDINALITY AS s(statement, place) ORDER BY place)
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.with_rewrites_under_path IS
+    'an adoption''s DDL, in which the statements that rewrite tables run under the user''s search_path';
+
+CREATE FUNCTION snowflake_id_internal.write_and_run_ddl(keys snowflake_id_internal.key[], dry_run boolean, path text)
     RETURNS text[] LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     columns key_column[] := distinct_columns(reached_columns(keys));
@@ -35,7 +48,8 @@ BEGIN
 
     -- The precondition is the first statement under the exclusive locks, so that it sees every row.
     IF NOT dry_run THEN
-        PERFORM run_locked(changed_relations(keys), precondition(keys, 'adopt', ddl) || ddl || recompiling);
+        PERFORM run_locked(changed_relations(keys),
+            precondition(keys, 'adopt', ddl) || with_rewrites_under_path(ddl, keys, path) || recompiling);
     END IF;
     RETURN ddl || recompiling;
 END
@@ -45,7 +59,7 @@ COMMENT ON FUNCTION snowflake_id_internal.write_and_run_ddl IS
 
 -- `subject` names what is adopted, for messages. If `whole_schema` is given, a risk is a reason to refuse too.
 CREATE FUNCTION snowflake_id_internal.adopt(
-    keys snowflake_id_internal.key[], subject text, dry_run boolean, whole_schema regnamespace)
+    keys snowflake_id_internal.key[], subject text, dry_run boolean, whole_schema regnamespace, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     purpose check_purpose := CASE WHEN dry_run THEN 'dry run' ELSE 'adoption' END;
@@ -69,7 +83,7 @@ BEGIN
             EXIT WHEN obstacles IS NOT NULL OR whole_schema IS NOT NULL AND risks IS NOT NULL;
             PERFORM report(subject, risks, NULL);
 
-            RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run)) || ';';
+            RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run, path)) || ';';
             RETURN;
         EXCEPTION
             -- The next condition is a whole class, which includes this one.
@@ -94,7 +108,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.adopt IS 'check, lock and move some keys, and return the DDL';
 
 CREATE FUNCTION snowflake_id_internal.adopt_primary_keys(
-    tbls regclass[], subject text, dry_run boolean, whole_schema regnamespace)
+    tbls regclass[], subject text, dry_run boolean, whole_schema regnamespace, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     candidate record;
@@ -107,13 +121,13 @@ BEGIN
             RAISE NOTICE 'skipping table %: %', candidate.rel, candidate.why_left;
         END IF;
     END LOOP;
-    RETURN QUERY SELECT adopt(keys, subject, dry_run, whole_schema);
+    RETURN QUERY SELECT adopt(keys, subject, dry_run, whole_schema, path);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys IS
     'adopt the serial and identity primary keys of some tables, and name each table that is skipped';
 
-CREATE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+CREATE FUNCTION snowflake_id_internal.adopt_column(tbl regclass, col name, dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     chosen key;
@@ -122,13 +136,12 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'tbl and dry_run cannot be NULL';
     END IF;
     chosen := chosen_key(tbl, col);
-    RETURN QUERY SELECT adopt(ARRAY[chosen], format('column %I of table %s', chosen.col, tbl), dry_run, NULL);
+    RETURN QUERY SELECT adopt(ARRAY[chosen], format('column %I of table %s', chosen.col, tbl), dry_run, NULL, path);
 END
 $$;
-COMMENT ON FUNCTION snowflake_adopt(regclass, name, boolean) IS
-    'move a column from a sequence or another generator to snowflake_next(), and return the DDL';
+COMMENT ON FUNCTION snowflake_id_internal.adopt_column IS 'the body of snowflake_adopt';
 
-CREATE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+CREATE FUNCTION snowflake_id_internal.adopt_tables(tbls regclass[], dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     not_a_table regclass;
@@ -141,20 +154,39 @@ BEGIN
     IF FOUND THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a table', not_a_table);
     END IF;
-    RETURN QUERY SELECT adopt_primary_keys(tbls, 'these tables', dry_run, NULL);
+    RETURN QUERY SELECT adopt_primary_keys(tbls, 'these tables', dry_run, NULL, path);
 END
 $$;
-COMMENT ON FUNCTION snowflake_adopt_tables(regclass[], boolean) IS
-    'move the serial or identity primary keys of some tables to snowflake_next(), and return the DDL';
+COMMENT ON FUNCTION snowflake_id_internal.adopt_tables IS 'the body of snowflake_adopt_tables';
 
-CREATE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+CREATE FUNCTION snowflake_id_internal.adopt_schema(schema regnamespace, dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 BEGIN
     IF schema IS NULL OR dry_run IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'schema and dry_run cannot be NULL';
     END IF;
-    RETURN QUERY SELECT adopt_primary_keys(schema_tables(schema), format('schema %s', schema), dry_run, schema);
+    RETURN QUERY SELECT adopt_primary_keys(schema_tables(schema), format('schema %s', schema), dry_run, schema, path);
 END
+$$;
+COMMENT ON FUNCTION snowflake_id_internal.adopt_schema IS 'the body of snowflake_adopt_schema';
+
+CREATE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_column(tbl, col, dry_run, pg_catalog.current_setting('search_path'))
+$$;
+COMMENT ON FUNCTION snowflake_adopt(regclass, name, boolean) IS
+    'move a column from a sequence or another generator to snowflake_next(), and return the DDL';
+
+CREATE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_tables(tbls, dry_run, pg_catalog.current_setting('search_path'))
+$$;
+COMMENT ON FUNCTION snowflake_adopt_tables(regclass[], boolean) IS
+    'move the serial or identity primary keys of some tables to snowflake_next(), and return the DDL';
+
+CREATE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_schema(schema, dry_run, pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION snowflake_adopt_schema(regnamespace, boolean) IS
     'move every serial or identity primary key of a schema to snowflake_next(), unless one has a risk';

@@ -1,6 +1,6 @@
 //! Ordinary schemas on which the script must finish.
 
-use super::{assert_ends_as_adopt, finish, with_payments};
+use super::{assert_ends_as_adopt, with_payments};
 use crate::adopt::database::as_owner;
 
 #[test]
@@ -38,10 +38,10 @@ fn checks_may_rely_on_the_users_search_path_or_look_at_the_clock() {
     let (_database, mut db) = with_payments(
         "CREATE SCHEMA app; CREATE TABLE app.limits AS SELECT 5 AS n; SET search_path = public, app;
          CREATE FUNCTION fits(bigint) RETURNS bool LANGUAGE plpgsql AS 'BEGIN RETURN $1 <> -1000 * n FROM limits; END';
-         ALTER TABLE payments ADD CHECK (fits(amount)),
+         ALTER TABLE payments ADD CHECK (fits(amount)), ADD CHECK (fits(order_id)),
              ADD made timestamptz DEFAULT now() CHECK (made <= now() AND made::date <= current_date)",
     );
-    finish(&mut db);
+    assert_ends_as_adopt(&mut db);
     db.expect("SELECT count(*) FROM payments WHERE order_id = -amount", "100");
     db.expect("SELECT count(*) FROM pg_constraint WHERE NOT convalidated", "0");
 }

@@ -1,7 +1,8 @@
 
--- The copying makes PostgreSQL evaluate a table's checks and index expressions. Their functions may rely on the user's
--- search_path, as they can in the application. So a few statements run under that path, through these functions. Such
--- a statement must qualify every function, operator and type of its own. The SET clause restores our path afterwards.
+-- A rewrite and the copying make PostgreSQL evaluate a table's checks and index expressions. Their functions may rely
+-- on the user's search_path, as they can in the application. So a few statements run under that path, through these
+-- functions. Such a statement must qualify every function, operator and type of its own. The SET clause restores our
+-- path afterwards.
 
 CREATE FUNCTION snowflake_id_internal.run_under_path(path text, statement text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
