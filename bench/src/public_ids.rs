@@ -68,8 +68,9 @@ fn encode(db: &mut Session) {
     }
 }
 
-/// Each client asks for one row again and again, so that only the look-up's own work is measured.
+/// The client asks for one row again and again, so that only the look-up's own work is measured.
 fn look_up(cluster: &Cluster, db: &mut Session) {
+    db.run("CREATE VIEW plain AS TABLE key_alone");
     db.run(
         "CREATE VIEW shown AS SELECT snowflake_public_id(id, 'inv') AS id, total FROM key_alone",
     );
@@ -82,7 +83,8 @@ fn look_up(cluster: &Cluster, db: &mut Session) {
             "with `snowflake_from_public_id`",
             format!("SELECT * FROM key_alone WHERE id = snowflake_from_public_id('{text}', 'inv')"),
         ),
-        ("through a view", format!("SELECT * FROM shown WHERE id = '{text}'")),
+        ("by the key, through a view", format!("SELECT * FROM plain WHERE id = {id}")),
+        ("through a view of public IDs", format!("SELECT * FROM shown WHERE id = '{text}'")),
     ];
     let results = interleave("look-up", 31, &ways, |(_, query)| {
         let prepared = 1e6 / rate_and_p99(cluster, 1, 5000, query)[0];
