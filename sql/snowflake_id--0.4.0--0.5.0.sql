@@ -908,7 +908,7 @@ CREATE FUNCTION snowflake_id_internal.column_obstacles(reach snowflake_id_intern
         (atttypid NOT IN ('int2'::regtype, 'int4'::regtype),
             format('has type %s', atttypid::regtype), 'change it to bigint, or to a domain over bigint'),
         (relkind = 'f',
-            'is in a foreign table', 'widen it yourself, on both servers'),
+            'is in a foreign table', 'widen it yourself, on the other server and then here, in its topmost table'),
         (reloftype <> 0,
             'is in a typed table', 'move the data to a table in which it is a bigint'),
         (attinhcount > 1,
@@ -2361,8 +2361,8 @@ DECLARE
     some_inserts_work boolean;
     untried_because text;
 BEGIN
-    -- A condition on nothing but the ID needs neither real rows nor a control. For any other rule, use the table's
-    -- own rows if they give an answer.
+    -- A condition on nothing but the ID needs no real rows. For any other rule, use the table's own rows if they give
+    -- an answer.
     IF rule.is_condition AND cardinality(names) = 1 THEN
         kinds := '{single}';
     ELSIF can_read_as_owner(rel) THEN
@@ -2375,6 +2375,7 @@ BEGIN
         CASE kind
             WHEN 'single' THEN
                 source := format('SELECT 1 AS %I', names[1]);
+                old_generator := '%s';
             WHEN 'sampled' THEN
                 source := sampled_rows(rel, names, ids);
                 old_generator := 'max(greatest(%s)) OVER () + 1';
@@ -2396,13 +2397,16 @@ BEGIN
         END IF;
 
         -- Step 2: the control.
-        IF kind <> 'single' THEN
-            control := try_rule(rel, rule.test, source, names, ids, base => old_generator, gap => 1::bigint);
-            untried_because := control.error;
-            CONTINUE WHEN control.error IS NOT NULL;
-            IF trial.failed <= control.failed THEN
-                RETURN;
-            END IF;
+        control := try_rule(rel, rule.test, source, names, ids, base => old_generator, gap => 1::bigint);
+        untried_because := control.error;
+        IF kind = 'single' THEN
+            -- The value 1 need not pass. But if both runs miss the same object or privilege, as a function does that
+            -- relies on the user's search_path, the ID is not the cause.
+            CONTINUE WHEN control.error = trial.error AND starts_with(trial.error_code, '42');
+        ELSIF control.error IS NOT NULL THEN
+            CONTINUE;
+        ELSIF trial.failed <= control.failed THEN
+            RETURN;
         END IF;
 
         -- Step 3: the rule is against new IDs. That is only a risk if some inserts would still work.
@@ -3938,26 +3942,56 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.set_lock_timeout IS
     'make a wait for a lock end at a given time, for the rest of the transaction';
 
+CREATE FUNCTION snowflake_id_internal.others_locks(rels regclass[]) RETURNS SETOF pg_locks
+    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT * FROM pg_locks
+    WHERE relation IN (SELECT unnest(rels)::oid)
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on some relations';
+
+CREATE FUNCTION snowflake_id_internal.maintenance(rels regclass[]) RETURNS TABLE (rel regclass, is_autovacuum boolean)
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    PERFORM pg_stat_clear_snapshot();
+    RETURN QUERY
+        SELECT relation::regclass, EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.pid AND usesysid IS NULL)
+        FROM others_locks(rels) l WHERE mode = 'ShareUpdateExclusiveLock';
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.maintenance IS
+    'those of some relations on which another session runs VACUUM, an index build or the like';
+
 CREATE FUNCTION snowflake_id_internal.take_locks(w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode)
     RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     deadline timestamptz := clock_timestamp() + short_wait();
+    autovacuumed regclass[];
     rel regclass;
+    title text;
 BEGIN
+    IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
+        autovacuumed := ARRAY(SELECT m.rel FROM maintenance(w.rels) m WHERE is_autovacuum);
+    END IF;
     FOREACH rel IN ARRAY w.rels LOOP
-        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. Nobody queues behind a wait in this mode.
-        IF mode = 'SHARE UPDATE EXCLUSIVE' THEN
-            deadline := clock_timestamp() + short_wait();
-            IF w.blockers <> '{}' AND is_autovacuumed(rel) THEN
-                deadline := deadline + 2 * current_setting('deadlock_timeout')::interval;
-            END IF;
+        -- PostgreSQL cancels autovacuum only for a wait of deadlock_timeout. No reader or writer queues behind this.
+        IF rel = ANY (autovacuumed) THEN
+            deadline := clock_timestamp() + 2 * current_setting('deadlock_timeout')::interval;
         END IF;
         PERFORM set_lock_timeout(least(deadline, w.give_up_at));
+        title := rel::text;
         BEGIN
             EXECUTE coalesce(lock_ddl(rel, mode), '');
-        EXCEPTION WHEN lock_not_available THEN
+        EXCEPTION WHEN lock_not_available OR undefined_table OR invalid_schema_name THEN
             RETURN rel;
         END;
+        -- It was renamed or dropped while we waited, so we have locked another relation of its name.
+        IF title <> rel::text THEN
+            RETURN rel;
+        END IF;
     END LOOP;
     RETURN NULL;
 END
@@ -3966,27 +4000,10 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.take_locks IS
     'lock some relations in order, and return the first whose lock did not come in time, or NULL';
 
-CREATE FUNCTION snowflake_id_internal.others_locks(rel regclass) RETURNS SETOF pg_locks
-    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT * FROM pg_locks
-    WHERE relation = rel AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND granted AND pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.others_locks IS 'the locks that other sessions hold on a relation';
-
-CREATE FUNCTION snowflake_id_internal.is_autovacuumed(rel regclass) RETURNS boolean
-    LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT pg_stat_clear_snapshot();
-    SELECT EXISTS (SELECT FROM others_locks(rel) JOIN pg_stat_activity USING (pid) WHERE usesysid IS NULL)
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.is_autovacuumed IS 'whether autovacuum has a table locked';
-
 CREATE FUNCTION snowflake_id_internal.conflicting_transactions(rel regclass, wanted snowflake_id_internal.lock_mode)
     RETURNS text[] LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT ARRAY(
-        SELECT DISTINCT virtualtransaction FROM others_locks(rel)
+        SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY[rel])
         WHERE CASE mode
             WHEN 'AccessShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
             WHEN 'RowShareLock' THEN wanted >= 'ACCESS EXCLUSIVE'
@@ -4037,22 +4054,43 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.run_statements IS 'run some statements, with a short lock_timeout';
 
+CREATE FUNCTION snowflake_id_internal.probe_locks(
+    w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, OUT stuck regclass, OUT next_order regclass[])
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    stuck := take_locks(w, mode);
+    next_order := CASE WHEN stuck IS NULL THEN w.rels ELSE next_lock_order(w.rels, stuck) END;
+    RAISE SQLSTATE 'SF000';  -- This releases the locks. Variables keep their values.
+EXCEPTION WHEN SQLSTATE 'SF000' THEN
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.probe_locks IS 'like take_locks, but release the locks at once';
+
 CREATE FUNCTION snowflake_id_internal.try_locked(
     w snowflake_id_internal.wait, mode snowflake_id_internal.lock_mode, precondition text, statements text[])
     RETURNS snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
-    wanted lock_mode := least(mode, 'SHARE UPDATE EXCLUSIVE');
+    is_maintained boolean := mode > 'SHARE UPDATE EXCLUSIVE' AND EXISTS (SELECT FROM maintenance(w.rels));
+    wanted lock_mode := mode;
     stuck regclass;
 BEGIN
     PERFORM require_read_committed('change tables');
     BEGIN
-        stuck := take_locks(w, wanted);
-        IF stuck IS NULL AND precondition IS NOT NULL THEN
-            PERFORM run_statements(ARRAY[precondition]);
+        IF mode > 'SHARE UPDATE EXCLUSIVE' AND precondition IS NOT NULL AND NOT is_maintained THEN
+            SELECT * INTO stuck, w.rels FROM probe_locks(w, mode);
+            IF stuck IS NOT NULL THEN
+                RAISE lock_not_available;
+            END IF;
         END IF;
-        IF stuck IS NULL AND mode > wanted THEN
+        IF precondition IS NOT NULL OR is_maintained THEN
+            wanted := 'SHARE UPDATE EXCLUSIVE';
+            stuck := take_locks(w, wanted);
+        END IF;
+        IF stuck IS NULL THEN
+            PERFORM run_statements(array_remove(ARRAY[precondition], NULL));
             wanted := mode;
             stuck := take_locks(w, wanted);
         END IF;
@@ -4085,10 +4123,8 @@ COMMENT ON FUNCTION snowflake_id_internal.try_locked IS
 
 CREATE FUNCTION snowflake_id_internal.transactions_on_neighbours(rels regclass[]) RETURNS text[]
     LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT ARRAY(
-        SELECT DISTINCT virtualtransaction
-        FROM (SELECT DISTINCT confrelid FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels)) f,
-             others_locks(confrelid))
+    SELECT ARRAY(SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY(
+        SELECT confrelid::regclass FROM pg_constraint WHERE conrelid = ANY (rels) AND confrelid <> ALL (rels))))
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.transactions_on_neighbours IS
@@ -4120,6 +4156,34 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.run_locked IS
     'lock some relations exclusively, in short waits, and run some statements';
 
+CREATE FUNCTION snowflake_id_internal.run_under_path(path text, statement text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', path, true);
+    EXECUTE statement;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.run_under_path IS 'run a statement under another search_path';
+
+CREATE FUNCTION snowflake_id_internal.value_under_path(path text, query text, OUT value text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM pg_catalog.set_config('search_path', path, true);
+    EXECUTE query INTO value;
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.value_under_path IS
+    'the first value of a query that runs under another search_path';
+
+CREATE FUNCTION snowflake_id_internal.under_path(path text, statement text) RETURNS text
+    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+    SELECT format('SELECT snowflake_id_internal.run_under_path(%L, %L)', path, statement)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.under_path IS 'a statement that runs another under a given search_path';
+
 CREATE FUNCTION snowflake_id_internal.announce_rewrites(columns snowflake_id_internal.key_column[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -4135,7 +4199,19 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.announce_rewrites IS 'give a notice of the tables that widening rewrites';
 
-CREATE FUNCTION snowflake_id_internal.write_and_run_ddl(keys snowflake_id_internal.key[], dry_run boolean)
+CREATE FUNCTION snowflake_id_internal.with_rewrites_under_path(ddl text[], keys snowflake_id_internal.key[], path text)
+    RETURNS text[] STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET quote_all_identifiers = off AS $$
+    SELECT ARRAY(
+        SELECT CASE WHEN statement IN (SELECT alter_columns_ddl(keys, distinct_columns(reached_columns(keys))))
+                    THEN under_path(concat_ws(', ', 'pg_catalog', nullif(path, '')), statement) ELSE statement END
+        FROM unnest(ddl) WITH ORDINALITY AS s(statement, place) ORDER BY place)
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.with_rewrites_under_path IS
+    'an adoption''s DDL, in which the statements that rewrite tables run under the user''s search_path';
+
+CREATE FUNCTION snowflake_id_internal.write_and_run_ddl(keys snowflake_id_internal.key[], dry_run boolean, path text)
     RETURNS text[] LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     columns key_column[] := distinct_columns(reached_columns(keys));
@@ -4152,7 +4228,8 @@ BEGIN
 
     -- The precondition is the first statement under the exclusive locks, so that it sees every row.
     IF NOT dry_run THEN
-        PERFORM run_locked(changed_relations(keys), precondition(keys, 'adopt', ddl) || ddl || recompiling);
+        PERFORM run_locked(changed_relations(keys),
+            precondition(keys, 'adopt', ddl) || with_rewrites_under_path(ddl, keys, path) || recompiling);
     END IF;
     RETURN ddl || recompiling;
 END
@@ -4162,7 +4239,7 @@ COMMENT ON FUNCTION snowflake_id_internal.write_and_run_ddl IS
     'move some keys that have no obstacle, and return the DDL';
 
 CREATE FUNCTION snowflake_id_internal.adopt(
-    keys snowflake_id_internal.key[], subject text, dry_run boolean, whole_schema regnamespace)
+    keys snowflake_id_internal.key[], subject text, dry_run boolean, whole_schema regnamespace, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     purpose check_purpose := CASE WHEN dry_run THEN 'dry run' ELSE 'adoption' END;
@@ -4186,7 +4263,7 @@ BEGIN
             EXIT WHEN obstacles IS NOT NULL OR whole_schema IS NOT NULL AND risks IS NOT NULL;
             PERFORM report(subject, risks, NULL);
 
-            RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run)) || ';';
+            RETURN QUERY SELECT unnest(write_and_run_ddl(keys, dry_run, path)) || ';';
             RETURN;
         EXCEPTION
             -- The next condition is a whole class, which includes this one.
@@ -4212,7 +4289,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.adopt IS 'check, lock and move some keys, and return the DDL';
 
 CREATE FUNCTION snowflake_id_internal.adopt_primary_keys(
-    tbls regclass[], subject text, dry_run boolean, whole_schema regnamespace)
+    tbls regclass[], subject text, dry_run boolean, whole_schema regnamespace, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     candidate record;
@@ -4225,14 +4302,14 @@ BEGIN
             RAISE NOTICE 'skipping table %: %', candidate.rel, candidate.why_left;
         END IF;
     END LOOP;
-    RETURN QUERY SELECT adopt(keys, subject, dry_run, whole_schema);
+    RETURN QUERY SELECT adopt(keys, subject, dry_run, whole_schema, path);
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.adopt_primary_keys IS
     'adopt the serial and identity primary keys of some tables, and name each table that is skipped';
 
-CREATE OR REPLACE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+CREATE FUNCTION snowflake_id_internal.adopt_column(tbl regclass, col name, dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     chosen key;
@@ -4241,11 +4318,13 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'tbl and dry_run cannot be NULL';
     END IF;
     chosen := chosen_key(tbl, col);
-    RETURN QUERY SELECT adopt(ARRAY[chosen], format('column %I of table %s', chosen.col, tbl), dry_run, NULL);
+    RETURN QUERY SELECT adopt(ARRAY[chosen], format('column %I of table %s', chosen.col, tbl), dry_run, NULL, path);
 END
 $$;
 
-CREATE OR REPLACE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+COMMENT ON FUNCTION snowflake_id_internal.adopt_column IS 'the body of snowflake_adopt';
+
+CREATE FUNCTION snowflake_id_internal.adopt_tables(tbls regclass[], dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 DECLARE
     not_a_table regclass;
@@ -4258,18 +4337,37 @@ BEGIN
     IF FOUND THEN
         RAISE wrong_object_type USING MESSAGE = format('%s is not a table', not_a_table);
     END IF;
-    RETURN QUERY SELECT adopt_primary_keys(tbls, 'these tables', dry_run, NULL);
+    RETURN QUERY SELECT adopt_primary_keys(tbls, 'these tables', dry_run, NULL, path);
 END
 $$;
 
-CREATE OR REPLACE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+COMMENT ON FUNCTION snowflake_id_internal.adopt_tables IS 'the body of snowflake_adopt_tables';
+
+CREATE FUNCTION snowflake_id_internal.adopt_schema(schema regnamespace, dry_run boolean, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp SET jit = off AS $$
 BEGIN
     IF schema IS NULL OR dry_run IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'schema and dry_run cannot be NULL';
     END IF;
-    RETURN QUERY SELECT adopt_primary_keys(schema_tables(schema), format('schema %s', schema), dry_run, schema);
+    RETURN QUERY SELECT adopt_primary_keys(schema_tables(schema), format('schema %s', schema), dry_run, schema, path);
 END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.adopt_schema IS 'the body of snowflake_adopt_schema';
+
+CREATE OR REPLACE FUNCTION snowflake_adopt(tbl regclass, col name DEFAULT NULL, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_column(tbl, col, dry_run, pg_catalog.current_setting('search_path'))
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_tables(tbls regclass[], dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_tables(tbls, dry_run, pg_catalog.current_setting('search_path'))
+$$;
+
+CREATE OR REPLACE FUNCTION snowflake_adopt_schema(schema regnamespace, dry_run boolean DEFAULT false)
+    RETURNS SETOF text LANGUAGE sql AS $$
+    SELECT snowflake_id_internal.adopt_schema(schema, dry_run, pg_catalog.current_setting('search_path'))
 $$;
 
 CREATE TYPE snowflake_id_internal.attempt_table AS
@@ -4442,34 +4540,6 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.commented_twins IS
     'the numbers of a table''s columns whose comment says that they are twins';
 
-CREATE FUNCTION snowflake_id_internal.run_under_path(path text, statement text) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM pg_catalog.set_config('search_path', path, true);
-    EXECUTE statement;
-END
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.run_under_path IS 'run a statement under another search_path';
-
-CREATE FUNCTION snowflake_id_internal.value_under_path(path text, query text, OUT value text)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM pg_catalog.set_config('search_path', path, true);
-    EXECUTE query INTO value;
-END
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.value_under_path IS
-    'the first value of a query that runs under another search_path';
-
-CREATE FUNCTION snowflake_id_internal.under_path(path text, statement text) RETURNS text
-    STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
-    SELECT format('SELECT snowflake_id_internal.run_under_path(%L, %L)', path, statement)
-$$;
-
-COMMENT ON FUNCTION snowflake_id_internal.under_path IS 'a statement that runs another under a given search_path';
-
 CREATE FUNCTION snowflake_id_internal.online_table_obstacles(t snowflake_id_internal.attempt_table)
     RETURNS TABLE (problem text, remedy text)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -4477,10 +4547,12 @@ BEGIN
     RETURN QUERY
     SELECT format('table %s %s', t.rel, reason), advice
     FROM pg_class c, LATERAL (VALUES
-        (relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.rel OR inhparent = t.rel),
-            'takes part in partitioning or inheritance', 'detach it first'),
+        (relkind = 'p',
+            'takes part in partitioning or inheritance', 'move its rows to an ordinary table'),
+        (relkind <> 'p' AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.rel OR inhparent = t.rel),
+            'takes part in partitioning or inheritance', 'detach it from its parents and children first'),
         (relpersistence = 't',
-            'is temporary', 'make it permanent'),
+            'is temporary', 'move its rows to an ordinary table'),
         (NOT has_schema_privilege(relowner, relnamespace, 'CREATE'),
             'is in a schema where its owner cannot create an index', 'grant that'),
         (NOT (has_table_privilege(relowner, c.oid, 'SELECT') AND has_table_privilege(relowner, c.oid, 'UPDATE')
@@ -4545,6 +4617,18 @@ BEGIN
         FROM pg_trigger
         WHERE tgrelid = t.rel AND tgtype & 3 = 3 AND tgtype & (4 | 16) <> 0  -- It fires before each insert or update.
           AND tgname > '~snowflake_' AND NOT starts_with(tgname, '~snowflake_');
+    -- Once a table has a BEFORE UPDATE row trigger, as ours is, every update counts as changing all generated columns.
+    -- A WHEN clause that looks at OLD, which is :varno 1, is taken to ask for a real change.
+    RETURN QUERY
+        SELECT format('trigger %I on table %s would fire for updates that leave its generated column %I alone',
+                      tgname, t.rel, attname),
+               'list the columns from which that is computed in its UPDATE OF instead'
+        FROM pg_trigger JOIN pg_attribute ON attrelid = tgrelid AND attnum = ANY (tgattr)
+        WHERE tgrelid = t.rel AND attgenerated <> '' AND tgenabled <> 'D' AND (tgqual::text ~ ':varno 1 ') IS NOT TRUE
+          AND NOT EXISTS (
+              SELECT FROM pg_trigger
+              WHERE tgrelid = t.rel AND NOT starts_with(tgname, '~snowflake_')
+                AND tgtype & 19 = 19);  -- It fires before the update of each row.
     RETURN QUERY
         SELECT format('constraint %I on table %s is not validated, and could reject the copying of an old row',
                       conname, t.rel),
@@ -5292,40 +5376,31 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.triggers_on_copying IS 'the user''s triggers that the copying would fire';
 
-CREATE FUNCTION snowflake_id_internal.try_batch(
-    t snowflake_id_internal.attempt_table, unfilled text, p snowflake_id_internal.fill_progress, path text)
-    RETURNS snowflake_id_internal.wait
-    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+CREATE FUNCTION snowflake_id_internal.copy_rows_quietly(
+    t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    copying text := format('SELECT copy_rows(%L, %L, %s, %L)', t, unfilled, p.batch_rows, path);
-    began_at timestamptz := clock_timestamp();
-    w wait;
+    enabling text[] := ARRAY(SELECT trigger_state_ddl(t.rel, label, state) FROM triggers_on_copying(t.rel));
 BEGIN
-    IF NOT EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
-        RETURN try_locked(p.wait, 'ROW EXCLUSIVE', NULL, ARRAY[copying]);
+    IF enabling <> '{}' THEN
+        SET CONSTRAINTS ALL IMMEDIATE;  -- ALTER TABLE refuses while a deferred check is pending.
+        PERFORM run_statements(ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel)));
     END IF;
-    w := try_locked(p.wait, 'SHARE ROW EXCLUSIVE', NULL,
-        ARRAY['SET CONSTRAINTS ALL IMMEDIATE']  -- ALTER TABLE refuses while a deferred check is pending.
-        || ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel))
-        || copying
-        || ARRAY(SELECT trigger_state_ddl(t.rel, label, state) FROM triggers_on_copying(t.rel)));
-    IF w.is_over THEN
-        -- The writers get as much time as we took.
-        w.pause := least(clock_timestamp() - began_at, '100 ms');
-    END IF;
-    RETURN w;
+    PERFORM copy_rows(t, unfilled, batch_rows, path);
+    PERFORM run_statements(enabling);
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.try_batch IS
-    'try once to fill a batch of rows without firing the user''s triggers';
+COMMENT ON FUNCTION snowflake_id_internal.copy_rows_quietly IS
+    'fill the twins in some rows without firing the user''s triggers';
 
 CREATE FUNCTION snowflake_id_internal.wait_for_rows(w snowflake_id_internal.wait, rel regclass)
     RETURNS snowflake_id_internal.wait
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     w := with_blockers(w, ARRAY(
-        SELECT DISTINCT virtualtransaction FROM others_locks(rel) WHERE mode IN ('RowShareLock', 'RowExclusiveLock')));
+        SELECT DISTINCT virtualtransaction FROM others_locks(ARRAY[rel])
+        WHERE mode IN ('RowShareLock', 'RowExclusiveLock')));
     RETURN keep_waiting(w, format('a lock on a row of %s', rel), blocking_pids(w));
 END
 $$;
@@ -5333,29 +5408,11 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.wait_for_rows IS
     'after a batch that found all its rows locked: plan the next try';
 
-CREATE FUNCTION snowflake_id_internal.fill_batch(
-    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
+CREATE FUNCTION snowflake_id_internal.locate(
+    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress)
     RETURNS snowflake_id_internal.fill_progress
-    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
-    SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    pages_in_range CONSTANT integer := 32;
-    unfilled text;
-    rows_before bigint;
-    rows_after bigint := 0;
-    pause interval := '0';
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
-    -- Step 1: take a lock that blocks no writer, and keeps anyone from changing the table or its triggers.
-    IF (p.wait).rels IS NULL THEN
-        p.wait := begin_wait(ARRAY[t.rel]);
-    END IF;
-    p.wait := try_locked(p.wait, 'ROW EXCLUSIVE', NULL, '{}');
-    IF NOT (p.wait).is_over THEN
-        RETURN p;
-    END IF;
-    PERFORM require_fillable(t);
-
-    -- Step 2: see where we are.
     IF p.file IS DISTINCT FROM pg_relation_filenode(t.rel) THEN
         p.file := pg_relation_filenode(t.rel);
         p.pages := pg_relation_size(t.rel) / current_setting('block_size')::int;
@@ -5364,26 +5421,58 @@ BEGIN
         p.report_at := '-infinity';
     END IF;
     p.is_done := p.page >= p.pages;
-    IF p.is_done THEN
-        RETURN p;
-    ELSIF clock_timestamp() >= p.report_at THEN
+    IF NOT p.is_done AND clock_timestamp() >= p.report_at THEN
         RAISE NOTICE 'copying %: % of % pages done', t.rel, p.page, p.pages;
         p.report_at := clock_timestamp() + interval '15 s';
     END IF;
+    RETURN p;
+END
+$$;
 
-    -- Step 3: fill what we can of the range.
+COMMENT ON FUNCTION snowflake_id_internal.locate IS 'see how far the copying of a table is, and say so now and then';
+
+CREATE FUNCTION snowflake_id_internal.fill_batch(
+    t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
+    RETURNS snowflake_id_internal.fill_progress
+    LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
+    SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    pages_in_range CONSTANT integer := 32;
+    own_timeout text := current_setting('lock_timeout');
+    has_triggers boolean := EXISTS (SELECT FROM triggers_on_copying(t.rel));
+    mode lock_mode := CASE WHEN has_triggers THEN 'SHARE ROW EXCLUSIVE' ELSE 'ROW EXCLUSIVE' END;
+    locked_at timestamptz;
+    unfilled text;
+    rows_before bigint;
+    rows_after bigint := 0;
+BEGIN
+    -- Step 1: lock the table. Either mode keeps anyone from changing it or its triggers.
+    p.wait := try_locked(coalesce(p.wait, begin_wait(ARRAY[t.rel])), mode, NULL, '{}');
+    IF NOT (p.wait).is_over THEN
+        RETURN p;
+    END IF;
+    locked_at := clock_timestamp();
+    PERFORM require_fillable(t);
+    p := locate(t, p);
+    IF p.is_done OR NOT has_triggers AND EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
+        RETURN p;
+    END IF;
+
+    -- Step 2: fill what we can of the range.
     unfilled := unfilled_rows(t, p.page, p.page + pages_in_range);
     EXECUTE 'SELECT count(*) ' || unfilled INTO rows_before;
     IF rows_before > 0 THEN
-        p.wait := try_batch(t, unfilled, p, path);
-        IF NOT (p.wait).is_over THEN
-            RETURN p;
-        END IF;
-        pause := (p.wait).pause;
+        BEGIN
+            PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
+            PERFORM copy_rows_quietly(t, unfilled, p.batch_rows, path);
+            PERFORM set_config('lock_timeout', own_timeout, true);
+        -- A check's function may read a table that is locked.
+        EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+        END;
         EXECUTE 'SELECT count(*) ' || unfilled INTO rows_after;
     END IF;
 
-    -- Step 4: plan the next batch. It locks about twice the rows that this one had the time for.
+    -- Step 3: plan the next batch. It locks about twice the rows that this one had the time for.
     IF rows_after = 0 THEN
         p.page := p.page + pages_in_range;
     ELSIF rows_after < rows_before THEN
@@ -5393,7 +5482,10 @@ BEGIN
         RETURN p;
     END IF;
     p.wait := begin_wait(ARRAY[t.rel]);
-    p.wait.pause := pause;
+    IF has_triggers THEN
+        -- The writers get as much time as we took from them.
+        p.wait.pause := least(clock_timestamp() - locked_at, '100 ms');
+    END IF;
     RETURN p;
 END
 $$;
@@ -5497,7 +5589,7 @@ CREATE FUNCTION snowflake_id_internal.try_writers(w snowflake_id_internal.wait, 
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     w.blockers := ARRAY(
-        SELECT unnest(w.blockers) INTERSECT SELECT virtualtransaction FROM others_locks(rel)
+        SELECT unnest(w.blockers) INTERSECT SELECT virtualtransaction FROM others_locks(ARRAY[rel])
         WHERE mode = 'RowExclusiveLock');
     IF w.blockers <> '{}' THEN
         RETURN keep_waiting(w, format('a lock on %s', rel), blocking_pids(w));
@@ -5727,25 +5819,41 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.swap_columns_ddl IS
     'the statements that replace some columns of a table by their twins';
 
-CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, twin name, label name) RETURNS void
+CREATE FUNCTION snowflake_id_internal.rename_index_columns(swapped regclass, labels name[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    old_name name;
+    col record;
 BEGIN
-    FOR old_name IN SELECT attname FROM pg_attribute WHERE attrelid = swapped AND starts_with(attname, twin) LOOP
+    -- Backwards, since of two columns with one name the later gets the higher suffix, and so frees its name first.
+    FOR col IN
+        SELECT attname, labels[attnum] AS label FROM pg_attribute
+        WHERE attrelid = swapped AND attname <> labels[attnum] ORDER BY attnum DESC
+    LOOP
         BEGIN
-            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, old_name, replace(old_name, twin, label));
+            EXECUTE format('ALTER TABLE %s RENAME %I TO %I', swapped, col.attname, col.label);
+        -- Nothing uses these names, so this is no reason to fail.
         EXCEPTION WHEN duplicate_column THEN
         END;
     END LOOP;
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS
-    'name an index''s columns after a column, instead of its twin';
+COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS 'give an index''s columns some names';
 
-CREATE FUNCTION snowflake_id_internal.swap_index_ddl(
-    t snowflake_id_internal.attempt_table, original regclass, twin name)
+CREATE FUNCTION snowflake_id_internal.index_column_names(index_oid regclass) RETURNS name[]
+    STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT CASE WHEN indexed.attname ^@ col.attname OR col.attname IS NULL THEN indexed.attname ELSE col.attname END
+        FROM pg_index JOIN pg_attribute indexed ON indexed.attrelid = indexrelid
+        LEFT JOIN pg_attribute col ON (col.attrelid, col.attnum) = (indrelid, indkey[indexed.attnum - 1])
+        WHERE indexrelid = index_oid ORDER BY indexed.attnum);
+END
+$$;
+
+COMMENT ON FUNCTION snowflake_id_internal.index_column_names IS 'the names of an index''s columns';
+
+CREATE FUNCTION snowflake_id_internal.swap_index_ddl(original regclass, twin name)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     i record;
@@ -5769,10 +5877,8 @@ BEGIN
     IF i.indisreplident THEN
         RETURN NEXT format('ALTER TABLE %s REPLICA IDENTITY USING INDEX %I', i.rel, i.relname);
     END IF;
-    RETURN QUERY
-        SELECT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L, %L)', original, col.twin, col.label)
-        FROM twins(t) col WHERE original IN (SELECT indexes_on(t.rel, ARRAY[col.num]))
-        ORDER BY col.num DESC;  -- The name of column 1's twin is the start of column 12's.
+    RETURN NEXT format('SELECT snowflake_id_internal.rename_index_columns(%L, %L)',
+                       original, index_column_names(original));
 END
 $$;
 
@@ -5800,7 +5906,7 @@ DECLARE
 BEGIN
     FOREACH t IN ARRAY attempt_tables(adopted) LOOP
         RETURN QUERY SELECT swap_columns_ddl(t);
-        RETURN QUERY SELECT swap_index_ddl(t, original, twin) FROM twin_indexes(t);
+        RETURN QUERY SELECT swap_index_ddl(original, twin) FROM twin_indexes(t);
         RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;
     END LOOP;
 END
