@@ -51,3 +51,28 @@ fn the_hint_undoes_a_script_that_adds_to_every_sequence() {
         }
     }
 }
+
+#[test]
+fn the_hint_keeps_the_layout_after_a_tool_has_set_every_sequence() {
+    let cluster = Cluster::ready("snowflake_id.layout = discord");
+    let mut db = cluster.session();
+    for value in [10_000, 1_000_000] {
+        let before = db.next_id();
+        db.run(&format!(
+            "SELECT setval(format('%I.%I', schemaname, sequencename), {value}) FROM pg_sequences"
+        ));
+        db = cluster.session();
+        let error = db.refuses("55000", "or set it");
+        let hint = error.hint().unwrap();
+        assert!(!hint.contains("Set snowflake_id.layout") && !hint.contains("reset"), "{hint}");
+        db.run(hint.rsplit_once(": ").unwrap().1);
+        db.expect(
+            &format!(
+                "SELECT last_value >= extract(epoch FROM snowflake_time({before})) * 1000 FROM snowflake_id_internal.horizon"
+            ),
+            "t",
+        );
+        assert!(db.next_id() > before);
+        db.expect("SELECT layout FROM snowflake_status", "discord");
+    }
+}

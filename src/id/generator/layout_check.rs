@@ -32,20 +32,25 @@ fn check(owner: &str, stored: i64, layout: &Layout) -> Result<()> {
 
 /// Cut-over tools add one number to every sequence, including ours. That garbles the layout, but
 /// moves its epoch by less than a day. The garbled layout also shows how far to put the horizon back.
+///
+/// Test tools set every sequence to a small number. Read as a layout, that has long run out of IDs.
 fn hint_at_moved_sequence(error: Error, stored: i64, layout: &Layout) -> Error {
     const A_DAY_OF_EPOCH: i64 = 86_400_000 << 19;
+    const YEAR_2000: i64 = 946_684_800_000;
     let packed = layout.pack();
     // A database that has generated no ID had 0.
     let added = if stored > packed { stored - packed } else { stored };
-    // In case the horizon was not moved, it goes back no further than the clock.
+    // In case the horizon was overwritten or not moved, it is put no lower than the clock.
     let repair = format!(
-        "If a script has moved every sequence, and this database's IDs are \"{layout}\", put ours \
+        "If a script has moved every sequence, or set it, and this database's IDs are \"{layout}\", put ours \
          back: SELECT setval('snowflake_id_internal.horizon', greatest(h.last_value - {added}, \
-         least(h.last_value, (extract(epoch FROM clock_timestamp()) * 1000)::bigint))), \
+         (extract(epoch FROM clock_timestamp()) * 1000)::bigint)), \
          setval('snowflake_id_internal.layout', {packed}) FROM snowflake_id_internal.horizon h, \
          snowflake_id_internal.layout l WHERE l.last_value = {stored};"
     );
-    if Layout::unpack(stored).is_none() {
+    let has_run_out =
+        |garbled: Layout| garbled.epoch < YEAR_2000 && !garbled.span().contains(&YEAR_2000);
+    if Layout::unpack(stored).is_none_or(has_run_out) {
         error.hint(repair)
     } else if added < A_DAY_OF_EPOCH {
         let both = format!("{} {repair}", error.hint.as_deref().unwrap_or_default());
