@@ -25,7 +25,7 @@ pub const HARMLESS: &[&str] = &[
     "ALTER TABLE {t} ADD CHECK ({c} IS NOT NULL OR note::timestamp without time zone > '2020-01-01' OR true)",
     "ALTER TABLE {t} ADD CHECK (above_lowest(n))",
     "ALTER TABLE {t} ADD CHECK ({c} NOT IN (-1, -2) AND {c} BETWEEN -5 AND 9223372036854775807)",
-    "ALTER TABLE {t} ADD CHECK (coalesce({c}, 1) <> 0 AND note <> '{key} zone')",
+    "ALTER TABLE {t} ADD CHECK (coalesce({c}, 1::smallint) <> 0 AND note <> '{key} zone')",
     "ALTER TABLE {t} ADD UNIQUE ({c}, n)",
     "ALTER TABLE {t} ADD CONSTRAINT \"U {n}\" UNIQUE (n) INCLUDE ({c}) WITH (fillfactor = 80);
      COMMENT ON CONSTRAINT \"U {n}\" ON {t} IS 'constraint'; COMMENT ON INDEX {schema}.\"U {n}\" IS 'index'",
@@ -43,7 +43,7 @@ pub const HARMLESS: &[&str] = &[
     "CREATE INDEX ON {t} USING hash ({c})",
     "CREATE INDEX ON {t} USING brin ({c}) WITH (pages_per_range = 4)",
     "CREATE INDEX ON {t} USING gin ((ARRAY[{c}]))",
-    "CREATE INDEX i{n} ON {t} ({c}, {c}); ALTER TABLE {t} CLUSTER ON i{n}",
+    "CREATE INDEX i{n} ON {t} ({c}, amount); ALTER TABLE {t} CLUSTER ON i{n}",
     "ALTER TABLE {t} ALTER {c} SET NOT NULL; CREATE UNIQUE INDEX i{n} ON {t} ({c}, n);
      ALTER TABLE {t} REPLICA IDENTITY USING INDEX i{n}",
     "CREATE STATISTICS s{n} (ndistinct) ON {c}, amount FROM {t}; COMMENT ON STATISTICS s{n} IS 'statistics'",
@@ -57,7 +57,7 @@ pub const HARMLESS: &[&str] = &[
     "ALTER TABLE {t} ALTER {c} SET NOT NULL",
     "ALTER TABLE {t} REPLICA IDENTITY FULL, SET (fillfactor = 50)",
     "ALTER TABLE {t} ADD g{n} int GENERATED ALWAYS AS (amount * 2) STORED",
-    "ALTER TABLE {t} ADD extra{n} serial, ADD late{n} int DEFAULT 5",
+    "ALTER TABLE {t} ADD late{n} int DEFAULT 5; CREATE SEQUENCE {schema}.q{n} OWNED BY {t}.late{n}",
     "ALTER TABLE {t} OWNER TO \"View Owner\"",
     // Views.
     "CREATE VIEW v{n} AS SELECT {c}, note FROM {t}; CREATE VIEW \"Other Schema\".v{n} AS TABLE v{n}",
