@@ -56,7 +56,8 @@ COMMENT ON FUNCTION snowflake_id_internal.family(regclass) IS
 
 -- Reading a table can call functions that its owner wrote: policies, and also the expressions of its
 -- indexes, constraints and partition key, whose constant parts the planner evaluates. So every query
--- of ours on a user's table goes through this function. Only DDL runs as the caller.
+-- with which we examine a user's table goes through this function. What changes a table runs as the caller:
+-- the DDL, and the copying of an online adoption.
 --
 -- Any role can call it, and it refuses a caller who lacks the owner's rights. See src/pg/role.rs.
 CREATE FUNCTION snowflake_id_internal.query_as_owner(tbl regclass, query text) RETURNS text

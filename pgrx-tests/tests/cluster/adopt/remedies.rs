@@ -1,4 +1,6 @@
-//! Following the remedy of each obstacle that the catalog shows.
+//! Following the remedy of each obstacle that the catalog shows, and the manual's for `lastval()`.
+
+use cluster_tests::read;
 
 use super::as_owner;
 
@@ -92,4 +94,25 @@ fn a_key_that_refers_to_another_follows_that() {
     );
     db.run("ALTER TABLE t ALTER id DROP DEFAULT; SELECT snowflake_adopt('p')");
     db.run("WITH new AS (INSERT INTO p DEFAULT VALUES RETURNING id) INSERT INTO t TABLE new");
+}
+
+#[test]
+fn the_manuals_default_keeps_lastval_and_currval_working() {
+    let manual = read("docs/migrating.md");
+    let recipe = manual.split("```sql").find(|block| block.contains("0 * nextval")).unwrap();
+    let (database, mut db) = as_owner();
+    db.run(recipe.split("```").next().unwrap());
+    db.run("GRANT ALL ON tickets TO reader; GRANT USAGE, UPDATE ON tickets_id_seq TO reader");
+    db.expect("SELECT count(*) FROM snowflake_adopt('tickets')", "0");
+
+    let mut app = database.session();
+    app.run(
+        "SET ROLE reader; CREATE TEMP TABLE other (id serial); INSERT INTO other DEFAULT VALUES",
+    );
+    let id = app.run("INSERT INTO tickets DEFAULT VALUES RETURNING id");
+    db.run("INSERT INTO tickets DEFAULT VALUES");
+    app.expect(
+        "SELECT lastval(), currval(pg_get_serial_sequence('tickets', 'id')), snowflake_worker_id(lastval())",
+        &format!("{id}|{id}|1"),
+    );
 }

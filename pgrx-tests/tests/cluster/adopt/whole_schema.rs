@@ -48,7 +48,7 @@ fn each_table_is_rewritten_once_and_each_view_recreated_once() {
     let (cluster, mut db) = as_owner();
     db.run(SHOP);
     cluster.session().run(
-        "CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS
+        "CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql SET search_path = '' AS
              $$BEGIN RAISE INFO '%', pg_event_trigger_table_rewrite_oid()::regclass; END$$;
          CREATE EVENT TRIGGER tell ON table_rewrite EXECUTE FUNCTION tell()",
     );

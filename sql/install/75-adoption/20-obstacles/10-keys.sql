@@ -2,8 +2,8 @@
 -- Why a key cannot get a new default.
 --
 -- This folder has the obstacles that the catalog shows, for every way of adopting. Those that depend on the tables'
--- rows are in 40-trials, and those that only stop an online attempt are in 70-online. To add one, add a row to a list
--- of checks, or write a function and call it from catalog_obstacles in 60-adopt/10-findings.sql.
+-- rows are in 40-trials, and those that only stop an online attempt are in 70-online. catalog_obstacles, in
+-- 60-adopt/10-findings.sql, calls them. This file is for every key; the others see only narrow columns.
 
 CREATE FUNCTION snowflake_id_internal.key_obstacles(keys snowflake_id_internal.key[])
     RETURNS SETOF snowflake_id_internal.obstacle

@@ -44,7 +44,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.dependent_remedy IS
     'what to do about an object that adoption cannot re-create';
 
-CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_internal.reached_column[])
+CREATE FUNCTION snowflake_id_internal.dependent_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, format('%s uses column %s.%I', describe(classid, objid, objsubid), rel, label),
@@ -63,7 +63,7 @@ CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_i
             FROM pg_rewrite JOIN pg_class ON pg_class.oid = ev_class WHERE pg_rewrite.oid = objid)
         ELSE false END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.column_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.dependent_obstacles IS
     'the objects that depend on a narrow column, and would not survive its widening';
 
 CREATE FUNCTION snowflake_id_internal.stored_row_obstacles(reach snowflake_id_internal.reached_column[])
@@ -100,7 +100,7 @@ COMMENT ON FUNCTION snowflake_id_internal.partition_obstacles IS
 
 -- Something that does not read a narrow column can still need an index that has it, as with INCLUDE: a foreign key
 -- needs a unique index, and a view that groups by a primary key needs that constraint.
-CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_internal.reached_column[])
+CREATE FUNCTION snowflake_id_internal.included_column_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     WITH users AS MATERIALIZED (
@@ -125,7 +125,7 @@ CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_in
         SELECT FROM unnest(reach) r, users_of(r.rel, r.num) reader
         WHERE r.narrow AND r.rel = u.rel AND (reader.classid, reader.objid) = (u.classid, u.objid))
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.index_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.included_column_obstacles IS
     'the objects that keep an index on a narrow column from being rebuilt';
 
 CREATE FUNCTION snowflake_id_internal.trigger_obstacles(reach snowflake_id_internal.reached_column[])

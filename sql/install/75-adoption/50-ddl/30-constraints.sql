@@ -44,7 +44,8 @@ BEGIN
                           CASE WHEN method = 'swap' AND convalidated THEN ' NOT VALID' END),
                    ', ' ORDER BY con))
         FROM unnest(constraints) con JOIN pg_constraint ON oid = con
-        GROUP BY conrelid ORDER BY 1;
+        -- The actions of foreign keys run in the order in which those were created.
+        GROUP BY conrelid ORDER BY min(con);
     RETURN QUERY
         SELECT comment_ddl(format('CONSTRAINT %I ON %s', conname, conrelid::regclass),
                            concat(CASE WHEN method = 'swap' AND convalidated THEN validation_mark() END,

@@ -6,13 +6,17 @@ CREATE FUNCTION snowflake_id_internal.catalog_obstacles(
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
+    -- For every key.
     RETURN QUERY SELECT * FROM key_obstacles(keys);
+    RETURN QUERY SELECT * FROM hypertable_obstacles(reach);
+
+    -- Only where a column has to be widened.
     IF EXISTS (SELECT FROM unnest(reach) WHERE narrow) THEN
         RETURN QUERY SELECT * FROM column_obstacles(reach);
-        RETURN QUERY SELECT * FROM column_user_obstacles(reach);
+        RETURN QUERY SELECT * FROM dependent_obstacles(reach);
         RETURN QUERY SELECT * FROM stored_row_obstacles(reach);
         RETURN QUERY SELECT * FROM partition_obstacles(reach);
-        RETURN QUERY SELECT * FROM index_user_obstacles(reach);
+        RETURN QUERY SELECT * FROM included_column_obstacles(reach);
         RETURN QUERY SELECT * FROM trigger_obstacles(reach);
         RETURN QUERY SELECT * FROM view_obstacles(reach);
     END IF;
@@ -41,7 +45,6 @@ BEGIN
     IF purpose <> 'script' THEN
         RETURN QUERY SELECT key_table, true, problem, remedy FROM unfinished_attempt_obstacles(reach);
     END IF;
-    RETURN QUERY SELECT key_table, true, problem, remedy FROM hypertable_obstacles(reach);
     RETURN QUERY SELECT key_table, false, problem, remedy FROM column_risks(reach);
     RETURN QUERY SELECT key_table, false, problem, remedy FROM code_risks(keys, reach);
     FOR generator IN SELECT * FROM unnest(keys) WHERE kind = 'generator' LOOP

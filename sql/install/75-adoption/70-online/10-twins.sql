@@ -3,8 +3,8 @@
 -- the copying keep equal to it. Its indexes get twins too, and one short transaction then swaps them all.
 --
 -- This file names an attempt's objects, and reads its progress from the catalog. The user may rename anything
--- meanwhile, so our names are made of OIDs and column numbers. They start with zz_snowflake_, which sorts last, so
--- that an error names the user's own constraint.
+-- meanwhile, so a twin column's name is made of OIDs and a column number. Our names start with zz_snowflake_, which
+-- sorts last, so that an error names the user's own constraint.
 
 -- `key_table` tells one attempt from another, and `nums` is the table's narrow columns.
 CREATE TYPE snowflake_id_internal.attempt_table AS
@@ -12,12 +12,12 @@ CREATE TYPE snowflake_id_internal.attempt_table AS
 COMMENT ON TYPE snowflake_id_internal.attempt_table IS 'a table that an online attempt widens';
 GRANT USAGE ON TYPE snowflake_id_internal.attempt_table TO PUBLIC;
 
-CREATE FUNCTION snowflake_id_internal.attempt_tables(adopted snowflake_id_internal.key)
+CREATE FUNCTION snowflake_id_internal.attempt_tables(chosen snowflake_id_internal.key)
     RETURNS snowflake_id_internal.attempt_table[]
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT ARRAY(
-        SELECT (adopted.tbl, rel, array_agg(num ORDER BY num))::attempt_table
-        FROM unnest(reached_columns(ARRAY[adopted])) WHERE narrow GROUP BY rel ORDER BY rel::text)
+        SELECT (chosen.tbl, rel, array_agg(num ORDER BY num))::attempt_table
+        FROM unnest(reached_columns(ARRAY[chosen])) WHERE narrow GROUP BY rel ORDER BY rel::text)
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.attempt_tables IS 'the tables that adopting a key online widens';
 
@@ -88,7 +88,8 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.is_filled IS 'whether the copying of a table has finished';
 
 -- A twin index is named after its original's definition, so the twin of an index that has changed since is not taken
--- for it. `is_built` is false both for a missing twin and for one whose build failed.
+-- for it. A rename counts as a change, and the twin is then built again.
+-- `is_built` is false both for a missing twin and for one whose build failed.
 CREATE FUNCTION snowflake_id_internal.twin_indexes(t snowflake_id_internal.attempt_table)
     RETURNS TABLE (original regclass, twin name, is_built boolean)
     STABLE ROWS 2 LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp

@@ -1,6 +1,9 @@
 
 -- What the catalog shows that cannot be done online. The entry point is online_obstacles. Its obstacles are looked for
--- before the first change, and again before each step.
+-- before the first change, and again before each step. They see only the tables that have a narrow column.
+--
+-- online_obstacles has two groups of functions, and adds ", or use snowflake_adopt" to the remedies of the first. If
+-- an obstacle that appears in the middle of the copying would do harm there, require_fillable must look for it too.
 
 CREATE FUNCTION snowflake_id_internal.online_table_obstacles(t snowflake_id_internal.attempt_table)
     RETURNS TABLE (problem text, remedy text)
@@ -70,7 +73,7 @@ BEGIN
     RETURN QUERY
         SELECT format('rule %I on table %s would rewrite the copying', rulename, t.rel),
                'replace it by a trigger'
-        FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2';
+        FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2';  -- ON UPDATE
     RETURN QUERY
         SELECT format('trigger %I on table %s would fire after the trigger that copies', tgname, t.rel),
                'give it a name that sorts before ~snowflake_'
@@ -169,7 +172,7 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.online_role_obstacles IS 'what an attempt needs other rights for';
 
-CREATE FUNCTION snowflake_id_internal.twin_user_obstacles(tbl regclass, twin name)
+CREATE FUNCTION snowflake_id_internal.twin_dependent_obstacles(tbl regclass, twin name)
     RETURNS TABLE (problem text, remedy text)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
@@ -179,7 +182,7 @@ BEGIN
         WHERE attrelid = tbl AND attname = twin AND title !~ 'zz_snowflake_|~snowflake_';
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.twin_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.twin_dependent_obstacles IS
     'the user''s objects that depend on a twin, as a view of all columns does';
 
 CREATE FUNCTION snowflake_id_internal.other_attempt_obstacles(t snowflake_id_internal.attempt_table)
@@ -218,7 +221,7 @@ BEGIN
                 SELECT * FROM online_foreign_key_obstacles(t)
                 UNION ALL SELECT * FROM online_role_obstacles(t)
                 UNION ALL SELECT * FROM other_attempt_obstacles(t)
-                UNION ALL SELECT o.* FROM twins(t), twin_user_obstacles(t.rel, twin) o
+                UNION ALL SELECT o.* FROM twins(t), twin_dependent_obstacles(t.rel, twin) o
             ) others;
     END LOOP;
 END

@@ -37,14 +37,14 @@ CREATE FUNCTION snowflake_id_internal.security_labels_ddl(rel regclass, num smal
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN QUERY
-        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS %L', provider, rel, col, label) FROM pg_seclabel
+        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS %L', provider, rel, col, s.label) FROM pg_seclabel s
         WHERE (objoid, classoid, objsubid) = (rel::oid, 'pg_class'::regclass, num) ORDER BY provider;
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.security_labels_ddl IS
     'the statements that give the column `col` the security labels of column number `num`';
 
-CREATE FUNCTION snowflake_id_internal.add_twin_ddl(t snowflake_id_internal.attempt_table, num smallint, label name)
+CREATE FUNCTION snowflake_id_internal.add_twin_ddl(t snowflake_id_internal.attempt_table, num smallint)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     twin name := twin_name(t, num);
@@ -89,20 +89,20 @@ CREATE FUNCTION snowflake_id_internal.mark_twin_ddl(rel regclass, twin name, is_
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.mark_twin_ddl IS 'the statement that records whether a twin is filled';
 
-CREATE FUNCTION snowflake_id_internal.prepare_ddl(t snowflake_id_internal.attempt_table, will_copy boolean)
+CREATE FUNCTION snowflake_id_internal.prepare_ddl(t snowflake_id_internal.attempt_table, will_fill boolean)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     col record;
 BEGIN
     FOR col IN SELECT * FROM twins(t) WHERE NOT is_tracking LOOP
         IF col.twin_num IS NULL THEN
-            RETURN QUERY SELECT add_twin_ddl(t, col.num, col.label);
+            RETURN QUERY SELECT add_twin_ddl(t, col.num);
         END IF;
         RETURN QUERY SELECT twin_trigger_ddl(t, col.num, col.label);
         RETURN NEXT mark_twin_ddl(t.rel, col.twin, is_filled => false);
     END LOOP;
     RETURN QUERY SELECT format('DROP INDEX %s', unwanted_indexes(t));
-    IF will_copy THEN
+    IF will_fill THEN
         RETURN QUERY SELECT placeholders_ddl(t);
     END IF;
 END

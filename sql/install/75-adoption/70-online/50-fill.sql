@@ -1,6 +1,9 @@
 
 -- The stage 'fill': the copying, which fills the twins in the rows that were there before the trigger. It goes through
 -- a table by ranges of pages, in short transactions. The entry point is fill_table, at the end.
+--
+-- A batch stays within one range of 32 pages, and stops updating after 50 ms. The first locks up to 1,000 rows. After
+-- one that left rows in its range, the next locks twice as many as that one updated.
 
 CREATE TYPE snowflake_id_internal.fill_progress AS (
     file oid,               -- The table's file. A rewrite, as by CLUSTER, moves the rows to another.
@@ -20,7 +23,7 @@ CREATE FUNCTION snowflake_id_internal.require_fillable(t snowflake_id_internal.a
 BEGIN
     IF (SELECT bool_and(is_tracking) FROM twins(t)) IS NOT TRUE
         OR row_security_active(t.rel::oid)
-        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2')
+        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2')  -- A rule ON UPDATE.
     THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot go on copying %s: something has changed since the copying began', t.rel),
@@ -43,7 +46,7 @@ COMMENT ON FUNCTION snowflake_id_internal.unfilled_rows IS
 
 -- We never wait for a row while we hold others, so a locked row is left for a later batch. However costly the rows are
 -- to update, the statement stops at the first one after 50 ms.
-CREATE FUNCTION snowflake_id_internal.copy_rows(
+CREATE FUNCTION snowflake_id_internal.fill_rows(
     t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -58,7 +61,7 @@ BEGIN
         t.rel, (SELECT string_agg(format('%I = %I', twin, label), ', ') FROM twins(t)), locked, '50 ms'));
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.copy_rows IS 'fill the twins in some rows';
+COMMENT ON FUNCTION snowflake_id_internal.fill_rows IS 'fill the twins in some rows';
 
 -- Because our trigger could change any column, PostgreSQL counts every generated column as updated.
 CREATE FUNCTION snowflake_id_internal.triggers_on_copying(rel regclass) RETURNS TABLE (label name, state "char")
@@ -76,7 +79,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.triggers_on_copying IS 'the user''s triggers that the copying would fire';
 
 -- The user's triggers are disabled only inside this transaction, under a lock that holds writers off.
-CREATE FUNCTION snowflake_id_internal.copy_rows_quietly(
+CREATE FUNCTION snowflake_id_internal.fill_rows_quietly(
     t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -86,11 +89,11 @@ BEGIN
         SET CONSTRAINTS ALL IMMEDIATE;  -- ALTER TABLE refuses while a deferred check is pending.
         PERFORM run_statements(ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel)));
     END IF;
-    PERFORM copy_rows(t, unfilled, batch_rows, path);
+    PERFORM fill_rows(t, unfilled, batch_rows, path);
     PERFORM run_statements(enabling);
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.copy_rows_quietly IS
+COMMENT ON FUNCTION snowflake_id_internal.fill_rows_quietly IS
     'fill the twins in some rows without firing the user''s triggers';
 
 -- PostgreSQL does not list row locks, so this names the writers of the table whose transactions last.
@@ -107,7 +110,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.wait_for_rows IS
     'after a batch that found all its rows locked: plan the next try';
 
-CREATE FUNCTION snowflake_id_internal.locate(
+CREATE FUNCTION snowflake_id_internal.update_progress(
     t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress)
     RETURNS snowflake_id_internal.fill_progress
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -127,7 +130,8 @@ BEGIN
     RETURN p;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.locate IS 'see how far the copying of a table is, and say so now and then';
+COMMENT ON FUNCTION snowflake_id_internal.update_progress IS
+    'start from the first page if the file is a new one, see whether the copying is done, and give notices';
 
 CREATE FUNCTION snowflake_id_internal.fill_batch(
     t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
@@ -151,7 +155,7 @@ BEGIN
     END IF;
     locked_at := clock_timestamp();
     PERFORM require_fillable(t);
-    p := locate(t, p);
+    p := update_progress(t, p);
     IF p.is_done OR NOT has_triggers AND EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
         RETURN p;
     END IF;
@@ -162,7 +166,7 @@ BEGIN
     IF rows_before > 0 THEN
         BEGIN
             PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
-            PERFORM copy_rows_quietly(t, unfilled, p.batch_rows, path);
+            PERFORM fill_rows_quietly(t, unfilled, p.batch_rows, path);
             PERFORM set_config('lock_timeout', own_timeout, true);
         -- A check's function may read a table that is locked.
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN

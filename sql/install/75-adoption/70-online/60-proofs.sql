@@ -4,6 +4,7 @@
 --
 -- It comes so late because it would make writes fail if the user disabled our trigger, or dropped NOT NULL.
 
+-- The two forms have different names, so that a proof is replaced if its column has gained or lost NOT NULL.
 CREATE FUNCTION snowflake_id_internal.proofs(t snowflake_id_internal.attempt_table)
     RETURNS TABLE (label name, test text, is_added boolean, is_valid boolean)
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$

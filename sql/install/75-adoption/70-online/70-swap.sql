@@ -65,7 +65,9 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.before_drop_ddl IS
     'what a twin must take over while its column and the checks on that still exist';
 
--- To carry another property of a column through the swap, add its statement here.
+-- To carry another property of a column through the swap, add its statement here. No rehearsal runs these, so if one
+-- can fail, add an obstacle for that. `twin` is the name that the column had until now, and its NOT NULL constraint
+-- still has. A catalog column that older servers lack can be read through to_jsonb, as is_enforced does.
 CREATE FUNCTION snowflake_id_internal.column_properties_ddl(col pg_attribute, twin name) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -146,12 +148,14 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.rename_index_columns IS 'give an index''s columns some names';
 
--- A plain column's name in an index may be from before a rename. A rewrite would bring it up to date.
+-- A plain column's name in an index may be from before a rename. A rewrite would bring it up to date. A column
+-- that comes a second time keeps the numbered name that PostgreSQL gave it.
 CREATE FUNCTION snowflake_id_internal.index_column_names(index_oid regclass) RETURNS name[]
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT CASE WHEN indexed.attname ^@ col.attname OR col.attname IS NULL THEN indexed.attname ELSE col.attname END
+        SELECT CASE WHEN array_position(indkey::int2[], col.attnum) = indexed.attnum - 1
+                    THEN col.attname ELSE indexed.attname END
         FROM pg_index JOIN pg_attribute indexed ON indexed.attrelid = indexrelid
         LEFT JOIN pg_attribute col ON (col.attrelid, col.attnum) = (indrelid, indkey[indexed.attnum - 1])
         WHERE indexrelid = index_oid ORDER BY indexed.attnum);
@@ -202,13 +206,13 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.statistics_ddl IS 'the statements that re-create a statistics object';
 
-CREATE FUNCTION snowflake_id_internal.swap_ddl(adopted snowflake_id_internal.key) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.swap_ddl(chosen snowflake_id_internal.key) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
     SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     t attempt_table;
 BEGIN
-    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+    FOREACH t IN ARRAY attempt_tables(chosen) LOOP
         RETURN QUERY SELECT swap_columns_ddl(t);
         RETURN QUERY SELECT swap_index_ddl(original, twin) FROM twin_indexes(t);
         RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;

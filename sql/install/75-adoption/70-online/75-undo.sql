@@ -85,7 +85,7 @@ BEGIN
     LOOP
         PERFORM report(format('table %s online, or undo that', tbl), NULL, ARRAY(
             SELECT problem || ', so ' || remedy
-            FROM unnest(removal.twins) twin, twin_user_obstacles(removal.rel, twin)));
+            FROM unnest(removal.twins) twin, twin_dependent_obstacles(removal.rel, twin)));
         RETURN QUERY SELECT locked_step(ARRAY[removal.rel], NULL,
             ARRAY(SELECT drop_twin_trigger_ddl(removal.rel, twin) FROM unnest(removal.twins) twin)
             || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', removal.rel, twin)

@@ -19,7 +19,7 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.require_no_timeout IS 'fail if this session limits the time of a statement';
 
-CREATE FUNCTION snowflake_id_internal.require_leave_to_reorder(
+CREATE FUNCTION snowflake_id_internal.require_same_column_order(
     tbl regclass, tables snowflake_id_internal.attempt_table[])
     RETURNS void STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -40,10 +40,10 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION snowflake_id_internal.require_leave_to_reorder IS
+COMMENT ON FUNCTION snowflake_id_internal.require_same_column_order IS
     'fail if the swap would change the order of a table''s columns';
 
-CREATE FUNCTION snowflake_id_internal.rehearsal_obstacles(adopted snowflake_id_internal.key, path text)
+CREATE FUNCTION snowflake_id_internal.rehearsal_obstacles(chosen snowflake_id_internal.key, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     t attempt_table;
@@ -53,32 +53,32 @@ BEGIN
             MESSAGE = 'cannot write the script in a read-only transaction',
             DETAIL = 'It tries its DDL on empty tables, and rolls that back.';
     END IF;
-    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+    FOREACH t IN ARRAY attempt_tables(chosen) LOOP
         RETURN QUERY SELECT table_rehearsal_obstacles(t);
         IF NOT is_filled(t) THEN
             RETURN QUERY SELECT old_row_obstacles(t.rel, path);
         END IF;
     END LOOP;
-    RETURN QUERY SELECT view_rehearsal_obstacles(distinct_columns(reached_columns(ARRAY[adopted])));
+    RETURN QUERY SELECT view_rehearsal_obstacles(distinct_columns(reached_columns(ARRAY[chosen])));
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.rehearsal_obstacles IS
     'the obstacles that show only when the copying and the swap are tried';
 
-CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key, path text) RETURNS void
+CREATE FUNCTION snowflake_id_internal.check_for_script(chosen snowflake_id_internal.key, path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    columns key_column[] := distinct_columns(reached_columns(ARRAY[adopted]));
-    tables attempt_table[] := attempt_tables(adopted);
+    columns key_column[] := distinct_columns(reached_columns(ARRAY[chosen]));
+    tables attempt_table[] := attempt_tables(chosen);
     risks text[];
     obstacles text[];
 BEGIN
     IF tables <> '{}' THEN
-        PERFORM require_no_timeout(adopted.tbl);
+        PERFORM require_no_timeout(chosen.tbl);
     END IF;
     SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
     INTO risks, obstacles FROM (
-        SELECT is_obstacle, message FROM findings(ARRAY[adopted], 'script')
+        SELECT is_obstacle, message FROM findings(ARRAY[chosen], 'script')
         UNION ALL SELECT true, online_obstacles(tables)
         UNION ALL SELECT is_obstacle, problem || ', so ' || remedy FROM position_findings(columns)
         UNION ALL SELECT true, problem || ', so first make snowflake_next() work'
@@ -86,27 +86,27 @@ BEGIN
     ) found;
     -- A rehearsal would only stumble over the other obstacles.
     IF obstacles IS NULL AND tables <> '{}' THEN
-        obstacles := ARRAY(SELECT rehearsal_obstacles(adopted, path));
+        obstacles := ARRAY(SELECT rehearsal_obstacles(chosen, path));
     END IF;
-    PERFORM report(format('table %s online', adopted.tbl), risks, obstacles);
+    PERFORM report(format('table %s online', chosen.tbl), risks, obstacles);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.check_for_script IS
     'warn of the risks of adopting a key online, and fail if there is an obstacle';
 
 CREATE FUNCTION snowflake_id_internal.check_attempt(
-    adopted snowflake_id_internal.key, stage snowflake_id_internal.stage)
+    chosen snowflake_id_internal.key, stage snowflake_id_internal.stage)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    keys key[] := ARRAY[adopted];
+    keys key[] := ARRAY[chosen];
     reach reached_column[] := reached_columns(keys);
-    tables attempt_table[] := attempt_tables(adopted);
+    tables attempt_table[] := attempt_tables(chosen);
     obstacles text[] := ARRAY(SELECT online_obstacles(tables));
 BEGIN
-    PERFORM require_no_timeout(adopted.tbl);
+    PERFORM require_no_timeout(chosen.tbl);
     IF obstacles = '{}' AND (SELECT min(next_stage(t)) FROM unnest(tables) t) < stage THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', adopted.tbl),
+            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', chosen.tbl),
             HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
     END IF;
 
@@ -118,7 +118,7 @@ BEGIN
     ELSE
         obstacles := obstacles || ARRAY(SELECT problem || ', so ' || remedy FROM catalog_obstacles(keys, reach));
     END IF;
-    PERFORM report(format('table %s online', adopted.tbl), NULL, obstacles);
+    PERFORM report(format('table %s online', chosen.tbl), NULL, obstacles);
 END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.check_attempt IS

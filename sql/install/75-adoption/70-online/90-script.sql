@@ -32,14 +32,14 @@ COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
 CREATE FUNCTION snowflake_id_internal.prepare_step(tables snowflake_id_internal.attempt_table[], precondition text)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    will_copy boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
+    will_fill boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
     t attempt_table;
     rels regclass[];
     statements text[];
     more text[];
 BEGIN
     FOREACH t IN ARRAY tables LOOP
-        more := ARRAY(SELECT prepare_ddl(t, will_copy));
+        more := ARRAY(SELECT prepare_ddl(t, will_fill));
         IF more <> '{}' THEN
             rels := rels || t.rel;
             -- If there is still work to do, it must not be done with the proofs of an earlier swap in place.
@@ -66,11 +66,11 @@ END
 $$;
 COMMENT ON FUNCTION snowflake_id_internal.index_steps IS 'the steps that build a table''s missing twin indexes';
 
-CREATE FUNCTION snowflake_id_internal.adopting_steps(adopted snowflake_id_internal.key) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.adopting_steps(chosen snowflake_id_internal.key) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    keys key[] := ARRAY[adopted];
-    tables attempt_table[] := attempt_tables(adopted);
+    keys key[] := ARRAY[chosen];
+    tables attempt_table[] := attempt_tables(chosen);
     t attempt_table;
     ddl text[];
 BEGIN
@@ -85,13 +85,13 @@ BEGIN
     RETURN QUERY SELECT prepare_step(tables, precondition(keys, 'prepare', ddl));
     IF EXISTS (SELECT FROM unnest(tables) it WHERE NOT is_filled(it)) THEN
         RETURN NEXT format(E'CALL snowflake_id_internal.fill_twins(%L,\n    %s);',
-                           adopted.tbl, quoted(precondition(keys, 'fill', ddl)));
+                           chosen.tbl, quoted(precondition(keys, 'fill', ddl)));
     END IF;
     FOREACH t IN ARRAY tables LOOP
         RETURN QUERY SELECT index_steps(t, precondition(keys, 'index', ddl));
     END LOOP;
     RETURN NEXT format(E'CALL snowflake_id_internal.swap_twins(%L, %L,\n    %s, %s);',
-        adopted.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
+        chosen.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
         quoted_array(ddl || ARRAY(SELECT recompile_ddl(distinct_columns(reached_columns(keys))))));
 END
 $$;
@@ -120,7 +120,7 @@ BEGIN
     PERFORM require_own_table(tbl);
     RETURN QUERY SELECT removal_steps(tbl, kept => '{}', strays_too => true);
     IF keys <> '{}' AND unfinished_keys(keys) = '{}' THEN
-        RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+        RAISE NOTICE 'table % is already chosen, so it is too late to undo that', tbl
             USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
     END IF;
     -- After the swap, only the validation is left.
@@ -152,7 +152,7 @@ BEGIN
         PERFORM check_for_script(chosen, path);
     END IF;
     IF NOT reorder_columns THEN
-        PERFORM require_leave_to_reorder(tbl, attempt_tables(chosen));
+        PERFORM require_same_column_order(tbl, attempt_tables(chosen));
     END IF;
 
     RETURN QUERY SELECT removal_steps(tbl, kept => attempt_tables(chosen), strays_too => false);

@@ -59,7 +59,7 @@ const CATALOG: &str = "
                       stxowner, stxstattarget, obj_description(oid))::text FROM pg_statistic_ext
     UNION ALL SELECT p::text FROM pg_policies p
     UNION ALL SELECT (objname, provider, label)::text FROM pg_seclabels
-    UNION ALL SELECT proname::text FROM pg_proc WHERE pronamespace = 'public'::regnamespace
+    UNION ALL SELECT proname::text FROM pg_proc WHERE pronamespace = 'public'::regnamespace AND NOT proname ^@ 'snowflake_'
     ORDER BY 1";
 
 const ROWS: &str = r#"

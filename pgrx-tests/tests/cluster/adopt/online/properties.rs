@@ -76,6 +76,10 @@ fn grants_statistics_targets_and_no_inherit_are_kept() {
            CREATE STATISTICS s ON (order_id % 2), amount FROM payments;
            ALTER STATISTICS s SET STATISTICS 9; ALTER STATISTICS s OWNER TO "View Owner""#,
     );
+    let long = "c".repeat(63);
+    db.run(&format!(
+        "CREATE TABLE long ({long} int REFERENCES orders); CREATE INDEX ON long ({long}, {long})"
+    ));
     assert_ends_as_adopt(&mut db);
     db.expect(
         "SELECT stxowner::regrole, stxstattarget, attstattarget FROM pg_statistic_ext, pg_attribute
