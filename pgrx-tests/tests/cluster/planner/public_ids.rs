@@ -140,6 +140,26 @@ fn joins_subqueries_writes_and_policies_use_the_index() {
 }
 
 #[test]
+fn the_default_partition_is_not_pruned_beside_a_test_for_null() {
+    let cluster = Cluster::ready("");
+    let mut db = cluster.session();
+    db.run("SELECT snowflake_create_public_id_key()");
+    let [a, b] = texts(&mut db, 2).try_into().unwrap();
+    for kind in ["bigint", "snowflake", "integer"] {
+        db.run(&format!(
+            "BEGIN; CREATE TABLE t (id {kind}) PARTITION BY RANGE (id);
+             CREATE TABLE t0 PARTITION OF t FOR VALUES FROM (100) TO (200);
+             CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (7), (8), (150)"
+        ));
+        let lookup = format!("snowflake_public_id(id, 'inv') IN ('{a}', '{b}')");
+        for test in ["id IS NOT NULL", "(id IS NOT NULL OR id = 150)"] {
+            db.expect(&format!("SELECT count(*) FROM t WHERE {test} AND {lookup}"), "2");
+        }
+        db.run("ROLLBACK");
+    }
+}
+
+#[test]
 fn a_foreign_server_gets_the_id() {
     let cluster = with_views();
     let mut db = cluster.session();
