@@ -2,7 +2,14 @@
 
 mod busy;
 mod errors;
+mod migrations;
 mod obstacles;
+mod older_release_extension_only;
+mod properties;
+mod random;
+mod real_schemas;
+mod results;
+mod waits;
 
 use cluster_tests::session::Session;
 
@@ -40,7 +47,7 @@ const UNDO: &str = "SELECT snowflake_adoption_script('orders', undo => true)";
 /// All that the catalog says of the user's objects, except the order of columns.
 const CATALOG: &str = "
     WITH rels AS (SELECT * FROM pg_class WHERE relnamespace = 'public'::regnamespace)
-    SELECT (relname, relreplident, relacl, reloptions, obj_description(oid), pg_get_viewdef(oid))::text FROM rels
+    SELECT (relname, reltablespace, relreplident, relacl, reloptions, obj_description(oid), pg_get_viewdef(oid))::text FROM rels
     UNION ALL SELECT (relname, attname, atttypid::regtype, attnotnull, attacl, attoptions, attstattarget,
                       col_description(attrelid, attnum), pg_get_expr(adbin, adrelid))::text
         FROM rels JOIN pg_attribute ON attrelid = rels.oid LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
@@ -48,7 +55,10 @@ const CATALOG: &str = "
     UNION ALL SELECT (pg_get_indexdef(oid), indisvalid, indisclustered, indisreplident)::text FROM rels JOIN pg_index ON indexrelid = oid
     UNION ALL SELECT (conname, pg_get_constraintdef(oid), obj_description(oid))::text FROM pg_constraint WHERE conrelid IN (SELECT oid FROM rels)
     UNION ALL SELECT (pg_get_triggerdef(oid), tgenabled)::text FROM pg_trigger WHERE NOT tgisinternal
-    UNION ALL SELECT (pg_get_statisticsobjdef(oid), obj_description(oid))::text FROM pg_statistic_ext
+    UNION ALL SELECT (ARRAY(SELECT regexp_split_to_table(pg_get_statisticsobjdef(oid), '[ ,]+') ORDER BY 1),
+                      stxowner, stxstattarget, obj_description(oid))::text FROM pg_statistic_ext
+    UNION ALL SELECT p::text FROM pg_policies p
+    UNION ALL SELECT (objname, provider, label)::text FROM pg_seclabels
     UNION ALL SELECT proname::text FROM pg_proc WHERE pronamespace = 'public'::regnamespace
     ORDER BY 1";
 
@@ -67,6 +77,13 @@ fn steps(db: &mut Session, call: &str) -> Vec<String> {
 /// The index of the first step that contains `text`.
 fn position(steps: &[String], text: &str) -> usize {
     steps.iter().position(|step| step.contains(text)).unwrap()
+}
+
+/// The name of a table's first twin column.
+fn twin(db: &mut Session, table: &str) -> String {
+    db.run(&format!(
+        "SELECT min(attname) FROM pg_attribute WHERE attrelid = '{table}'::regclass AND attname ^@ 'zz_snowflake_'"
+    ))
 }
 
 fn run_all(db: &mut Session, steps: &[String]) {
@@ -92,6 +109,35 @@ fn assert_catalog(db: &mut Session, expected: &str) {
     );
 }
 
+/// Runs the whole script, and compares the result with that of `snowflake_adopt`.
+#[track_caller]
+fn assert_ends_as_adopt(db: &mut Session) {
+    let adopted = catalog_when_adopted(db);
+    finish(db);
+    assert_catalog(db, &adopted);
+}
+
+/// Runs the steps that remain.
+#[track_caller]
+fn finish(db: &mut Session) {
+    let rest = steps(db, SCRIPT);
+    run_all(db, &rest);
+    db.expect(SCRIPT, "");
+}
+
+/// A key and a foreign key, each with 100 rows.
+const PAYMENTS: &str = "
+    CREATE TABLE orders (id serial PRIMARY KEY);
+    CREATE TABLE payments (order_id int REFERENCES orders, amount int);
+    INSERT INTO orders SELECT FROM generate_series(1, 100);
+    INSERT INTO payments SELECT id, -id FROM orders";
+
+fn with_payments(more: &str) -> (Database, Session) {
+    let (database, mut db) = as_owner();
+    db.run(&format!("{PAYMENTS}; {more}"));
+    (database, db)
+}
+
 fn with_shop_alone() -> (Database, Session) {
     let (cluster, mut db) = as_owner_alone();
     db.run(SHOP);
@@ -113,7 +159,7 @@ fn in_psql_it_gives_the_result_of_snowflake_adopt_and_changes_no_value() {
         "55000",
         "public.orders.id, public.orders.parent",
     );
-    db.run(&format!("BEGIN READ ONLY; {SCRIPT}; END"));
+    db.run(SCRIPT);
     assert_catalog(&mut db, &before);
 
     cluster.psql(&["-U", "owner"], &format!("{SCRIPT} \\gexec"));
@@ -121,6 +167,11 @@ fn in_psql_it_gives_the_result_of_snowflake_adopt_and_changes_no_value() {
     db.expect(ROWS, &rows);
     db.expect(&format!("{SCRIPT}; {UNDO}"), "");
     db.expect("INSERT INTO orders DEFAULT VALUES RETURNING snowflake_worker_id(id)", "1");
+}
+
+/// Where the script goes on after `done` steps. The step before an index's belongs to that.
+fn first_to_repeat(all: &[String], done: usize) -> usize {
+    done - usize::from(all[done - 1].contains("before_index"))
 }
 
 #[test]
@@ -131,7 +182,7 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
     let swap = position(&all, "'swap'");
     for done in 1..=swap {
         run_all(&mut db, &all[..done]);
-        assert_eq!(steps(&mut db, SCRIPT), all[done..]);
+        assert_eq!(steps(&mut db, SCRIPT), all[first_to_repeat(&all, done)..]);
         while let Some(step) = steps(&mut db, UNDO).first() {
             db.run(step);
         }
@@ -139,7 +190,7 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
     }
     for done in 0..all.len() {
         db.run(&all[done]);
-        assert_eq!(steps(&mut db, SCRIPT), all[done + 1..]);
+        assert_eq!(steps(&mut db, SCRIPT), all[first_to_repeat(&all, done + 1)..]);
     }
     assert_catalog(&mut db, &adopted);
     db.expect(ROWS, &rows);
@@ -149,10 +200,8 @@ fn after_each_step_it_returns_what_is_left_and_can_be_undone_until_the_swap() {
 fn no_step_does_harm_after_a_failed_one_or_when_it_is_run_again() {
     let (_cluster, mut db) = with_shop();
     let (rows, adopted) = (db.run(ROWS), catalog_when_adopted(&mut db));
-    let all = steps(&mut db, SCRIPT);
-    // Where the column may be null, as in `remarks`, PostgreSQL itself would accept an empty copy.
-    let fills = ["fill_twins('public.orders')", "fill_twins('public.remarks')"];
-    for text in ["ON public.orders FOR EACH ROW", fills[0], fills[1], "fillfactor", "'swap'"] {
+    for text in ["ADD COLUMN", "fill_twins", "before_index", "fillfactor", "'swap'"] {
+        let all = steps(&mut db, SCRIPT);
         let skipped = position(&all, text);
         for (_, step) in all.iter().enumerate().filter(|(n, _)| *n != skipped) {
             _ = db.try_run(step);
@@ -204,11 +253,11 @@ fn a_failed_index_build_is_dropped_and_built_again() {
     writer.run("COMMIT");
     db.run("RESET lock_timeout");
     let rest = steps(&mut db, SCRIPT);
-    assert!(rest[0].starts_with("DROP INDEX CONCURRENTLY") && rest[1..] == all[build..]);
+    assert!(rest[0].contains("DROP INDEX") && rest[1..] == all[build - 1..]);
 
     // psql goes on after the error, and the swap must not put the invalid index in place.
     let swap = position(&all, "'swap'");
-    run_all(&mut db, &all[build + 1..swap]);
+    all[build + 1..swap].iter().for_each(|step| _ = db.try_run(step));
     db.fails(&all[swap], "55000", "has not finished");
     let rest = steps(&mut db, SCRIPT);
     run_all(&mut db, &rest);
