@@ -940,7 +940,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.dependent_remedy IS
     'what to do about an object that adoption cannot re-create';
 
-CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_internal.reached_column[])
+CREATE FUNCTION snowflake_id_internal.dependent_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT key_table, format('%s uses column %s.%I', describe(classid, objid, objsubid), rel, label),
@@ -960,7 +960,7 @@ CREATE FUNCTION snowflake_id_internal.column_user_obstacles(reach snowflake_id_i
         ELSE false END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.column_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.dependent_obstacles IS
     'the objects that depend on a narrow column, and would not survive its widening';
 
 CREATE FUNCTION snowflake_id_internal.stored_row_obstacles(reach snowflake_id_internal.reached_column[])
@@ -996,7 +996,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.partition_obstacles IS
     'the foreign keys that lead to a narrow column of a partition';
 
-CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_internal.reached_column[])
+CREATE FUNCTION snowflake_id_internal.included_column_obstacles(reach snowflake_id_internal.reached_column[])
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     WITH users AS MATERIALIZED (
@@ -1022,7 +1022,7 @@ CREATE FUNCTION snowflake_id_internal.index_user_obstacles(reach snowflake_id_in
         WHERE r.narrow AND r.rel = u.rel AND (reader.classid, reader.objid) = (u.classid, u.objid))
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.index_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.included_column_obstacles IS
     'the objects that keep an index on a narrow column from being rebuilt';
 
 CREATE FUNCTION snowflake_id_internal.trigger_obstacles(reach snowflake_id_internal.reached_column[])
@@ -3542,7 +3542,8 @@ BEGIN
                           CASE WHEN method = 'swap' AND convalidated THEN ' NOT VALID' END),
                    ', ' ORDER BY con))
         FROM unnest(constraints) con JOIN pg_constraint ON oid = con
-        GROUP BY conrelid ORDER BY 1;
+        -- The actions of foreign keys run in the order in which those were created.
+        GROUP BY conrelid ORDER BY min(con);
     RETURN QUERY
         SELECT comment_ddl(format('CONSTRAINT %I ON %s', conname, conrelid::regclass),
                            concat(CASE WHEN method = 'swap' AND convalidated THEN validation_mark() END,
@@ -3673,13 +3674,17 @@ CREATE FUNCTION snowflake_id_internal.catalog_obstacles(
     RETURNS SETOF snowflake_id_internal.obstacle
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
+    -- For every key.
     RETURN QUERY SELECT * FROM key_obstacles(keys);
+    RETURN QUERY SELECT * FROM hypertable_obstacles(reach);
+
+    -- Only where a column has to be widened.
     IF EXISTS (SELECT FROM unnest(reach) WHERE narrow) THEN
         RETURN QUERY SELECT * FROM column_obstacles(reach);
-        RETURN QUERY SELECT * FROM column_user_obstacles(reach);
+        RETURN QUERY SELECT * FROM dependent_obstacles(reach);
         RETURN QUERY SELECT * FROM stored_row_obstacles(reach);
         RETURN QUERY SELECT * FROM partition_obstacles(reach);
-        RETURN QUERY SELECT * FROM index_user_obstacles(reach);
+        RETURN QUERY SELECT * FROM included_column_obstacles(reach);
         RETURN QUERY SELECT * FROM trigger_obstacles(reach);
         RETURN QUERY SELECT * FROM view_obstacles(reach);
     END IF;
@@ -3709,7 +3714,6 @@ BEGIN
     IF purpose <> 'script' THEN
         RETURN QUERY SELECT key_table, true, problem, remedy FROM unfinished_attempt_obstacles(reach);
     END IF;
-    RETURN QUERY SELECT key_table, true, problem, remedy FROM hypertable_obstacles(reach);
     RETURN QUERY SELECT key_table, false, problem, remedy FROM column_risks(reach);
     RETURN QUERY SELECT key_table, false, problem, remedy FROM code_risks(keys, reach);
     FOR generator IN SELECT * FROM unnest(keys) WHERE kind = 'generator' LOOP
@@ -4377,12 +4381,12 @@ COMMENT ON TYPE snowflake_id_internal.attempt_table IS 'a table that an online a
 
 GRANT USAGE ON TYPE snowflake_id_internal.attempt_table TO PUBLIC;
 
-CREATE FUNCTION snowflake_id_internal.attempt_tables(adopted snowflake_id_internal.key)
+CREATE FUNCTION snowflake_id_internal.attempt_tables(chosen snowflake_id_internal.key)
     RETURNS snowflake_id_internal.attempt_table[]
     STABLE LANGUAGE sql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
     SELECT ARRAY(
-        SELECT (adopted.tbl, rel, array_agg(num ORDER BY num))::attempt_table
-        FROM unnest(reached_columns(ARRAY[adopted])) WHERE narrow GROUP BY rel ORDER BY rel::text)
+        SELECT (chosen.tbl, rel, array_agg(num ORDER BY num))::attempt_table
+        FROM unnest(reached_columns(ARRAY[chosen])) WHERE narrow GROUP BY rel ORDER BY rel::text)
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.attempt_tables IS 'the tables that adopting a key online widens';
@@ -4610,7 +4614,7 @@ BEGIN
     RETURN QUERY
         SELECT format('rule %I on table %s would rewrite the copying', rulename, t.rel),
                'replace it by a trigger'
-        FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2';
+        FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2';  -- ON UPDATE
     RETURN QUERY
         SELECT format('trigger %I on table %s would fire after the trigger that copies', tgname, t.rel),
                'give it a name that sorts before ~snowflake_'
@@ -4712,7 +4716,7 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.online_role_obstacles IS 'what an attempt needs other rights for';
 
-CREATE FUNCTION snowflake_id_internal.twin_user_obstacles(tbl regclass, twin name)
+CREATE FUNCTION snowflake_id_internal.twin_dependent_obstacles(tbl regclass, twin name)
     RETURNS TABLE (problem text, remedy text)
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
@@ -4723,7 +4727,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.twin_user_obstacles IS
+COMMENT ON FUNCTION snowflake_id_internal.twin_dependent_obstacles IS
     'the user''s objects that depend on a twin, as a view of all columns does';
 
 CREATE FUNCTION snowflake_id_internal.other_attempt_obstacles(t snowflake_id_internal.attempt_table)
@@ -4763,7 +4767,7 @@ BEGIN
                 SELECT * FROM online_foreign_key_obstacles(t)
                 UNION ALL SELECT * FROM online_role_obstacles(t)
                 UNION ALL SELECT * FROM other_attempt_obstacles(t)
-                UNION ALL SELECT o.* FROM twins(t), twin_user_obstacles(t.rel, twin) o
+                UNION ALL SELECT o.* FROM twins(t), twin_dependent_obstacles(t.rel, twin) o
             ) others;
     END LOOP;
 END
@@ -5226,7 +5230,7 @@ CREATE FUNCTION snowflake_id_internal.security_labels_ddl(rel regclass, num smal
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN QUERY
-        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS %L', provider, rel, col, label) FROM pg_seclabel
+        SELECT format('SECURITY LABEL FOR %I ON COLUMN %s.%I IS %L', provider, rel, col, s.label) FROM pg_seclabel s
         WHERE (objoid, classoid, objsubid) = (rel::oid, 'pg_class'::regclass, num) ORDER BY provider;
 END
 $$;
@@ -5234,7 +5238,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.security_labels_ddl IS
     'the statements that give the column `col` the security labels of column number `num`';
 
-CREATE FUNCTION snowflake_id_internal.add_twin_ddl(t snowflake_id_internal.attempt_table, num smallint, label name)
+CREATE FUNCTION snowflake_id_internal.add_twin_ddl(t snowflake_id_internal.attempt_table, num smallint)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     twin name := twin_name(t, num);
@@ -5279,20 +5283,20 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.mark_twin_ddl IS 'the statement that records whether a twin is filled';
 
-CREATE FUNCTION snowflake_id_internal.prepare_ddl(t snowflake_id_internal.attempt_table, will_copy boolean)
+CREATE FUNCTION snowflake_id_internal.prepare_ddl(t snowflake_id_internal.attempt_table, will_fill boolean)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     col record;
 BEGIN
     FOR col IN SELECT * FROM twins(t) WHERE NOT is_tracking LOOP
         IF col.twin_num IS NULL THEN
-            RETURN QUERY SELECT add_twin_ddl(t, col.num, col.label);
+            RETURN QUERY SELECT add_twin_ddl(t, col.num);
         END IF;
         RETURN QUERY SELECT twin_trigger_ddl(t, col.num, col.label);
         RETURN NEXT mark_twin_ddl(t.rel, col.twin, is_filled => false);
     END LOOP;
     RETURN QUERY SELECT format('DROP INDEX %s', unwanted_indexes(t));
-    IF will_copy THEN
+    IF will_fill THEN
         RETURN QUERY SELECT placeholders_ddl(t);
     END IF;
 END
@@ -5320,7 +5324,7 @@ CREATE FUNCTION snowflake_id_internal.require_fillable(t snowflake_id_internal.a
 BEGIN
     IF (SELECT bool_and(is_tracking) FROM twins(t)) IS NOT TRUE
         OR row_security_active(t.rel::oid)
-        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2')
+        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = t.rel AND ev_type = '2')  -- A rule ON UPDATE.
     THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot go on copying %s: something has changed since the copying began', t.rel),
@@ -5343,7 +5347,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.unfilled_rows IS
     'the FROM and WHERE clauses that find the unfilled rows in a range of pages';
 
-CREATE FUNCTION snowflake_id_internal.copy_rows(
+CREATE FUNCTION snowflake_id_internal.fill_rows(
     t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -5359,7 +5363,7 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.copy_rows IS 'fill the twins in some rows';
+COMMENT ON FUNCTION snowflake_id_internal.fill_rows IS 'fill the twins in some rows';
 
 CREATE FUNCTION snowflake_id_internal.triggers_on_copying(rel regclass) RETURNS TABLE (label name, state "char")
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -5376,7 +5380,7 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.triggers_on_copying IS 'the user''s triggers that the copying would fire';
 
-CREATE FUNCTION snowflake_id_internal.copy_rows_quietly(
+CREATE FUNCTION snowflake_id_internal.fill_rows_quietly(
     t snowflake_id_internal.attempt_table, unfilled text, batch_rows bigint, path text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -5386,12 +5390,12 @@ BEGIN
         SET CONSTRAINTS ALL IMMEDIATE;  -- ALTER TABLE refuses while a deferred check is pending.
         PERFORM run_statements(ARRAY(SELECT trigger_state_ddl(t.rel, label, 'D') FROM triggers_on_copying(t.rel)));
     END IF;
-    PERFORM copy_rows(t, unfilled, batch_rows, path);
+    PERFORM fill_rows(t, unfilled, batch_rows, path);
     PERFORM run_statements(enabling);
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.copy_rows_quietly IS
+COMMENT ON FUNCTION snowflake_id_internal.fill_rows_quietly IS
     'fill the twins in some rows without firing the user''s triggers';
 
 CREATE FUNCTION snowflake_id_internal.wait_for_rows(w snowflake_id_internal.wait, rel regclass)
@@ -5408,7 +5412,7 @@ $$;
 COMMENT ON FUNCTION snowflake_id_internal.wait_for_rows IS
     'after a batch that found all its rows locked: plan the next try';
 
-CREATE FUNCTION snowflake_id_internal.locate(
+CREATE FUNCTION snowflake_id_internal.update_progress(
     t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress)
     RETURNS snowflake_id_internal.fill_progress
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
@@ -5429,7 +5433,8 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.locate IS 'see how far the copying of a table is, and say so now and then';
+COMMENT ON FUNCTION snowflake_id_internal.update_progress IS
+    'start from the first page if the file is a new one, see whether the copying is done, and give notices';
 
 CREATE FUNCTION snowflake_id_internal.fill_batch(
     t snowflake_id_internal.attempt_table, p snowflake_id_internal.fill_progress, path text)
@@ -5453,7 +5458,7 @@ BEGIN
     END IF;
     locked_at := clock_timestamp();
     PERFORM require_fillable(t);
-    p := locate(t, p);
+    p := update_progress(t, p);
     IF p.is_done OR NOT has_triggers AND EXISTS (SELECT FROM triggers_on_copying(t.rel)) THEN
         RETURN p;
     END IF;
@@ -5464,7 +5469,7 @@ BEGIN
     IF rows_before > 0 THEN
         BEGIN
             PERFORM set_lock_timeout(clock_timestamp() + short_wait() / 4);
-            PERFORM copy_rows_quietly(t, unfilled, p.batch_rows, path);
+            PERFORM fill_rows_quietly(t, unfilled, p.batch_rows, path);
             PERFORM set_config('lock_timeout', own_timeout, true);
         -- A check's function may read a table that is locked.
         EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
@@ -5844,7 +5849,8 @@ CREATE FUNCTION snowflake_id_internal.index_column_names(index_oid regclass) RET
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT CASE WHEN indexed.attname ^@ col.attname OR col.attname IS NULL THEN indexed.attname ELSE col.attname END
+        SELECT CASE WHEN array_position(indkey::int2[], col.attnum) = indexed.attnum - 1
+                    THEN col.attname ELSE indexed.attname END
         FROM pg_index JOIN pg_attribute indexed ON indexed.attrelid = indexrelid
         LEFT JOIN pg_attribute col ON (col.attrelid, col.attnum) = (indrelid, indkey[indexed.attnum - 1])
         WHERE indexrelid = index_oid ORDER BY indexed.attnum);
@@ -5898,13 +5904,13 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.statistics_ddl IS 'the statements that re-create a statistics object';
 
-CREATE FUNCTION snowflake_id_internal.swap_ddl(adopted snowflake_id_internal.key) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.swap_ddl(chosen snowflake_id_internal.key) RETURNS SETOF text
     STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp
     SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     t attempt_table;
 BEGIN
-    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+    FOREACH t IN ARRAY attempt_tables(chosen) LOOP
         RETURN QUERY SELECT swap_columns_ddl(t);
         RETURN QUERY SELECT swap_index_ddl(original, twin) FROM twin_indexes(t);
         RETURN QUERY SELECT statistics_ddl(s) FROM statistics_on(t.rel, t.nums) s;
@@ -5999,7 +6005,7 @@ BEGIN
     LOOP
         PERFORM report(format('table %s online, or undo that', tbl), NULL, ARRAY(
             SELECT problem || ', so ' || remedy
-            FROM unnest(removal.twins) twin, twin_user_obstacles(removal.rel, twin)));
+            FROM unnest(removal.twins) twin, twin_dependent_obstacles(removal.rel, twin)));
         RETURN QUERY SELECT locked_step(ARRAY[removal.rel], NULL,
             ARRAY(SELECT drop_twin_trigger_ddl(removal.rel, twin) FROM unnest(removal.twins) twin)
             || ARRAY(SELECT format('ALTER TABLE %s DROP COLUMN %I', removal.rel, twin)
@@ -6179,7 +6185,7 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.require_no_timeout IS 'fail if this session limits the time of a statement';
 
-CREATE FUNCTION snowflake_id_internal.require_leave_to_reorder(
+CREATE FUNCTION snowflake_id_internal.require_same_column_order(
     tbl regclass, tables snowflake_id_internal.attempt_table[])
     RETURNS void STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
@@ -6201,10 +6207,10 @@ BEGIN
 END
 $$;
 
-COMMENT ON FUNCTION snowflake_id_internal.require_leave_to_reorder IS
+COMMENT ON FUNCTION snowflake_id_internal.require_same_column_order IS
     'fail if the swap would change the order of a table''s columns';
 
-CREATE FUNCTION snowflake_id_internal.rehearsal_obstacles(adopted snowflake_id_internal.key, path text)
+CREATE FUNCTION snowflake_id_internal.rehearsal_obstacles(chosen snowflake_id_internal.key, path text)
     RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
     t attempt_table;
@@ -6214,33 +6220,33 @@ BEGIN
             MESSAGE = 'cannot write the script in a read-only transaction',
             DETAIL = 'It tries its DDL on empty tables, and rolls that back.';
     END IF;
-    FOREACH t IN ARRAY attempt_tables(adopted) LOOP
+    FOREACH t IN ARRAY attempt_tables(chosen) LOOP
         RETURN QUERY SELECT table_rehearsal_obstacles(t);
         IF NOT is_filled(t) THEN
             RETURN QUERY SELECT old_row_obstacles(t.rel, path);
         END IF;
     END LOOP;
-    RETURN QUERY SELECT view_rehearsal_obstacles(distinct_columns(reached_columns(ARRAY[adopted])));
+    RETURN QUERY SELECT view_rehearsal_obstacles(distinct_columns(reached_columns(ARRAY[chosen])));
 END
 $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.rehearsal_obstacles IS
     'the obstacles that show only when the copying and the swap are tried';
 
-CREATE FUNCTION snowflake_id_internal.check_for_script(adopted snowflake_id_internal.key, path text) RETURNS void
+CREATE FUNCTION snowflake_id_internal.check_for_script(chosen snowflake_id_internal.key, path text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    columns key_column[] := distinct_columns(reached_columns(ARRAY[adopted]));
-    tables attempt_table[] := attempt_tables(adopted);
+    columns key_column[] := distinct_columns(reached_columns(ARRAY[chosen]));
+    tables attempt_table[] := attempt_tables(chosen);
     risks text[];
     obstacles text[];
 BEGIN
     IF tables <> '{}' THEN
-        PERFORM require_no_timeout(adopted.tbl);
+        PERFORM require_no_timeout(chosen.tbl);
     END IF;
     SELECT array_agg(message) FILTER (WHERE NOT is_obstacle), array_agg(message) FILTER (WHERE is_obstacle)
     INTO risks, obstacles FROM (
-        SELECT is_obstacle, message FROM findings(ARRAY[adopted], 'script')
+        SELECT is_obstacle, message FROM findings(ARRAY[chosen], 'script')
         UNION ALL SELECT true, online_obstacles(tables)
         UNION ALL SELECT is_obstacle, problem || ', so ' || remedy FROM position_findings(columns)
         UNION ALL SELECT true, problem || ', so first make snowflake_next() work'
@@ -6248,9 +6254,9 @@ BEGIN
     ) found;
     -- A rehearsal would only stumble over the other obstacles.
     IF obstacles IS NULL AND tables <> '{}' THEN
-        obstacles := ARRAY(SELECT rehearsal_obstacles(adopted, path));
+        obstacles := ARRAY(SELECT rehearsal_obstacles(chosen, path));
     END IF;
-    PERFORM report(format('table %s online', adopted.tbl), risks, obstacles);
+    PERFORM report(format('table %s online', chosen.tbl), risks, obstacles);
 END
 $$;
 
@@ -6258,18 +6264,18 @@ COMMENT ON FUNCTION snowflake_id_internal.check_for_script IS
     'warn of the risks of adopting a key online, and fail if there is an obstacle';
 
 CREATE FUNCTION snowflake_id_internal.check_attempt(
-    adopted snowflake_id_internal.key, stage snowflake_id_internal.stage)
+    chosen snowflake_id_internal.key, stage snowflake_id_internal.stage)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    keys key[] := ARRAY[adopted];
+    keys key[] := ARRAY[chosen];
     reach reached_column[] := reached_columns(keys);
-    tables attempt_table[] := attempt_tables(adopted);
+    tables attempt_table[] := attempt_tables(chosen);
     obstacles text[] := ARRAY(SELECT online_obstacles(tables));
 BEGIN
-    PERFORM require_no_timeout(adopted.tbl);
+    PERFORM require_no_timeout(chosen.tbl);
     IF obstacles = '{}' AND (SELECT min(next_stage(t)) FROM unnest(tables) t) < stage THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', adopted.tbl),
+            MESSAGE = format('cannot adopt %s: an earlier step of the script has not finished', chosen.tbl),
             HINT = 'Nothing was changed. Call snowflake_adoption_script again for the steps that remain.';
     END IF;
 
@@ -6281,7 +6287,7 @@ BEGIN
     ELSE
         obstacles := obstacles || ARRAY(SELECT problem || ', so ' || remedy FROM catalog_obstacles(keys, reach));
     END IF;
-    PERFORM report(format('table %s online', adopted.tbl), NULL, obstacles);
+    PERFORM report(format('table %s online', chosen.tbl), NULL, obstacles);
 END
 $$;
 
@@ -6321,14 +6327,14 @@ COMMENT ON FUNCTION snowflake_id_internal.locked_step IS
 CREATE FUNCTION snowflake_id_internal.prepare_step(tables snowflake_id_internal.attempt_table[], precondition text)
     RETURNS SETOF text STABLE LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    will_copy boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
+    will_fill boolean := EXISTS (SELECT FROM unnest(tables) t WHERE NOT is_filled(t));
     t attempt_table;
     rels regclass[];
     statements text[];
     more text[];
 BEGIN
     FOREACH t IN ARRAY tables LOOP
-        more := ARRAY(SELECT prepare_ddl(t, will_copy));
+        more := ARRAY(SELECT prepare_ddl(t, will_fill));
         IF more <> '{}' THEN
             rels := rels || t.rel;
             -- If there is still work to do, it must not be done with the proofs of an earlier swap in place.
@@ -6357,11 +6363,11 @@ $$;
 
 COMMENT ON FUNCTION snowflake_id_internal.index_steps IS 'the steps that build a table''s missing twin indexes';
 
-CREATE FUNCTION snowflake_id_internal.adopting_steps(adopted snowflake_id_internal.key) RETURNS SETOF text
+CREATE FUNCTION snowflake_id_internal.adopting_steps(chosen snowflake_id_internal.key) RETURNS SETOF text
     LANGUAGE plpgsql SET search_path = pg_catalog, snowflake_id_internal, pg_temp AS $$
 DECLARE
-    keys key[] := ARRAY[adopted];
-    tables attempt_table[] := attempt_tables(adopted);
+    keys key[] := ARRAY[chosen];
+    tables attempt_table[] := attempt_tables(chosen);
     t attempt_table;
     ddl text[];
 BEGIN
@@ -6376,13 +6382,13 @@ BEGIN
     RETURN QUERY SELECT prepare_step(tables, precondition(keys, 'prepare', ddl));
     IF EXISTS (SELECT FROM unnest(tables) it WHERE NOT is_filled(it)) THEN
         RETURN NEXT format(E'CALL snowflake_id_internal.fill_twins(%L,\n    %s);',
-                           adopted.tbl, quoted(precondition(keys, 'fill', ddl)));
+                           chosen.tbl, quoted(precondition(keys, 'fill', ddl)));
     END IF;
     FOREACH t IN ARRAY tables LOOP
         RETURN QUERY SELECT index_steps(t, precondition(keys, 'index', ddl));
     END LOOP;
     RETURN NEXT format(E'CALL snowflake_id_internal.swap_twins(%L, %L,\n    %s, %s);',
-        adopted.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
+        chosen.tbl, changed_relations(keys), quoted(precondition(keys, 'swap', ddl)),
         quoted_array(ddl || ARRAY(SELECT recompile_ddl(distinct_columns(reached_columns(keys))))));
 END
 $$;
@@ -6411,7 +6417,7 @@ BEGIN
     PERFORM require_own_table(tbl);
     RETURN QUERY SELECT removal_steps(tbl, kept => '{}', strays_too => true);
     IF keys <> '{}' AND unfinished_keys(keys) = '{}' THEN
-        RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
+        RAISE NOTICE 'table % is already chosen, so it is too late to undo that', tbl
             USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
     END IF;
     -- After the swap, only the validation is left.
@@ -6442,7 +6448,7 @@ BEGIN
         PERFORM check_for_script(chosen, path);
     END IF;
     IF NOT reorder_columns THEN
-        PERFORM require_leave_to_reorder(tbl, attempt_tables(chosen));
+        PERFORM require_same_column_order(tbl, attempt_tables(chosen));
     END IF;
 
     RETURN QUERY SELECT removal_steps(tbl, kept => attempt_tables(chosen), strays_too => false);
