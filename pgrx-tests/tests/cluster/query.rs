@@ -65,7 +65,7 @@ fn a_time_range_is_an_index_range_on_one_partition() {
 
 #[test]
 fn a_volatile_argument_is_evaluated_once() {
-    let cluster = Cluster::shared();
+    let cluster = Cluster::ready("");
     let mut db = cluster.session();
     db.expect(
         "SELECT snowflake_within(snowflake_next(), tstzrange(now() - interval '1 s', NULL))",
