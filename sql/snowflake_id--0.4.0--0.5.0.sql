@@ -6417,7 +6417,7 @@ BEGIN
     PERFORM require_own_table(tbl);
     RETURN QUERY SELECT removal_steps(tbl, kept => '{}', strays_too => true);
     IF keys <> '{}' AND unfinished_keys(keys) = '{}' THEN
-        RAISE NOTICE 'table % is already chosen, so it is too late to undo that', tbl
+        RAISE NOTICE 'table % is already adopted, so it is too late to undo that', tbl
             USING HINT = 'See "Going back to a sequence" in docs/migrating.md.';
     END IF;
     -- After the swap, only the validation is left.

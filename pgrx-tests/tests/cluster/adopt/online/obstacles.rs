@@ -94,7 +94,7 @@ fn an_unfinished_attempt_stops_ordinary_adoption_and_a_finished_one_cannot_be_un
     assert!(db.run("SELECT obstacles FROM snowflake_survey('public')").contains(unfinished));
     run_all(&mut db, &all[1..]);
     db.expect(UNDO, "");
-    assert!(db.notices().contains("too late to undo"));
+    assert!(db.notices().contains("is already adopted, so it is too late to undo"));
 }
 
 /// A schema that is in the way, part of the message, and the remedy that the message names.
