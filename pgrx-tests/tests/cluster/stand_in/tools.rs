@@ -164,6 +164,7 @@ fn the_survey_has_all_of_the_extensions_risks_and_none_of_our_functions() {
         CREATE INDEX ON layout (lower(note));
         CREATE TABLE keys (id bigserial PRIMARY KEY);
         CREATE TABLE period (id bigserial PRIMARY KEY);
+        CREATE TABLE c (id bigserial PRIMARY KEY);
         CREATE TABLE indexed (id bigserial PRIMARY KEY); CREATE INDEX ON indexed ((id % 16));
         CREATE TABLE stored (id bigserial PRIMARY KEY, n bigint GENERATED ALWAYS AS (id * 2) STORED);
         CREATE TABLE guarded (id bigserial PRIMARY KEY); CREATE POLICY p ON guarded USING (guarded::text > '');
