@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::process::{self, Daemon, Signal, run, server_command, try_run, write_for_server};
 use crate::session::Session;
-use crate::{eventually, read, wait_for};
+use crate::{eventually, read, repository, wait_for};
 
 /// A data directory, and the server that runs on it.
 pub struct Cluster {
@@ -271,6 +271,24 @@ impl Cluster {
     /// A plain-text dump.
     pub fn dump(&self, options: &[&str]) -> String {
         run(self.tool("pg_dump").args(options))
+    }
+
+    /// Compiles a C file of the repository into a library that this server can load, and returns
+    /// its path. The server's headers are wherever `scripts/need` found or put them.
+    pub fn compile(&self, source: &str) -> String {
+        let mut pg_config = Command::new(process::sandbox("PG_CONFIG"));
+        let installed = run(pg_config.args(["--includedir-server", "--includedir"]));
+        let major = self.session().number("SHOW server_version_num") / 10_000;
+        let unpacked = format!("headers-{major}/usr/include/postgresql/{major}/server");
+        let source = repository(source);
+        let library = self.home().join(source.file_name().unwrap()).with_extension("so");
+
+        let mut cc = Command::new("cc");
+        cc.args(["-D_GNU_SOURCE", "-shared", "-fPIC", "-o"]).arg(&library);
+        cc.args(installed.lines().flat_map(|folder| ["-I", folder]));
+        cc.arg("-I").arg(process::sandbox("SANDBOX_WORK").join(unpacked));
+        run(cc.arg(source));
+        library.display().to_string()
     }
 }
 

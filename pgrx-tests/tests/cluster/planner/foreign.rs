@@ -1,10 +1,6 @@
 //! Queries by time on foreign tables.
 
-use std::process::Command;
-
 use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{self, run};
-use cluster_tests::repository;
 
 use super::{loopback_server, plan, with_history};
 
@@ -103,25 +99,6 @@ fn an_order_by_time_with_a_limit_reaches_a_shard_as_an_order_by_id() {
     }
 }
 
-/// Compiles `static_fdw.c` against the server's headers, wherever `scripts/need` found or put them.
-fn compile_static_fdw(cluster: &Cluster) -> String {
-    let pg_config = |option| run(Command::new(process::sandbox("PG_CONFIG")).arg(option));
-    let major = cluster.session().number("SHOW server_version_num") / 10_000;
-    let unpacked = format!("headers-{major}/usr/include/postgresql/{major}/server");
-    let library = cluster.home().join("static_fdw.so");
-    let mut cc = Command::new("cc");
-    cc.args(["-D_GNU_SOURCE", "-shared", "-fPIC", "-o"]).arg(&library);
-    cc.args([
-        "-I",
-        pg_config("--includedir-server").trim(),
-        "-I",
-        pg_config("--includedir").trim(),
-    ]);
-    cc.arg("-I").arg(process::sandbox("SANDBOX_WORK").join(unpacked));
-    run(cc.arg(repository("pgrx-tests/tests/cluster/planner/static_fdw.c")));
-    library.display().to_string()
-}
-
 #[test]
 fn an_fdws_static_routines_are_not_written_to() {
     let cluster = Cluster::ready("");
@@ -130,7 +107,7 @@ fn an_fdws_static_routines_are_not_written_to() {
          CREATE FOREIGN DATA WRAPPER static_fdw HANDLER static_handler;
          CREATE SERVER nowhere FOREIGN DATA WRAPPER static_fdw;
          CREATE FOREIGN TABLE nothing (id bigint) SERVER nowhere",
-        compile_static_fdw(&cluster)
+        cluster.compile("pgrx-tests/tests/cluster/planner/static_fdw.c")
     ));
     let mut db = cluster.session();
     // The first query gets the handler's own struct, and the second a copy from the relation cache.

@@ -1,11 +1,8 @@
 //! All that a column, an index or a constraint can carry comes through the swap.
 
 use std::fs;
-use std::process::Command;
 
-use cluster_tests::cluster::Cluster;
-use cluster_tests::process::{hand_over, run, sandbox};
-use cluster_tests::repository;
+use cluster_tests::process::hand_over;
 
 use super::{
     PAYMENTS, SCRIPT, assert_catalog, assert_ends_as_adopt, catalog_when_adopted, finish, run_all,
@@ -13,25 +10,11 @@ use super::{
 };
 use crate::adopt::database::{as_owner, as_owner_alone};
 
-/// Compiles `label_provider.c`, and returns the library's path.
-fn label_provider(server: &Cluster) -> String {
-    let major = server.session().number("SHOW server_version_num") / 10_000;
-    let unpacked = format!("headers-{major}/usr/include/postgresql/{major}/server");
-    let installed =
-        run(Command::new(sandbox("PG_CONFIG")).args(["--includedir-server", "--includedir"]));
-    let library = server.home().join("label_provider.so");
-    let mut cc = Command::new("cc");
-    cc.args(["-D_GNU_SOURCE", "-shared", "-fPIC", "-o"]).arg(&library);
-    cc.args(installed.lines().flat_map(|folder| ["-I", folder]));
-    cc.arg("-I").arg(sandbox("SANDBOX_WORK").join(unpacked));
-    run(cc.arg(repository("pgrx-tests/tests/cluster/adopt/online/label_provider.c")));
-    library.display().to_string()
-}
-
 #[test]
 fn security_labels_cover_the_twin_and_stay_on_the_column() {
     let (database, _) = as_owner();
-    let provider = label_provider(database.server());
+    let provider =
+        database.server().compile("pgrx-tests/tests/cluster/adopt/online/label_provider.c");
     let mut db = database.session();
     db.run(&format!(
         "LOAD '{provider}'; SET ROLE owner; {PAYMENTS};
