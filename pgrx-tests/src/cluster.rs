@@ -186,7 +186,8 @@ impl Cluster {
             let mut session = Session::open(self.port, "");
             let folder =
                 session.as_mut().ok().and_then(|it| it.try_run("SHOW data_directory").ok());
-            folder.is_some_and(|folder| Path::new(&folder) == self.data().canonicalize().unwrap())
+            let ours = self.data().canonicalize().unwrap();
+            folder.is_some_and(|folder| fs::canonicalize(folder).is_ok_and(|it| it == ours))
         });
     }
 
