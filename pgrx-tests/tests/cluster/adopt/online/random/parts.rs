@@ -58,7 +58,6 @@ pub const HARMLESS: &[&str] = &[
     "ALTER TABLE {t} REPLICA IDENTITY FULL, SET (fillfactor = 50)",
     "ALTER TABLE {t} ADD g{n} int GENERATED ALWAYS AS (amount * 2) STORED",
     "ALTER TABLE {t} ADD late{n} int DEFAULT 5; CREATE SEQUENCE {schema}.q{n} OWNED BY {t}.late{n}",
-    "ALTER TABLE {t} OWNER TO \"View Owner\"",
     // Views.
     "CREATE VIEW v{n} AS SELECT {c}, note FROM {t}; CREATE VIEW \"Other Schema\".v{n} AS TABLE v{n}",
     "CREATE VIEW v{n} (a, b) WITH (security_barrier) AS SELECT {c}, amount FROM {t} WHERE {c} > 0 WITH CHECK OPTION;
@@ -95,6 +94,9 @@ pub const HARMLESS_FROM: &[(i64, &str)] = &[
     (18, "ALTER TABLE {t} ADD CONSTRAINT nn{n} NOT NULL {c}"),
     (18, "ALTER TABLE {t} ADD g{n} int GENERATED ALWAYS AS (amount + 1) VIRTUAL"),
 ];
+
+/// This is harmless on the extension. The stand-in refuses a table that the caller does not own.
+pub const OTHER_OWNER: &str = r#"ALTER TABLE {t} OWNER TO "View Owner""#;
 
 /// Objects for which the script may refuse.
 pub const AWKWARD: &[&str] = &[

@@ -1,8 +1,9 @@
 //! A random schema around one key, the application's writes to it, and changes that others make meanwhile.
 
+use cluster_tests::product::on_stand_in;
 use fastrand::Rng;
 
-use super::parts::{AWKWARD, HARMLESS, HARMLESS_FROM};
+use super::parts::{AWKWARD, HARMLESS, HARMLESS_FROM, OTHER_OWNER};
 
 const TABLE_NAMES: [&str; 7] = [
     "orders",
@@ -171,7 +172,10 @@ impl Schema {
     /// Creates an object that must not make the script refuse.
     pub fn harmless_object(&mut self) -> String {
         let newer = HARMLESS_FROM.iter().filter(|(version, _)| *version <= self.major_version);
-        let templates = Vec::from_iter(HARMLESS.iter().copied().chain(newer.map(|it| it.1)));
+        let mut templates = Vec::from_iter(HARMLESS.iter().copied().chain(newer.map(|it| it.1)));
+        if !on_stand_in() {
+            templates.push(OTHER_OWNER);
+        }
         let (template, column) = (self.pick(&templates), self.pick_column());
         self.fill_in(template, column)
     }
