@@ -11,7 +11,9 @@ WITH schemas AS (
     SELECT *, oid::regclass AS rel FROM pg_class WHERE relnamespace IN (TABLE schemas)
 )
 SELECT (rel, relkind, relowner::regrole, relreplident, relrowsecurity, relforcerowsecurity, reloptions,
-        ARRAY(SELECT unnest(relacl)::text ORDER BY 1), obj_description(oid, 'pg_class'), pg_get_viewdef(oid))::text
+        ARRAY(SELECT unnest(relacl)::text ORDER BY 1), obj_description(oid, 'pg_class'),
+        -- After a rename, a join with USING is printed with a list of aliases, which is in the columns' order.
+        regexp_replace(pg_get_viewdef(oid), '( [ab])\([^)]*\)', '\1', 'g'))::text
 FROM rels
 UNION ALL
 SELECT (rel, attname, format_type(atttypid, atttypmod), attnotnull, attidentity, attoptions, attstattarget,
