@@ -191,11 +191,14 @@ fn only_the_exact_text_matches_unless_the_collation_says_otherwise() {
     let cluster = with_views();
     let mut db = cluster.session();
     let text = texts(&mut db, 1).remove(0);
-    db.run("CREATE COLLATION any_case (provider = icu, locale = '@colStrength=secondary', deterministic = false)");
     let count = "SELECT count(*) FROM plain_v WHERE id";
     db.expect(&format!("{count} IN (upper('{text}'), ' {text}')"), "0");
-    db.expect(&format!("{count} = upper('{text}') COLLATE any_case"), "1");
-    db.expect(&format!("{count} COLLATE any_case IN (upper('{text}'), '')"), "1");
+    // Only ICU has collations under which different texts are equal.
+    if db.has_icu() {
+        db.run("CREATE COLLATION any_case (provider = icu, locale = '@colStrength=secondary', deterministic = false)");
+        db.expect(&format!("{count} = upper('{text}') COLLATE any_case"), "1");
+        db.expect(&format!("{count} COLLATE any_case IN (upper('{text}'), '')"), "1");
+    }
 }
 
 #[test]

@@ -88,14 +88,17 @@ fn case_and_white_space_are_forgiven_and_any_other_text_is_null() {
         let cluster = product.start_with_key();
         let mut app = cluster.session_with(APP);
         let decode = |text: &str| format!("SELECT snowflake_from_public_id({text}, 'inv')");
-        let good = [
+        let mut good = vec![
             "upper(@)",
             "initcap(@)",
             r"E' \t\r\n\f\013' || @ || E' \r\n'",
             "chr(160) || @ || chr(12288)",
             "rpad(@, 1024)",
-            r#"upper(@) COLLATE "tr-x-icu""#,
         ];
+        if app.has_icu() {
+            // In Turkish, the lower case of I is not i.
+            good.push(r#"upper(@) COLLATE "tr-x-icu""#);
+        }
         let bad = [
             "''",
             "'inv_'",
