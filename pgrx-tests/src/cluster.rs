@@ -39,10 +39,11 @@ impl Cluster {
         Self { daemon: None, home, bin, port, environment: Vec::new() }
     }
 
+    /// Without `wal_keep_size`, a backup's checkpoint can remove WAL that a standby still needs.
     fn with_defaults(self) -> Self {
         self.configure(&format!(
             "port = {}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\n\
-             timezone = 'UTC'\nshared_buffers = 32MB\nfsync = off",
+             timezone = 'UTC'\nshared_buffers = 32MB\nfsync = off\nwal_keep_size = 128MB",
             self.port
         ));
         self

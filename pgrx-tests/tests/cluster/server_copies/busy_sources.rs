@@ -26,7 +26,7 @@ fn a_slow_backup_refuses() {
 
 #[test]
 fn a_slow_copy_under_pg_backup_start_refuses() {
-    let source = in_use("wal_keep_size = 64MB");
+    let source = in_use("");
     let mut db = source.session();
     let (start, stop) = if db.number("SHOW server_version_num") < 150_000 {
         ("pg_start_backup('test', true, false)", "pg_stop_backup(false, false)")
