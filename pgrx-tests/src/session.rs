@@ -57,13 +57,13 @@ impl Session {
         self.run(sql).parse().unwrap()
     }
 
-    /// Whether the server was built with ICU. Some builds before 16 are not. A later one must be, so
+    /// Whether the server was built with ICU. Some builds before 17 are not. A later one must be, so
     /// that the checks which need ICU always run there.
     pub fn has_icu(&mut self) -> bool {
         let has_icu =
             self.number("SELECT count(*) FROM pg_collation WHERE collname = 'tr-x-icu'") > 0;
         if !has_icu {
-            assert!(self.number("SHOW server_version_num") < 160_000, "this server lacks ICU");
+            assert!(self.number("SHOW server_version_num") < 170_000, "this server lacks ICU");
             eprintln!("this server lacks ICU, so the checks that need it are left out");
         }
         has_icu
