@@ -168,9 +168,19 @@ impl Attempt<'_> {
             self.history.push((format!("SELECT snowflake_adopt({})", self.root()), Ok(())));
             return Ok(Ending::AdoptedAfterChange);
         }
+        self.drop_view_of_twins();
         let undoing = self.script("undo").map_err(|error| format!("undo failed with {error}"))?;
         self.steps(&undoing)?;
         Ok(Ending::UndoneAfterChange)
+    }
+
+    /// A view that was created meanwhile can have taken in a twin. The undo then says to remove it.
+    fn drop_view_of_twins(&mut self) {
+        let refusal = self.script("undo").err().unwrap_or_default();
+        let detail = refusal.split_once("DETAIL: view ").map_or("", |(_, rest)| rest);
+        if let Some((view, _)) = detail.split_once(" uses the temporary column") {
+            self.record(format!("DROP VIEW {view}"));
+        }
     }
 
     fn require_finished(&mut self) -> Result<(), Fault> {

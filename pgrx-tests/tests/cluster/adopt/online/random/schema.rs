@@ -259,17 +259,19 @@ impl Schema {
     /// The actions of foreign keys run in the order of their creation, which any change of type upsets, as a dump
     /// does too. So once the key `is_wide`, no write sets them off.
     pub fn other_write(&mut self, is_wide: bool) -> String {
+        // Each update changes something. After any ADD COLUMN, PostgreSQL's
+        // suppress_redundant_updates_trigger lets one through that does not.
         let mut templates = vec![
             "UPDATE {t} SET amount = amount + 1, note = '2025-01-01' WHERE n = {row}",
             "INSERT INTO {root} (n) VALUES (0); DELETE FROM {root} WHERE n = 0",
             "INSERT INTO {root} (n, {key}) OVERRIDING SYSTEM VALUE VALUES (-{n}, 1000 + {row})
-             ON CONFLICT ({key}) DO UPDATE SET note = '2025-01-02'",
+             ON CONFLICT ({key}) DO UPDATE SET note = '2025-01-02', amount = 1000 * {n}",
         ];
         if !is_wide {
             templates.extend([
                 "UPDATE {t} SET {c} = {c} + 10000 WHERE n = {row}",
-                "UPDATE {t} SET {c} = 1001 WHERE n = {row}",
-                "UPDATE {t} SET {c} = NULL WHERE n = {row}",
+                "UPDATE {t} SET {c} = 1001, amount = amount + 1 WHERE n = {row}",
+                "UPDATE {t} SET {c} = NULL, amount = amount + 1 WHERE n = {row}",
                 "DELETE FROM {t} WHERE n = {row}",
             ]);
         }
