@@ -12,8 +12,8 @@ WITH schemas AS (
 )
 SELECT (rel, relkind, relowner::regrole, relreplident, relrowsecurity, relforcerowsecurity, reloptions,
         ARRAY(SELECT unnest(relacl)::text ORDER BY 1), obj_description(oid, 'pg_class'),
-        -- After a rename, a join with USING is printed with a list of aliases, which is in the columns' order.
-        regexp_replace(pg_get_viewdef(oid), '( [ab])\([^)]*\)', '\1', 'g'))::text
+        -- A table's list of aliases is printed with all its columns, in their order. The view's rows show a mix-up.
+        regexp_replace(pg_get_viewdef(oid), '( [abt])\([^)]*\)', '\1', 'g'))::text
 FROM rels
 UNION ALL
 SELECT (rel, attname, format_type(atttypid, atttypmod), attnotnull, attidentity, attoptions, attstattarget,
