@@ -1,5 +1,6 @@
 //! A connection that speaks text and panics on surprises.
 
+use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use postgres::error::DbError;
@@ -64,7 +65,9 @@ impl Session {
             self.number("SELECT count(*) FROM pg_collation WHERE collname = 'tr-x-icu'") > 0;
         if !has_icu {
             assert!(self.number("SHOW server_version_num") < 170_000, "this server lacks ICU");
-            eprintln!("this server lacks ICU, so the checks that need it are left out");
+            // The output of `eprintln!` is hidden when a test passes.
+            let notice = b"this server lacks ICU, so the checks that need it are left out\n";
+            std::io::stderr().write_all(notice).unwrap();
         }
         has_icu
     }
