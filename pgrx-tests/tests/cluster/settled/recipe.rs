@@ -136,7 +136,7 @@ fn two_steps_see_the_rows_of_a_foreign_table_and_one_statement_is_refused() {
 
 #[test]
 fn a_poller_sees_every_row_while_partitions_are_attached_and_maintained() {
-    // On the stand-in, a commit by autovacuum would hold back the last poll, on which `poll` relies.
+    // `poll` ends at an empty page, which a commit by autovacuum can cause on the stand-in.
     let cluster = Cluster::ready("autovacuum = off");
     let mut db = cluster.session();
     db.run(

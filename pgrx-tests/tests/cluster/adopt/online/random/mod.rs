@@ -174,7 +174,7 @@ impl Attempt<'_> {
         Ok(Ending::UndoneAfterChange)
     }
 
-    /// A view that was created meanwhile can have taken in a twin. The undo then says to remove it.
+    /// A view that was created meanwhile can have taken in a twin. The undo refuses until it is gone.
     fn drop_view_of_twins(&mut self) {
         let refusal = self.script("undo").err().unwrap_or_default();
         let detail = refusal.split_once("DETAIL: view ").map_or("", |(_, rest)| rest);
